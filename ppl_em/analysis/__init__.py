@@ -1,0 +1,1 @@
+"""Comparisons, uncertainty, findings, studies, and saved results."""

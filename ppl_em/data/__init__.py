@@ -1,0 +1,1 @@
+"""Observations as distinct cells with counts; reading tables; examples."""

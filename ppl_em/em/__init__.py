@@ -1,0 +1,1 @@
+"""Expectation-maximisation, by hand. Start reading at step.py."""

@@ -1,0 +1,30 @@
+"""The largest jobs accepted. Each is checked before any work that grows with it."""
+
+from numbers import Integral
+
+from ppl_em.errors import InputError
+
+LIMITS = {
+    "rows": 10_000_000,
+    "flips": 1_000_000_000,
+    "observations": 10**15,  # sums of counts stay exact in floating point
+    "items": 200,
+    "components": 50,
+    "starts": 10_000,
+    "steps": 1_000_000,
+    "draws": 100_000,
+    "chains": 32,
+    "bootstrap": 100_000,
+    "replicates": 1_000_000,
+    "jobs": 1_024,
+    "seed": 2**63 - 1,
+}
+
+
+def within_limit(name: str, value: int, least: int = 1) -> int:
+    """Return `value` if it is a whole number from `least` up to the limit called `name`."""
+    if not isinstance(value, Integral) or not least <= value <= LIMITS[name]:
+        raise InputError(
+            f"{name} must be a whole number from {least} to {LIMITS[name]:,}, not {value}"
+        )
+    return int(value)

@@ -1,0 +1,1 @@
+"""The mixture, its priors and its families."""
