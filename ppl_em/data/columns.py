@@ -1,0 +1,128 @@
+"""One column as numbers, trials, answers or labels. A bad cell is refused, naming its row.
+
+A column is a Series whose index holds the row numbers. Each distinct cell is read only once.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ppl_em.data import spelling
+from ppl_em.data.observations import UNKNOWN, Array, Indices
+from ppl_em.data.spelling import quoted
+from ppl_em.errors import InputError
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """What is known of a table's decimal mark before a column is looked at."""
+
+    decimal: str | None = None  # as the user gave it
+    semicolons: bool = False  # such files come from places where 1.234 may be a whole number
+
+
+def distinct_texts(column: pd.Series) -> tuple[NDArray, list[str]]:
+    """Each row's code, and the text for each code. A missing cell is the empty text."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, levels = column.array.codes, column.cat.categories
+    else:  # objects become text first, or lists could not be hashed and True would equal 1
+        cells = column.map(str, na_action="ignore") if column.dtype == object else column
+        codes, levels = pd.factorize(cells)
+    texts = [str(level).strip() for level in levels.tolist()]
+    return codes, [*texts, ""] if codes.min(initial=0) < 0 else texts  # code -1 finds the last
+
+
+def refuse(column: pd.Series, bad: NDArray[np.bool_], cause: str) -> NoReturn:
+    position = int(bad.argmax())
+    cell = column.iloc[position]
+    blank = pd.isna(cell) is True or not str(cell).strip()
+    said = "is blank" if blank else f"holds {quoted(cell)}"
+    raise InputError(f"row {column.index[position]}: column {quoted(column.name)} {said}, {cause}")
+
+
+def _spread(column: pd.Series, codes: NDArray, values: Array, cause: str) -> Array:
+    """A value for each row from one for each code, refusing the first that is not finite."""
+    unread = ~np.isfinite(values)
+    if unread.any() and (bad := unread[codes]).any():
+        refuse(column, bad, cause)
+    return values[codes]
+
+
+def numbers(column: pd.Series, style: NumberStyle, *, whole: bool = False) -> Array:
+    cause = "but a number is needed"
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+        if not np.isfinite(values).all():
+            refuse(column, ~np.isfinite(values), cause)
+        return values
+    codes, texts = distinct_texts(column)
+    if style.decimal:
+        values = np.array([spelling.number(text, style.decimal) for text in texts])
+        return _spread(column, codes, values, f"{cause} (with --decimal {style.decimal!r})")
+
+    point = np.array([spelling.number(text, ".") for text in texts])
+    if _reads_only_with_a_point(texts, point):
+        return _spread(column, codes, point, cause)
+    comma = np.array([spelling.number(text, ",") for text in texts])
+    if (np.isnan(point) & np.isfinite(comma)).any():
+        return _spread(column, codes, comma, cause)
+
+    # Every cell can be read both ways: 1,234 and 1.234 are the ones on which they differ.
+    differ = np.isfinite(point) & (point != comma)
+    if differ.any():
+        has_comma = any("," in text for text, both in zip(texts, differ, strict=True) if both)
+        if whole:
+            settled = (comma[differ] % 1 != 0).all() if has_comma else (point[differ] % 1).any()
+        else:
+            settled = not has_comma
+        if style.semicolons or not settled:
+            advice = "give --decimal . or --decimal ,"
+            refuse(column, differ[codes], f"where the mark may be decimal or thousands; {advice}")
+    return _spread(column, codes, point, cause)
+
+
+def _reads_only_with_a_point(texts: list[str], point: Array) -> bool:
+    readable = (text for text, value in zip(texts, point, strict=True) if np.isfinite(value))
+    return any(np.isnan(spelling.number(text, ",")) for text in readable)
+
+
+def trials(column: pd.Series, *, blank_is_no_flip: bool = False) -> tuple[Array, Array]:
+    """Heads and flips of each row, from cells such as H, HHT, 0011 and 7/10."""
+    codes, texts = distinct_texts(column)
+    pairs = [(0, 0) if blank_is_no_flip and not text else spelling.trial(text) for text in texts]
+    heads, flips = np.array([pair or (np.nan, np.nan) for pair in pairs], dtype=float).T
+    cause = "but flips are needed, such as H, tails, 1, HHT or 7/10"
+    return _spread(column, codes, heads, cause), flips[codes]
+
+
+def answers(column: pd.Series) -> Array:
+    """1 for yes, 0 for no and NaN for no answer."""
+    codes, texts = distinct_texts(column)
+    said = [-1 if spelling.is_missing(text) else spelling.answer(text) for text in texts]
+    cause = "but an item takes 0/1, yes/no or true/false; name the items with --column items=A,B,C"
+    values = _spread(column, codes, np.array(said, dtype=float), cause)
+    return np.where(values < 0, np.nan, values)
+
+
+def labels(column: pd.Series) -> tuple[Indices, tuple[str, ...]]:
+    """Each row's position among the distinct labels, or UNKNOWN; and those labels in order."""
+    codes, texts = distinct_texts(column)
+    texts = [re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text) for text in texts]
+    used = {texts[code] for code in pd.unique(codes)} - {"", "NA", "N/A", "NaN", "nan", "?"}
+    names = tuple(sorted(used, key=_natural_order))
+    positions = {name: position for position, name in enumerate(names)}
+    return np.array([positions.get(text, UNKNOWN) for text in texts], dtype=np.intp)[codes], names
+
+
+def _natural_order(label: str) -> tuple[float, list[str | float], str]:
+    """Numbers by their value, then text, with "coin 2" before "coin 10"."""
+    value = spelling.number(label, ".")
+    parts = re.split(r"(\d+)", label.casefold())
+    runs = [float(part) if place % 2 else part for place, part in enumerate(parts)]
+    return np.inf if np.isnan(value) else value, runs, label

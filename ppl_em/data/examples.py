@@ -1,0 +1,83 @@
+"""Short published tables that come with the package."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from types import MappingProxyType
+
+from ppl_em.data.observations import Data
+from ppl_em.data.reading import read
+from ppl_em.errors import InputError
+
+
+@dataclass(frozen=True)
+class Example:
+    family: str
+    description: str
+    credit: str
+
+
+EXAMPLES = MappingProxyType(
+    {
+        "three-coins": Example(
+            "binomial",
+            "Ten trials of one flip: the textbook three-coin problem",
+            "A teaching example from Li Hang, Statistical Learning Methods, example 9.1.",
+        ),
+        "three-flips": Example(
+            "binomial",
+            "Three trials of three flips: HHH, HTH, HHT",
+            "A teaching example, not observations.",
+        ),
+        "do-batzoglou": Example(
+            "binomial",
+            "Five trials of ten flips, each with one of two coins",
+            "A teaching example from Do and Batzoglou (2008), Nature Biotechnology 26, Figure 1.",
+        ),
+        "collins": Example(
+            "binomial",
+            "Five trials of three flips, each all heads or all tails",
+            "A teaching example from Michael Collins's notes on EM.",
+        ),
+        "saxony": Example(
+            "binomial",
+            "Boys in 6,115 Saxon families with 12 children",
+            "Collected by Geissler; reprinted by Sokal and Rohlf (1969). From the R package vcd.",
+        ),
+        "weldon": Example(
+            "binomial",
+            "Fives and sixes in 26,306 throws of 12 dice",
+            "Weldon (1894), published by Pearson (1900). From the R package vcd; "
+            "its last row stands for 10 or more.",
+        ),
+        "london-deaths": Example(
+            "poisson",
+            "Death notices a day in a London newspaper, over 1,096 days",
+            "Hasselblad (1969), JASA. From the R package SQUAREM.",
+        ),
+        "galaxies": Example(
+            "normal",
+            "Velocities of 82 galaxies, in 1000 km/s",
+            "Postman, Huchra and Geller (1986); Roeder (1990). From the R package MASS, "
+            "with its known slip: value 78 is 26.69 for 26.96.",
+        ),
+        "carcinoma": Example(
+            "latent-class",
+            "Verdicts of seven pathologists on 118 slides",
+            "Agresti (2002), Categorical Data Analysis, Table 13.1. From the R package poLCA, "
+            "recoded so that 1 is carcinoma.",
+        ),
+    }
+)
+
+
+def example(name: str) -> Data:
+    """The built-in data set called `name`; `EXAMPLES` lists them."""
+    if name not in EXAMPLES:
+        raise InputError(f"there is no example {name!r}; the examples are {', '.join(EXAMPLES)}")
+    about = EXAMPLES[name]
+    with (files("ppl_em.data") / "tables" / f"{name}.csv").open("rb") as table:
+        data = read(table, about.family)
+    credit = f"{about.description}. {about.credit}"
+    return replace(data, source=replace(data.source, name=name, credit=credit))

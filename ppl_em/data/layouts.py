@@ -1,0 +1,152 @@
+"""From a table to checked observations, for each layout."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+import numpy as np
+
+from ppl_em.data import columns, spelling
+from ppl_em.data.binomial import heads_and_flips
+from ppl_em.data.checks import check_counts, check_values
+from ppl_em.data.files import too_many_rows
+from ppl_em.data.observations import Array, Data, Source, collapse
+from ppl_em.data.roles import Choices, Roles, listing
+from ppl_em.data.spelling import quoted
+from ppl_em.data.table import Table, without_totals
+from ppl_em.errors import InputError
+from ppl_em.limits import LIMITS, within_limit
+
+ROLES = {
+    "binomial": ("heads", "tails", "flips", "sequence", "count", "component"),
+    "poisson": ("value", "exposure", "count", "component"),
+    "normal": ("value", "count", "component"),
+    "latent-class": ("items", "count", "component"),
+}
+
+
+class HasLayout(Protocol):
+    @property
+    def layout(self) -> str: ...
+
+
+def layout_of(family: str | HasLayout) -> str:
+    layout = getattr(family, "layout", family)
+    if not isinstance(layout, str) or layout not in ROLES:
+        raise InputError(f"--family must be one of {', '.join(ROLES)}, not {quoted(layout)}")
+    return layout
+
+
+def from_table(table: Table, layout: str, name: str, flips: int | None, choices: Choices) -> Data:
+    if flips is not None:
+        if layout != "binomial":
+            raise InputError(f"--flips is for coins, and does not apply to the {layout} family")
+        within_limit("flips", flips)
+    if len(table.rows) > LIMITS["rows"]:
+        raise too_many_rows()
+    table = without_totals(table)
+    if table.rows.empty:
+        raise InputError("there are no rows of data")
+
+    roles = Roles(table, ROLES[layout], choices)
+    roles.take_usual("count", "component")
+    if layout == "binomial":
+        values = heads_and_flips(roles, flips)
+    elif layout == "latent-class":
+        values = _items(roles)
+    else:
+        values = _measurements(roles, layout)
+    check_values(layout, values, table.rows.index)
+    counts = _counts(roles, values)
+    labels, label_names = columns.labels(roles["component"]) if "component" in roles else (None, ())
+
+    size = len(table.rows)
+    notes = [
+        f"Read {size:,} {'row' if size == 1 else 'rows'}{'' if table.named else ', with no header'}."
+    ]
+    notes += roles.notes()
+    if layout == "binomial" and "flips" not in roles:
+        fewest, most = values["flips"].min(), values["flips"].max()
+        span = f"{most:,.0f}" if fewest == most else f"{fewest:,.0f} to {most:,.0f}"
+        notes.append(f"Each row is a trial of {span} {'flip' if most == 1 else 'flips'}.")
+    return collapse(
+        layout,
+        values,
+        counts=counts,
+        labels=labels,
+        label_names=label_names,
+        rows=table.rows.reset_index(drop=True),
+        source=Source(name, (*notes, *table.skipped)),
+    )
+
+
+def _counts(roles: Roles, values: dict[str, Array]) -> Array | None:
+    if "count" not in roles:
+        n = [] if "count" in roles.taken else roles.called("n")
+        if n and not np.array_equal(_numbers_in(roles, n[0]), values.get("flips", ())):
+            raise InputError(
+                f"column {quoted(n[0])} may say how often each row occurs; "
+                "give --column count=n if it does, or --column count= if not"
+            )
+        return None
+    counts = roles.numbers("count")
+    check_counts(counts, roles.table.rows.index)
+    return counts
+
+
+def _numbers_in(roles: Roles, name: str) -> Array:
+    return columns.numbers(roles.table.rows[name], roles.table.style, whole=True)
+
+
+def _measurements(roles: Roles, layout: str) -> dict[str, Array]:
+    poisson = layout == "poisson"
+    roles.take_usual("value", *(["exposure"] if poisson else []))
+    if "value" not in roles:
+        roles.taken["value"] = _only_numeric_column(roles, poisson)
+    values = {"value": roles.numbers("value", whole=poisson)}
+    if poisson:
+        given = "exposure" in roles
+        ones = np.ones(len(roles.table.rows))
+        values["exposure"] = roles.numbers("exposure", whole=False) if given else ones
+    return values
+
+
+def _only_numeric_column(roles: Roles, poisson: bool) -> list[str]:
+    numeric = roles.numeric()
+    count = roles.taken.get("count", [])
+    # Poisson observations are themselves counts, so that name does not show a frequency.
+    if poisson and count and "count" not in roles.chosen and "count" in count[0].lower():
+        numeric += roles.taken.pop("count")
+    if len(numeric) == 1:
+        return numeric
+    if not numeric and len(roles.unused()) == 1:
+        return roles.unused()
+    advice = "" if roles.table.named else " (or --separator none, if 3,6 is one number)"
+    raise InputError(
+        f"cannot tell which of the columns {listing(numeric or roles.table.rows)} holds the "
+        f"values; give --column value=NAME{advice}"
+    )
+
+
+def _items(roles: Roles) -> dict[str, Array]:
+    if "items" not in roles:
+        roles.taken["items"] = [name for name in roles.candidates() if _is_item(roles, name)]
+    names = roles.taken["items"]
+    if not names:
+        raise InputError(
+            f"none of the columns {listing(roles.table.rows)} holds 0/1, yes/no or true/false; "
+            "name the items with --column items=A,B,C"
+        )
+    within_limit("items", len(names))
+    return {name: columns.answers(roles.table.rows[name]) for name in names}
+
+
+def _is_item(roles: Roles, name: str) -> bool:
+    """Also true of an item with slips or coded 1/2, so that it is refused and not left out."""
+    column = roles.table.rows[name]
+    codes, texts = columns.distinct_texts(column)
+    used = [texts[code] for code in np.unique(codes) if not spelling.is_missing(texts[code])]
+    others = sum(spelling.answer(text) is None for text in used)
+    cells = roles.table.sample(name)
+    mostly = 2 * sum(spelling.answer(cell) is not None for cell in cells) > len(cells)
+    return mostly or (others < min(len(used), 4) and len(used) < len(column))

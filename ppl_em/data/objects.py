@@ -1,0 +1,146 @@
+"""Observations from Python: lists, arrays and data frames. Inputs are copied, never changed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_em.data.checks import check_counts, check_values
+from ppl_em.data.files import too_many_rows
+from ppl_em.data.layouts import HasLayout, from_table, layout_of
+from ppl_em.data.observations import Array, Data, Source, collapse
+from ppl_em.data.reading import read
+from ppl_em.data.roles import Choices
+from ppl_em.data.table import Table, column_names
+from ppl_em.errors import InputError
+from ppl_em.limits import LIMITS, within_limit
+
+
+def as_data(
+    obj: Any,
+    family: str | HasLayout | None = None,
+    *,
+    flips: int | None = None,
+    columns: Choices | None = None,
+) -> Data:
+    """Data from a list, an array, a dict of columns, a pandas or Polars frame, or a file.
+
+    `Data` passes through. With no family, anything else is taken for coins.
+    """
+    if isinstance(obj, Data):
+        if family is not None and layout_of(family) != obj.layout:
+            raise InputError(
+                f"these data were read as {obj.layout}, not {layout_of(family)}; "
+                "read them again with that family"
+            )
+        if flips is not None or columns:
+            raise InputError("flips and columns apply when data are read, and these already are")
+        return obj
+    layout = layout_of("binomial" if family is None else family)
+    if isinstance(obj, str | os.PathLike) or hasattr(obj, "readline"):
+        return read(obj, layout, flips=flips, columns=columns)
+    return from_table(_as_table(obj), layout, "data", flips, columns or {})
+
+
+def coins(heads: Any, flips: Any = None, *, counts: Any = None, labels: Any = None) -> Data:
+    """Trials of coins: `coins([3, 2], flips=3)`, `coins([1, 0, 1])` or `coins(["HHH", "HTH"])`.
+
+    flips: one number, or one for each row.
+    counts: how often each row occurred.
+    labels: the coin of each row, and None where it is not known.
+    """
+    same_flips = None
+    if flips is not None and np.isscalar(flips):
+        whole = isinstance(flips, float) and flips.is_integer()
+        same_flips, flips = within_limit("flips", int(flips) if whole else flips), None  # type: ignore[arg-type]
+    given = {"heads": heads, "flips": flips, "count": counts, "component": labels}
+    arrays = {role: _as_array(cells) for role, cells in given.items() if cells is not None}
+    if "heads" not in arrays or not arrays["heads"].size:
+        raise InputError("there are no rows of data")
+    for role, array in arrays.items():
+        if array.shape != (len(arrays["heads"]),):
+            raise InputError(
+                f"{role} must be a flat list with one entry for each of the "
+                f"{len(arrays['heads']):,} rows, not of shape {array.shape}"
+            )
+    if labels is None and all(array.dtype.kind in "biuf" for array in arrays.values()):
+        return _from_numbers(arrays, same_flips)
+
+    if isinstance(arrays["heads"][0], str) and flips is None and same_flips is None:
+        arrays = {"sequence": arrays.pop("heads"), **arrays}
+    choices = {role: role for role in arrays}
+    return from_table(_as_table(arrays), "binomial", "data", same_flips, choices)
+
+
+def _from_numbers(arrays: dict[str, Array], flips: int | None) -> Data:
+    """Simulations call this thousands of times, so it goes straight to the checks."""
+    heads = arrays["heads"].astype(float)
+    rows = range(1, len(heads) + 1)
+    totals = arrays.get("flips", np.full(len(heads), flips or 1)).astype(float)
+    if flips is None and "flips" not in arrays and heads.max() > 1:
+        raise InputError(f"{heads.max():g} heads out of how many flips? Give flips=N")
+    values = {"heads": heads, "flips": totals}
+    check_values("binomial", values, rows)
+    table = {name: column.astype(np.int64) for name, column in values.items()}
+    if "count" in arrays:
+        check_counts(arrays["count"].astype(float), rows)
+        table["count"] = arrays["count"].astype(np.int64)
+    return collapse(
+        "binomial",
+        {name: table[name] for name in values},
+        counts=table.get("count"),
+        rows=pd.DataFrame(table, copy=False),
+        source=Source(notes=(f"Read {len(rows):,} {'row' if len(rows) == 1 else 'rows'}.",)),
+    )
+
+
+def _as_array(cells: Any) -> Any:
+    if isinstance(cells, Iterator):
+        cells = list(cells)
+    if isinstance(cells, str):
+        raise InputError('give a list: ["HHT"] is one trial, and list("HHT") is three')
+    if isinstance(cells, Sequence) and len(cells) > LIMITS["rows"]:
+        raise too_many_rows()
+    if np.ma.isMaskedArray(cells):  # NumPy would hand over the values under the mask
+        cells = cells.tolist()
+    try:
+        array = np.asarray(cells)
+    except ValueError:
+        raise InputError("the rows differ in length; give sequences such as 'HHT'") from None
+    if array.ndim not in (1, 2):
+        raise InputError(f"data must be a list, an array or a table, not {type(cells).__name__}")
+    if len(array) > LIMITS["rows"]:
+        raise too_many_rows()
+    return array
+
+
+def _as_table(obj: Any) -> Table:
+    if isinstance(obj, pd.Series):
+        obj = obj.to_frame()
+    elif type(obj).__module__.startswith("polars") and hasattr(obj, "to_numpy"):
+        series = obj.get_columns() if hasattr(obj, "get_columns") else [obj]
+        obj = {column.name or 0: column.to_numpy() for column in series}
+    if isinstance(obj, Mapping):
+        arrays = {name: _as_array(cells) for name, cells in obj.items()}
+        if len({array.shape for array in arrays.values()}) > 1 or any(
+            a.ndim > 1 for a in arrays.values()
+        ):
+            raise InputError("the columns must be flat lists of one length")
+        obj = pd.DataFrame(arrays)
+    elif not isinstance(obj, pd.DataFrame):
+        array = _as_array(obj)
+        records = array.ndim == 1 and all(isinstance(row, dict) for row in array)
+        obj = pd.DataFrame(array.tolist() if records else array)
+    if len(obj) > LIMITS["rows"]:
+        raise too_many_rows()
+
+    named = list(obj.columns) != list(range(obj.shape[1]))
+    has_names = named and any(obj.index.names)  # as groupby and value_counts leave them
+    rows = obj.reset_index(allow_duplicates=True) if has_names else obj.copy()
+    rows.columns = column_names([str(name).strip() if named else "" for name in rows.columns])
+    rows.index = pd.RangeIndex(1, len(rows) + 1)
+    return Table(rows, named)

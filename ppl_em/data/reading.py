@@ -1,0 +1,56 @@
+"""Read observations from a text file, a workbook or standard input."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import pandas as pd
+
+from ppl_em.data.columns import NumberStyle
+from ppl_em.data.files import File, file_name, read_grid
+from ppl_em.data.layouts import HasLayout, from_table, layout_of
+from ppl_em.data.observations import Data
+from ppl_em.data.roles import Choices, header_names
+from ppl_em.data.table import Table, find_table
+from ppl_em.errors import InputError
+
+
+def read(
+    source: File,
+    family: str | HasLayout = "binomial",
+    *,
+    flips: int | None = None,
+    columns: Choices | None = None,
+    encoding: str = "utf-8-sig",
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+) -> Data:
+    """Read a path, "-" for standard input, or an open file. `Data.source.notes` says how.
+
+    flips: flips a trial, where no column gives them.
+    columns: a column's name or place (from 1) for a role, as in `{"heads": "deaths"}`.
+    sheet: a workbook's sheet, by name or place (from 1).
+    separator: ",", ";", "|", "tab", "space" or "none".
+    decimal: "." or ",".
+    header: whether a row names the columns.
+
+    The last four are found from the file when it leaves no doubt, and asked for otherwise.
+    """
+    layout, choices = layout_of(family), columns or {}
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be . or , and not {decimal!r}")
+    grid, separator = read_grid(source, encoding, sheet, separator)
+    table = find_table(grid, header_names(choices), header, separator)
+    if len(table.rows) == 1 and not table.named and not choices and layout != "latent-class":
+        table = _stand_up(table)
+    table = replace(table, style=NumberStyle(decimal, semicolons=separator == ";"))
+    return from_table(table, layout, file_name(source), flips, choices)
+
+
+def _stand_up(table: Table) -> Table:
+    """Values typed along one line are so many observations, as they would be down a column."""
+    cells = table.rows.iloc[0].tolist()
+    rows = pd.DataFrame({"column 1": cells}, index=table.rows.index.repeat(len(cells)))
+    return replace(table, rows=rows)

@@ -1,0 +1,149 @@
+"""Which column plays which role: as the user says, or else by its usual names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from ppl_em.data import columns
+from ppl_em.data.observations import Array
+from ppl_em.data.spelling import plain, quoted
+from ppl_em.data.table import Table
+from ppl_em.errors import InputError
+
+Choices = Mapping[str, str | int | Sequence[str | int] | None]
+
+USUAL_NAMES = {
+    "heads": "heads head h successes success 正面 正",
+    "tails": "tails tail t failures failure 反面 反",
+    "flips": "flips tosses trials throws attempts size total",
+    "sequence": "sequence sequences seq flip toss outcome outcomes result results",
+    "count": "count counts freq frequency frequencies 频数",
+    "component": "component",
+    "value": "value values",
+    "exposure": "exposure",
+    "items": "",
+}
+_COUNTING = re.compile(r"^(?:numberof|noof|number|num|total|n)(?=[a-z]{5})|(?<=[a-z]{4})count$")
+_IDENTIFIER = re.compile(
+    r"(?:.*[\W_])?id|#|no\.?|index|row(?:name)?s?|trial|run|case|obs|subject|respondent"
+    r"|unnamed: 0|编号|序号",
+    re.IGNORECASE,
+)
+
+
+def header_names(choices: Choices) -> set[str]:
+    """Names, in plain spelling, that show a row to be the header."""
+    usual = " ".join(USUAL_NAMES.values()).split()
+    chosen = [name for choice in choices.values() for name in _as_list(choice)]
+    return {plain(name) for name in (*usual, *chosen) if not name.isdecimal()} - {""}
+
+
+def listing(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(map(quoted, names[:8])) + (", ..." if len(names) > 8 else "")
+
+
+def _as_list(choice: str | int | Sequence[str | int] | None) -> list[str]:
+    if choice is None or isinstance(choice, str | int):
+        return [] if choice in (None, "") else [str(choice)]
+    return [str(name) for name in choice if name != ""]
+
+
+class Roles:
+    """The columns of a table, handed out to roles. A role chosen as empty takes no column."""
+
+    def __init__(self, table: Table, allowed: Sequence[str], choices: Choices) -> None:
+        self.table = table
+        self.chosen = frozenset(choices)
+        self.taken: dict[str, list[str]] = {}
+        for role, choice in choices.items():
+            if role not in allowed:
+                raise InputError(
+                    f"--column has no role {quoted(role)} for this family; "
+                    f"the roles are {', '.join(allowed)}"
+                )
+            self.taken[role] = self._look_up(role, _as_list(choice))
+        chosen = [name for names in self.taken.values() for name in names]
+        if len(set(chosen)) < len(chosen):
+            raise InputError(f"--column names a column twice among {listing(chosen)}")
+
+    def __contains__(self, role: str) -> bool:
+        return bool(self.taken.get(role))
+
+    def __getitem__(self, role: str) -> pd.Series:
+        return self.table.rows[self.taken[role][0]]
+
+    def numbers(self, role: str, *, whole: bool = True) -> Array:
+        return columns.numbers(self[role], self.table.style, whole=whole)
+
+    def unused(self) -> list[str]:
+        taken = {name for names in self.taken.values() for name in names}
+        return [name for name in self.table.rows if name not in taken]
+
+    def candidates(self) -> list[str]:
+        """The unused columns, without those that only name or number the rows."""
+        unused = self.unused()
+        if len(self.table.rows.columns) == 1:
+            return unused
+        unnamed_index = "column 1" if self.table.named else None
+        return [n for n in unused if n != unnamed_index and not _IDENTIFIER.fullmatch(n)]
+
+    def numeric(self) -> list[str]:
+        """The candidates with numbers in them, also where these carry a unit or a typing slip."""
+        looks = re.compile(r"\W{0,2}\d[\d.,'’\s]*(?:[eE][-+]?\d+|\D{0,6})")
+        return [n for n in self.candidates() if any(map(looks.fullmatch, self.table.sample(n)))]
+
+    def called(self, *names: str) -> list[str]:
+        """The unused columns with one of these names; "No. of heads (n)" counts as "heads"."""
+
+        def core(name: str) -> str:
+            if "%" in name:
+                return ""
+            name = plain(re.sub(r"\s+[(\[].*[)\]]$", "", name))
+            return name if name in names else _COUNTING.sub("", name)
+
+        return [name for name in self.unused() if core(name) in names]
+
+    def take_usual(self, *roles: str) -> None:
+        for role in roles:
+            if role in self.taken:
+                continue
+            found = self.called(*USUAL_NAMES[role].split())
+            found = self.called(role) or found
+            if len(found) > 1:
+                raise InputError(
+                    f"the columns {listing(found)} could each be the {role}; "
+                    f"choose with --column {role}=NAME"
+                )
+            if found:
+                self.taken[role] = found
+
+    def notes(self) -> list[str]:
+        used = [f"{listing(names)} as {role}" for role, names in self.taken.items() if names]
+        unused = [f"Columns not used: {listing(self.unused())}."] if self.unused() else []
+        return [f"Columns used: {'; '.join(used)}.", *unused]
+
+    def _look_up(self, role: str, wanted: list[str]) -> list[str]:
+        names = list(self.table.rows)
+        several = role in ("items", "sequence")
+        if several and len(wanted) == 1 and wanted[0] not in names:
+            wanted = wanted[0].split(",")
+        if len(wanted) > 1 and not several:
+            raise InputError(f"--column {role} takes one column, not {listing(wanted)}")
+        found = []
+        for name in map(str.strip, wanted):
+            matches = (
+                [other for other in names if other == name]
+                or [other for other in names if plain(other) == plain(name)]
+                or [other for place, other in enumerate(names, 1) if str(place) == name]
+            )
+            if len(matches) != 1:
+                raise InputError(
+                    f"--column {role}: no one column is called {quoted(name)}; "
+                    f"the columns are {listing(names)}"
+                )
+            found += matches
+        return found
