@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 import numpy as np
+import pandas as pd
 
 from ppl_em.data import columns, spelling
 from ppl_em.data.checks import check_whole, require
@@ -22,18 +23,19 @@ def heads_and_flips(roles: Roles, flips: int | None) -> dict[str, Array]:
         _find_outcomes(roles, flips)
     if "sequence" in roles:
         heads, totals = _from_sequences(roles)
+        if "sequence" not in roles.chosen and totals.max() == 1:
+            _refuse_trials_spread_over_rows(roles)
     else:
         heads = roles.numbers("heads")
         totals = _flips_beside(heads, roles, flips)
 
     rows = roles.table.rows.index
     if "flips" in roles and ("sequence" in roles or "tails" in roles):
-        _require_flips(
-            totals, roles.numbers("flips"), roles, f"column {listing(roles.taken['flips'])}"
-        )
+        where = f"column {quoted(roles['flips'].name)} (--column flips= leaves it out)"
+        _require_flips(totals, roles.numbers("flips"), roles, where)
     if flips is not None:
         _require_flips(totals, np.broadcast_to(flips, len(rows)), roles, "--flips")
-    if len(rows) > 3 and 2 * totals[-1] == totals.sum() and 2 * heads[-1] == heads.sum():
+    if len(rows) > 3 and totals[-1] == totals[:-1].sum() and heads[-1] == heads[:-1].sum():
         raise InputError(
             f"row {rows[-1]} is the sum of the rows above it; "
             "delete it if it is a total, or move it up if it is a trial"
@@ -49,12 +51,25 @@ def _require_flips(found: Array, stated: Array, roles: Roles, where: str) -> Non
     )
 
 
+def _refuse_trials_spread_over_rows(roles: Roles) -> None:
+    for name in roles.identifiers():
+        cells = roles.table.sample(name)
+        if len(set(cells)) < len(cells):
+            raise InputError(
+                f"column {quoted(name)} repeats, so one trial may span several rows; give each "
+                f"trial one row, or --column sequence={roles['sequence'].name!r} if it has one"
+            )
+
+
 def _find_outcomes(roles: Roles, flips: int | None) -> None:
     """Settle which columns hold the outcomes, and whether as counts of heads or as flips."""
     table = roles.table
     if "heads" in roles:
+        complete = flips or "flips" in roles or "tails" in roles or "heads" in roles.chosen
         if _mostly(table.sample(roles.taken["heads"][0]), "outcome"):
             roles.taken["sequence"] = roles.taken.pop("heads")
+        elif not complete and (found := roles.called("sequence")):
+            roles.taken.update(heads=[], sequence=found[:1])
         return
     if "tails" not in roles:
         roles.take_usual("sequence")
@@ -69,6 +84,8 @@ def _find_outcomes(roles: Roles, flips: int | None) -> None:
 
     numeric = [name for name in roles.numeric() if name not in roles.called("n")]
     flipped = [name for name in roles.candidates() if _are_flips(table.sample(name), flips)]
+    # From Python, the number 101 is a count and only the text "101" is three flips.
+    flipped = [n for n in flipped if table.rows[n].dtype.kind == "O" or table.rows[n].max() <= 1]
     # A column of 0 and 1 beside other numbers may be a treatment as well as an outcome.
     lettered = [name for name in flipped if _mostly(table.sample(name), "outcome")]
     if len(flipped) == 1 and (lettered or numeric == flipped) and "tails" not in roles:
@@ -118,6 +135,8 @@ def _one_column_a_flip(roles: Roles, flipped: list[str]) -> list[str]:
         return []
     if table.named:  # a column full of slips belongs to the series too, and is then refused
         return [name for name in roles.candidates() if stem(name) == stem(singles[0])]
+    if len(singles) == 2 and set(table.sample(singles[1])) == {"1"}:  # perhaps heads and flips
+        return []
     return singles if set(singles) >= {*roles.numeric(), *flipped} else []
 
 
@@ -133,8 +152,12 @@ def _from_sequences(roles: Roles) -> tuple[Array, Array]:
 
     cells = roles.table.sample(names[0])
     digits = len(names) == 1 and all(re.fullmatch(r"(?:0|1[01]*)(?:\.0)?", cell) for cell in cells)
-    if digits and len(set(map(len, cells))) > 1:
-        cause = "shorter than others, so it may have lost leading zeros; write the flips as H and T"
+    vouched = "sequence" in roles.chosen and rows[names[0]].dtype.kind == "O"
+    if digits and len(set(map(len, cells))) > 1 and not vouched:
+        cause = (
+            "shorter than others, so it may have lost leading zeros; "
+            "write H and T, or give --column sequence=NAME if it is complete"
+        )
         columns.refuse(rows[names[0]], flips < flips.max(), cause)
     return heads, flips
 
@@ -150,24 +173,24 @@ def _flips_beside(heads: Array, roles: Roles, flips: int | None) -> Array:
     if "flips" in roles:
         return roles.numbers("flips")
     if flips is not None:
-        return np.full(len(heads), float(flips))
+        return np.full(len(heads), flips, dtype=np.int32)
     check_whole("heads", heads, rows, 0, LIMITS["flips"])
     if heads.max() > 1 or roles.numeric():
         raise InputError(
             f"column {quoted(roles['heads'].name)} counts heads, but out of how many flips? Give "
             "--flips N or --column flips=NAME (or --column sequence=NAME if 110 means H, H, T)"
         )
-    return np.ones(len(heads))
+    return np.ones(len(heads), dtype=np.int32)
 
 
 def _place_n(n: list[str], heads: Array, roles: Roles, flips: int | None) -> None:
     """`n` is the flips to some and a frequency to others. Where both fit, it is left unplaced."""
     values = columns.numbers(roles.table.rows[n[0]], roles.table.style, whole=True)
-    # A frequency table lists each number of heads once, in order.
-    steps = np.diff(heads)
-    tabulated = "count" not in roles.taken and len(steps) and (steps > 0).all() | (steps < 0).all()
+    # A frequency table lists each number of heads once, and few are left out.
+    once = 1 < len(pd.unique(heads)) == len(heads) and "count" not in roles.taken
+    tabulated = once and np.median(np.diff(np.sort(heads))) == 1
     if flips is None:
-        if tabulated and np.ptp(values) > 0 and np.median(np.abs(steps)) == 1:
+        if tabulated and np.ptp(values) > 0:
             raise InputError(
                 f"column {quoted(n[0])} may be the flips or a frequency; "
                 "give --column flips=n, or --column count=n with --flips N"
@@ -175,5 +198,5 @@ def _place_n(n: list[str], heads: Array, roles: Roles, flips: int | None) -> Non
         roles.taken["flips"] = n
     elif (values == flips).all():
         roles.taken["flips"] = n
-    elif tabulated:
+    elif once:
         roles.taken["count"] = n

@@ -22,6 +22,8 @@ def require(good: NDArray[np.bool_], rows: Sequence[int], cause: Callable[[int],
 
 
 def check_whole(name: str, values: Array, rows: Sequence[int], least: int, most: int) -> None:
+    if values.dtype.kind == "i" and least <= values.min() and values.max() <= most:
+        return
     require(
         (values >= least) & (values <= most) & (values == np.floor(values)),
         rows,

@@ -6,6 +6,7 @@ A column is a Series whose index holds the row numbers. Each distinct cell is re
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -38,6 +39,15 @@ def distinct_texts(column: pd.Series) -> tuple[NDArray, list[str]]:
     return codes, [*texts, ""] if codes.min(initial=0) < 0 else texts  # code -1 finds the last
 
 
+def cells_matching(column: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    """The rows whose text, without the spaces around it and in any case, is this pattern."""
+    if isinstance(column.dtype, pd.StringDtype):
+        return column.str.strip().str.fullmatch(pattern, case=False, na=False).to_numpy(dtype=bool)
+    codes, texts = distinct_texts(column)
+    found = np.array([bool(re.fullmatch(pattern, text, re.I)) for text in texts], dtype=bool)
+    return found[codes] if found.any() else np.zeros(len(column), dtype=bool)
+
+
 def refuse(column: pd.Series, bad: NDArray[np.bool_], cause: str) -> NoReturn:
     position = int(bad.argmax())
     cell = column.iloc[position]
@@ -46,21 +56,24 @@ def refuse(column: pd.Series, bad: NDArray[np.bool_], cause: str) -> NoReturn:
     raise InputError(f"row {column.index[position]}: column {quoted(column.name)} {said}, {cause}")
 
 
-def _spread(column: pd.Series, codes: NDArray, values: Array, cause: str) -> Array:
+def _spread(column: pd.Series, codes: NDArray, values: Array, cause: str) -> NDArray:
     """A value for each row from one for each code, refusing the first that is not finite."""
     unread = ~np.isfinite(values)
     if unread.any() and (bad := unread[codes]).any():
         refuse(column, bad, cause)
+    # Small whole numbers take half the memory, and two of them can still be added.
+    if not unread.any() and (np.abs(values) <= 1e9).all() and not (values % 1).any():
+        return values.astype(np.int32)[codes]
     return values[codes]
 
 
 def numbers(column: pd.Series, style: NumberStyle, *, whole: bool = False) -> Array:
     cause = "but a number is needed"
-    if column.dtype.kind in "biuf":
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-        if not np.isfinite(values).all():
-            refuse(column, ~np.isfinite(values), cause)
-        return values
+    if column.dtype.kind in "biuf" or _is_plain(column, style):
+        with suppress(ValueError):  # a slip in the text: the careful reading below names its row
+            values = column.astype(float).to_numpy()
+            if np.isfinite(values).all():
+                return values
     codes, texts = distinct_texts(column)
     if style.decimal:
         values = np.array([spelling.number(text, style.decimal) for text in texts])
@@ -85,6 +98,14 @@ def numbers(column: pd.Series, style: NumberStyle, *, whole: bool = False) -> Ar
             advice = "give --decimal . or --decimal ,"
             refuse(column, differ[codes], f"where the mark may be decimal or thousands; {advice}")
     return _spread(column, codes, point, cause)
+
+
+def _is_plain(column: pd.Series, style: NumberStyle) -> bool:
+    """Whether a point can only be decimal in this text, which can then be converted at once."""
+    if not isinstance(column.dtype, pd.StringDtype) or style.decimal == ",":
+        return False
+    decimal = column.iloc[:100].str.fullmatch(r"-?\d+\.(?:\d\d?|\d{4,})", na=False).any()
+    return decimal or not column.str.contains(".", regex=False, na=False).any()
 
 
 def _reads_only_with_a_point(texts: list[str], point: Array) -> bool:

@@ -8,8 +8,9 @@ import os
 import re
 import sys
 import warnings
+from collections.abc import Iterable
 from contextlib import ExitStack
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -41,6 +42,10 @@ def read_grid(
     """The cells of a file, and the separator that was between them (empty for a workbook)."""
     name = file_name(source)
     try:
+        "x".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding {encoding!r} is not a known text encoding") from None
+    try:
         with ExitStack() as stack:
             stream: Any = source
             if source == "-":
@@ -50,7 +55,16 @@ def read_grid(
             if sheet is not None or name.lower().endswith(WORKBOOKS):
                 grid, separator = _read_sheet(stream, name, sheet), ""
             else:
-                grid, separator = _read_text(_as_utf8(stream, name, encoding), separator)
+                text = stream
+                if not isinstance(stream.read(0), str):
+                    text = io.TextIOWrapper(stream, encoding)
+                    stack.callback(text.detach)  # the caller's file stays open
+                grid, separator = _read_text(text, separator)
+    except UnicodeError:
+        raise InputError(
+            f"{name!r} is not {encoding.removesuffix('-sig')} text; "
+            "give its encoding with --encoding (such as cp1252, gbk or utf-16)"
+        ) from None
     except OSError as error:
         raise InputError(f"cannot read {str(source)!r}: {error.strerror or error}") from None
     except MemoryError:
@@ -73,7 +87,7 @@ def _read_sheet(stream: IO[bytes], name: str, sheet: str | int | None) -> pd.Dat
     except Exception as error:  # each kind of damage has an exception of its own
         raise InputError(f"{name!r} is not a readable workbook: {spelling.quoted(error)}") from None
     if sheet is None:
-        chosen = [title for title, cells in sheets.items() if not cells.empty] or [*sheets][:1]
+        chosen = [title for title in sheets if _holds_values(sheets[title])] or [*sheets]
     elif str(sheet) in sheets:
         chosen = [str(sheet)]
     else:
@@ -84,36 +98,13 @@ def _read_sheet(stream: IO[bytes], name: str, sheet: str | int | None) -> pd.Dat
     return sheets[chosen[0]].map(str).astype("category")
 
 
-def _as_utf8(stream: IO[Any], name: str, encoding: str) -> io.BytesIO:
-    """Decode piece by piece, so that a file past the limit is refused before it fills memory."""
-    content, lines = io.BytesIO(), 0
-    advice = "give its encoding with --encoding (such as cp1252, gbk or utf-16)"
-    try:
-        is_text = isinstance(stream.read(0), str)
-        text = stream if is_text else io.TextIOWrapper(stream, encoding)
-    except LookupError:
-        raise InputError(f"--encoding {encoding!r} is not a known text encoding") from None
-    try:
-        while piece := text.read(1 << 20):
-            if "\0" in piece:
-                raise InputError(f"{name!r} is not {encoding} text; {advice}")
-            lines += piece.count("\n")
-            if lines > LIMITS["rows"] + TOP:
-                raise too_many_rows()
-            content.write(piece.removeprefix("\ufeff").encode())
-    except UnicodeError:
-        raise InputError(f"{name!r} is not {encoding} text; {advice}") from None
-    finally:
-        if not is_text:
-            text.detach()  # type: ignore[attr-defined]  # the caller's file stays open
-    content.seek(0)
-    return content
+def _holds_values(sheet: pd.DataFrame) -> bool:
+    return any(spelling.kind(str(cell).strip()) for cell in sheet.to_numpy().flat)
 
 
-def _read_text(content: io.BytesIO, separator: str | None) -> tuple[pd.DataFrame, str]:
-    lines = [line.decode() for line in islice(content, 10 * TOP)]
-    content.seek(0)
-    filled = [line.strip("\r\n") for line in lines if line.strip()]
+def _read_text(text: IO[str], separator: str | None) -> tuple[pd.DataFrame, str]:
+    top = "".join(islice(text, 10 * TOP)).removeprefix("\ufeff")
+    filled = [line for line in re.split(r"[\r\n]", top) if line.strip()]
     if not filled:
         return pd.DataFrame(), ONE_COLUMN
     if separator is None:
@@ -125,11 +116,38 @@ def _read_text(content: io.BytesIO, separator: str | None) -> tuple[pd.DataFrame
     rows = _split(filled, separator)
     width = max(map(len, rows))
     if len(filled) == 1 and width > WIDEST:  # pandas is slow on columns, so stand the line up
-        content = io.BytesIO("\n".join(rows[0]).encode())
-        rows, width, separator = [[cell] for cell in rows[0]], 1, ONE_COLUMN
+        top = "\n".join(rows[0]) + "\n"
+        rows, width, separator = [[cell] for cell in rows[0][: 10 * TOP]], 1, ONE_COLUMN
     if width > WIDEST:
         raise InputError(f"the data have more than {WIDEST:,} columns, which is the limit")
-    return _parse(content, separator, _column_types(rows, width)), separator
+    # A first row of words keeps pandas from reading a column of categories such as 007 as numbers.
+    content, lines = _gather(separator.join(["text"] * width) + "\n" + top, text)
+    grid = _parse(content, separator, _column_types(rows, width)).iloc[1:]
+    if len(grid) < lines - 1:
+        _refuse_swallowed_rows(grid, separator)
+    return grid, separator
+
+
+def _refuse_swallowed_rows(grid: pd.DataFrame, separator: str) -> None:
+    """Two stray quotation marks, such as ditto marks, make one cell of the rows between them."""
+    for place in grid:
+        rows = grid.index[grid[place].str.contains(rf"\n.*\d{re.escape(separator)}\d")]
+        if len(rows) and separator != " ":
+            raise InputError(f"row {rows[0]} opens a quotation mark that runs into later rows")
+
+
+def _gather(top: str, rest: IO[str]) -> tuple[io.BytesIO, int]:
+    """Take the text piece by piece, so that too many rows are refused before they fill memory."""
+    content, lines = io.BytesIO(), 0
+    for piece in chain([top], iter(lambda: rest.read(1 << 20), "")):
+        if "\0" in piece:  # UTF-16 read as something else; pandas would cut cells short at it
+            raise UnicodeError
+        lines += piece.count("\n")
+        if lines > LIMITS["rows"] + TOP:
+            raise too_many_rows()
+        content.write(piece.encode())
+    content.seek(0)
+    return content, lines
 
 
 def _column_types(rows: list[list[str]], width: int) -> dict[int, Any]:
@@ -154,9 +172,11 @@ def _parse(content: io.BytesIO, separator: str, types: dict[int, Any]) -> pd.Dat
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         if found := re.search(r"in line (\d+), saw", str(error)):
-            cause = f"row {found[1]} has more cells than the rows above it; check --separator"
+            cause = (
+                f"row {int(found[1]) - 1} has more cells than the rows above it; check --separator"
+            )
         elif found := re.search(r"string starting at row (\d+)", str(error)):
-            cause = f"row {int(found[1]) + 1} opens a quotation mark that is never closed"
+            cause = f"row {found[1]} opens a quotation mark that is never closed"
         elif "out of memory" in str(error):
             raise MemoryError from None
         else:
@@ -175,17 +195,20 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The separator that cuts out the most numbers and flips; the rarer one wins a tie."""
+    """The separator that leaves most of the text in numbers and flips; the rarer wins a tie."""
 
-    def values_cut_out(separator: str) -> int:
-        rows = [row[:TOP] for row in _split(lines, separator) if len(row) > 1]
-        return sum(spelling.kind(cell) is not None for row in rows for cell in row)
+    def in_values(cells: Iterable[str]) -> int:
+        return sum(sum(map(str.isalnum, cell)) for cell in cells if spelling.kind(cell))
 
-    scores = {mark: values_cut_out(mark) for mark in SEPARATORS.values()}
+    def score(separator: str) -> int:
+        return sum(in_values(row) for row in _split(lines, separator) if len(row) > 1)
+
+    lines = [line[: 10 * TOP] for line in lines]
+    scores = {mark: score(mark) for mark in SEPARATORS.values()}
+    best = max(scores, key=scores.__getitem__)
     cells = [row[0] for row in _split(lines, ONE_COLUMN) if row]
     values = [cell for cell in cells if spelling.kind(cell)]
-    best = max(scores, key=scores.__getitem__)
-    if scores[best] < max(len(values), 1):
+    if not scores[best] or in_values(cell for cell in values if best not in cell) > scores[best]:
         return ONE_COLUMN
     # Under a header of one name, 3,6 and 1 234 are numbers and not pairs.
     if best in ", " and len(values) > 1 and all(map(spelling.is_number, values)):

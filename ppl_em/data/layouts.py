@@ -9,11 +9,11 @@ import numpy as np
 from ppl_em.data import columns, spelling
 from ppl_em.data.binomial import heads_and_flips
 from ppl_em.data.checks import check_counts, check_values
-from ppl_em.data.files import too_many_rows
+from ppl_em.data.files import TOP, too_many_rows
 from ppl_em.data.observations import Array, Data, Source, collapse
 from ppl_em.data.roles import Choices, Roles, listing
 from ppl_em.data.spelling import quoted
-from ppl_em.data.table import Table, without_totals
+from ppl_em.data.table import Table, without_totals, without_unused_text
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS, within_limit
 
@@ -44,7 +44,7 @@ def from_table(table: Table, layout: str, name: str, flips: int | None, choices:
         within_limit("flips", flips)
     if len(table.rows) > LIMITS["rows"]:
         raise too_many_rows()
-    table = without_totals(table)
+    table = without_unused_text(without_totals(table))
     if table.rows.empty:
         raise InputError("there are no rows of data")
 
@@ -60,15 +60,6 @@ def from_table(table: Table, layout: str, name: str, flips: int | None, choices:
     counts = _counts(roles, values)
     labels, label_names = columns.labels(roles["component"]) if "component" in roles else (None, ())
 
-    size = len(table.rows)
-    notes = [
-        f"Read {size:,} {'row' if size == 1 else 'rows'}{'' if table.named else ', with no header'}."
-    ]
-    notes += roles.notes()
-    if layout == "binomial" and "flips" not in roles:
-        fewest, most = values["flips"].min(), values["flips"].max()
-        span = f"{most:,.0f}" if fewest == most else f"{fewest:,.0f} to {most:,.0f}"
-        notes.append(f"Each row is a trial of {span} {'flip' if most == 1 else 'flips'}.")
     return collapse(
         layout,
         values,
@@ -76,8 +67,20 @@ def from_table(table: Table, layout: str, name: str, flips: int | None, choices:
         labels=labels,
         label_names=label_names,
         rows=table.rows.reset_index(drop=True),
-        source=Source(name, (*notes, *table.skipped)),
+        source=Source(name, _notes(roles, layout, values)),
     )
+
+
+def _notes(roles: Roles, layout: str, values: dict[str, Array]) -> tuple[str, ...]:
+    size, header = len(roles.table.rows), "" if roles.table.named else ", with no header"
+    notes = [f"Read {size:,} {'row' if size == 1 else 'rows'}{header}.", *roles.notes()]
+    if layout == "binomial" and "flips" not in roles:
+        fewest, most = values["flips"].min(), values["flips"].max()
+        span = f"{most:,.0f}" if fewest == most else f"{fewest:,.0f} to {most:,.0f}"
+        notes.append(f"Each row is a trial of {span} {'flip' if most == 1 else 'flips'}.")
+    if layout == "latent-class" and (gaps := sum(np.isnan(v).sum() for v in values.values())):
+        notes.append(f"Missing answers: {gaps:,}. Their rows are kept.")
+    return (*notes, *roles.table.skipped)
 
 
 def _counts(roles: Roles, values: dict[str, Array]) -> Array | None:
@@ -106,7 +109,7 @@ def _measurements(roles: Roles, layout: str) -> dict[str, Array]:
     values = {"value": roles.numbers("value", whole=poisson)}
     if poisson:
         given = "exposure" in roles
-        ones = np.ones(len(roles.table.rows))
+        ones = np.ones(len(roles.table.rows), dtype=np.int8)
         values["exposure"] = roles.numbers("exposure", whole=False) if given else ones
     return values
 
@@ -115,7 +118,8 @@ def _only_numeric_column(roles: Roles, poisson: bool) -> list[str]:
     numeric = roles.numeric()
     count = roles.taken.get("count", [])
     # Poisson observations are themselves counts, so that name does not show a frequency.
-    if poisson and count and "count" not in roles.chosen and "count" in count[0].lower():
+    may_be_values = not numeric or (poisson and "count" in "".join(count).lower())
+    if count and "count" not in roles.chosen and may_be_values:
         numeric += roles.taken.pop("count")
     if len(numeric) == 1:
         return numeric
@@ -131,6 +135,11 @@ def _only_numeric_column(roles: Roles, poisson: bool) -> list[str]:
 def _items(roles: Roles) -> dict[str, Array]:
     if "items" not in roles:
         roles.taken["items"] = [name for name in roles.candidates() if _is_item(roles, name)]
+        if not roles.table.named and roles.numeric():
+            raise InputError(
+                f"with no header, {listing(roles.numeric())} may be an id, a count or an item; "
+                "give the places of the items, as in --column items=2,3,4"
+            )
     names = roles.taken["items"]
     if not names:
         raise InputError(
@@ -143,10 +152,14 @@ def _items(roles: Roles) -> dict[str, Array]:
 
 def _is_item(roles: Roles, name: str) -> bool:
     """Also true of an item with slips or coded 1/2, so that it is refused and not left out."""
+    if name in roles.called("n") and not roles.called("m"):  # a frequency, unless after M
+        return False
     column = roles.table.rows[name]
-    codes, texts = columns.distinct_texts(column)
+    codes, texts = columns.distinct_texts(column.iloc[:TOP])
     used = [texts[code] for code in np.unique(codes) if not spelling.is_missing(texts[code])]
     others = sum(spelling.answer(text) is None for text in used)
     cells = roles.table.sample(name)
     mostly = 2 * sum(spelling.answer(cell) is not None for cell in cells) > len(cells)
-    return mostly or (others < min(len(used), 4) and len(used) < len(column))
+    if not used:  # unanswered at the top, as in a questionnaire that gained an item
+        return any(spelling.answer(text) is not None for text in columns.distinct_texts(column)[1])
+    return mostly or (others < min(len(used), 4) and len(used) < len(codes))

@@ -78,20 +78,18 @@ def coins(heads: Any, flips: Any = None, *, counts: Any = None, labels: Any = No
 
 def _from_numbers(arrays: dict[str, Array], flips: int | None) -> Data:
     """Simulations call this thousands of times, so it goes straight to the checks."""
-    heads = arrays["heads"].astype(float)
+    heads = arrays["heads"]
     rows = range(1, len(heads) + 1)
-    totals = arrays.get("flips", np.full(len(heads), flips or 1)).astype(float)
     if flips is None and "flips" not in arrays and heads.max() > 1:
         raise InputError(f"{heads.max():g} heads out of how many flips? Give flips=N")
-    values = {"heads": heads, "flips": totals}
-    check_values("binomial", values, rows)
-    table = {name: column.astype(np.int64) for name, column in values.items()}
-    if "count" in arrays:
-        check_counts(arrays["count"].astype(float), rows)
-        table["count"] = arrays["count"].astype(np.int64)
+    table = {"heads": heads, "flips": np.broadcast_to(flips or 1, heads.shape), **arrays}
+    check_values("binomial", table, rows)
+    if "count" in table:
+        check_counts(table["count"].astype(float), rows)
+    table = {name: column.astype(np.int64) for name, column in table.items()}
     return collapse(
         "binomial",
-        {name: table[name] for name in values},
+        {"heads": table["heads"], "flips": table["flips"]},
         counts=table.get("count"),
         rows=pd.DataFrame(table, copy=False),
         source=Source(notes=(f"Read {len(rows):,} {'row' if len(rows) == 1 else 'rows'}.",)),

@@ -88,17 +88,29 @@ def collapse(
 
 def distinct_rows(columns: list[NDArray]) -> tuple[Indices, Indices]:
     """Number the distinct rows in sorted order: each row's number, and one row for each number."""
-    # Hashing is linear in the rows; np.unique(axis=0) sorts them all and is far slower.
-    numbers, size = np.zeros(len(columns[0]), dtype=np.intp), 1
-    for column in columns:
-        codes, levels = pd.factorize(column, sort=True, use_na_sentinel=False)
-        if size * len(levels) >= 2**62:
-            numbers, kept = pd.factorize(numbers, sort=True)
-            size = len(kept)
-        numbers *= len(levels)
-        numbers += codes
-        size *= len(levels)
-    numbers, kept = pd.factorize(numbers, sort=True)
-    examples = np.empty(len(kept), dtype=np.intp)
-    examples[numbers] = np.arange(len(numbers))
+    # This is linear in the rows; np.unique(axis=0) sorts them all and is far slower.
+    numbers, size = _ranks(columns[0])
+    for column in columns[1:]:
+        codes, levels = _ranks(column)
+        if size * levels >= 2**62:
+            numbers, size = _ranks(numbers)
+        if levels > 1:
+            size *= levels
+            numbers = numbers.astype(np.min_scalar_type(-size - 1)) * levels + codes
+    if len(columns) > 1:
+        numbers, size = _ranks(numbers)
+    numbers = numbers.astype(np.intp, copy=False)
+    examples = np.empty(size, dtype=np.intp)
+    examples[numbers] = np.arange(len(numbers), dtype=np.min_scalar_type(len(numbers)))
     return numbers, examples
+
+
+def _ranks(column: NDArray) -> tuple[NDArray, int]:
+    """Each entry's place among the distinct entries, and how many of those there are."""
+    if column.dtype.kind == "i" and len(column) and column.min() >= 0 and column.max() < 2**16:
+        seen = np.zeros(int(column.max()) + 1, dtype=bool)
+        seen[column] = True
+        places = seen.cumsum() - 1
+        return places.astype(np.min_scalar_type(-len(seen)))[column], int(places[-1]) + 1
+    codes, levels = pd.factorize(column, sort=True, use_na_sentinel=False)
+    return codes, len(levels)

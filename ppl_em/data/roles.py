@@ -9,7 +9,7 @@ import pandas as pd
 
 from ppl_em.data import columns
 from ppl_em.data.observations import Array
-from ppl_em.data.spelling import plain, quoted
+from ppl_em.data.spelling import plain, quoted, trial
 from ppl_em.data.table import Table
 from ppl_em.errors import InputError
 
@@ -28,7 +28,7 @@ USUAL_NAMES = {
 }
 _COUNTING = re.compile(r"^(?:numberof|noof|number|num|total|n)(?=[a-z]{5})|(?<=[a-z]{4})count$")
 _IDENTIFIER = re.compile(
-    r"(?:.*[\W_])?id|#|no\.?|index|row(?:name)?s?|trial|run|case|obs|subject|respondent"
+    r"(?:.*[\W_])?id|#|no\.?|index|row(?:name)?s?|trial|run|subject|respondent"
     r"|unnamed: 0|编号|序号",
     re.IGNORECASE,
 )
@@ -91,6 +91,10 @@ class Roles:
         unnamed_index = "column 1" if self.table.named else None
         return [n for n in unused if n != unnamed_index and not _IDENTIFIER.fullmatch(n)]
 
+    def identifiers(self) -> list[str]:
+        candidates = set(self.candidates())
+        return [name for name in self.unused() if name not in candidates]
+
     def numeric(self) -> list[str]:
         """The candidates with numbers in them, also where these carry a unit or a typing slip."""
         looks = re.compile(r"\W{0,2}\d[\d.,'’\s]*(?:[eE][-+]?\d+|\D{0,6})")
@@ -112,7 +116,9 @@ class Roles:
             if role in self.taken:
                 continue
             found = self.called(*USUAL_NAMES[role].split())
-            found = self.called(role) or found
+            if role == "sequence":  # "flip" and "toss" may as well number the rows
+                found = [n for n in found if self._begins_with_flips(n)] or found
+            found = [name for name in found if name in self.called(role)] or found
             if len(found) > 1:
                 raise InputError(
                     f"the columns {listing(found)} could each be the {role}; "
@@ -122,9 +128,12 @@ class Roles:
                 self.taken[role] = found
 
     def notes(self) -> list[str]:
-        used = [f"{listing(names)} as {role}" for role, names in self.taken.items() if names]
+        used = [f"{listing(self.taken[role])} as {role}" for role in USUAL_NAMES if role in self]
         unused = [f"Columns not used: {listing(self.unused())}."] if self.unused() else []
         return [f"Columns used: {'; '.join(used)}.", *unused]
+
+    def _begins_with_flips(self, name: str) -> bool:
+        return all(map(trial, self.table.sample(name)))
 
     def _look_up(self, role: str, wanted: list[str]) -> list[str]:
         names = list(self.table.rows)

@@ -14,16 +14,16 @@ ANSWER_WORDS = {
     **dict.fromkeys(["no", "n", "false", "f", "否"], 0),
 }
 
-_ZERO_OR_ONE = re.compile(r"([01])(?:[.,]0{1,2}|\.0{4,}(?:e\+00)?)?")
-_FRACTION = re.compile(r"(\d{1,15})\s*(?:/|of|out of)\s*(\d{1,15})")
+_FRACTION = re.compile(r"(\d{1,15})\s*/\s*(\d{1,15})")
 _BETWEEN_FLIPS = re.compile(r"[\s,;，、]+")
 _AS_DIGITS = str.maketrans("ht正反", "1010")
+_AS_ASCII = str.maketrans("０１２３４５６７８９．−－ｈｔ", "0123456789.--ht")
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}'’\s]\d{{3}})+"
-    unsigned = rf"(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+"
-    return re.compile(rf"[-+−]?(?:{unsigned})(?:[eE][-+]?\d+)?")
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}'’\s]\d{{3}})+(?:[{decimal}]\d*)?"
+    ungrouped = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    return re.compile(rf"[-+]?(?:{grouped}|{ungrouped})")
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
@@ -31,14 +31,15 @@ _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 def number(text: str, decimal: str) -> float:
     """The number that `text` spells with this decimal mark, or NaN."""
+    text = text.translate(_AS_ASCII)
     if not _NUMBER[decimal].fullmatch(text):
         return math.nan
-    bare = re.sub(rf"[^-+\deE{decimal}]", "", text.replace("−", "-"))
+    bare = re.sub(rf"[^-+\deE{decimal}]", "", text)
     return float(bare.replace(",", "."))
 
 
 def is_number(text: str) -> bool:
-    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
+    return any(pattern.fullmatch(text.translate(_AS_ASCII)) for pattern in _NUMBER.values())
 
 
 def is_missing(text: str) -> bool:
@@ -47,19 +48,23 @@ def is_missing(text: str) -> bool:
 
 def answer(text: str) -> int | None:
     """1 for a yes, 0 for a no, None for anything else."""
-    digit = _ZERO_OR_ONE.fullmatch(text)
-    return int(digit[1]) if digit else ANSWER_WORDS.get(text.lower())
+    if len(text) > 1 and text.isdigit():  # 01 is two flips
+        return None
+    value = number(text, "," if text.endswith((",0", ",00")) else ".")
+    return int(value) if value in (0, 1) else ANSWER_WORDS.get(text.lower())
 
 
 def trial(text: str) -> tuple[int, int] | None:
     """Heads and flips in `H`, `tails`, `HHT`, `0011`, `正正反` or `7/10`; otherwise None."""
-    text = text.lower()
+    text = text.lower().translate(_AS_ASCII)
     if fraction := _FRACTION.fullmatch(text):
         return int(fraction[1]), int(fraction[2])
-    # A lone T is tails, never "true".
-    if text != "t" and "," not in text and (said := answer(text)) is not None:
+    # Beside F, a T means true and not tails; 1,0 is two flips, or one with a decimal comma.
+    if text == "f" or re.fullmatch("[01],00?", text):
+        return None
+    if text != "t" and (said := answer(text)) is not None:
         return said, 1
-    if text in ("1,0", "0,0"):  # two flips, or one with a decimal comma
+    if re.search(r"\d", text) and re.search(r"[^\W\d]", text):  # T1 is a name
         return None
     words = _BETWEEN_FLIPS.split(text)
     digits = "".join(str(FLIP_WORDS.get(word, word)) for word in words).translate(_AS_DIGITS)

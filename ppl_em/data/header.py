@@ -1,0 +1,93 @@
+"""Where a table begins: which of a file's top rows are titles, the header, and data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from ppl_em.data import spelling
+from ppl_em.errors import InputError
+
+Rows = dict[int, list[str]]  # the cells of each row that is not empty, by its number
+Kinds = dict[int, set[str | None]]  # the kinds of value in each column that holds values
+
+_SLIP = re.compile(r"\W?\d[\d\W]*\w?|#[A-Z/0]+[!?]|[-+]?(?i:inf|infinity)")
+
+
+def find_start(
+    top: Rows, names: Collection[str], header: bool | None, *, spaced: bool
+) -> tuple[int | None, int]:
+    """The row of the header, if there is one, and the first row of data.
+
+    `names` are known headers, `header` is the user's word, and `spaced` says that spaces
+    separate the cells.
+    """
+    kinds = _column_kinds(list(top.values()))
+    likeness = {row: _likeness(cells, kinds) for row, cells in top.items()}
+    known = {row: sum(spelling.plain(cell) in names for cell in top[row]) for row in top}
+    filled = {row: sum(map(bool, cells)) for row, cells in top.items()}
+    first = next((row for row in top if likeness[row] == 1), max(top) + 1)
+    width = max((filled[row] for row in top if row >= first), default=1)
+
+    def is_title(row: int) -> bool:
+        if likeness[row] >= 0.5 or width == 1:
+            return top[row][0].startswith(("# ", "sep=")) and not known[row]
+        if spaced:  # its words have been cut into cells
+            return filled[row] != width
+        return filled[row] == 1 and bool(top[row][0])
+
+    above = [row for row in top if row < first and not is_title(row)]
+    headers = [row for row in above if known[row] or likeness[row] < 0.5]
+    if headers and header is not False:
+        found = max(headers, key=lambda row: (known[row], row))
+        alone = filled[found] == 1 and not known[found]
+        if header is None and alone and re.search(r"\s[-\d.,]+$", "".join(top[found])):
+            raise _doubt(found)
+        return found, found + 1
+    first = min([first, *above])
+    if first not in top:
+        raise InputError("there are no rows of data")
+    if header or (header is None and len(top) == 1 and _has_name(top[first], names)):
+        return first, first + 1
+    below = [cells for row, cells in top.items() if row > first]
+    if header is None and below and _flip_words(top[first]) and not any(map(_flip_words, below)):
+        raise _doubt(first)
+    return None, first
+
+
+def _doubt(row: int) -> InputError:
+    return InputError(f"row {row} may be a header or data; give --header or --no-header")
+
+
+def _has_name(cells: list[str], names: Collection[str]) -> bool:
+    words = [cell for cell in cells if cell and not spelling.kind(cell)]
+    return any(spelling.plain(word) in names for word in words)
+
+
+def _flip_words(cells: list[str]) -> int:
+    return sum(cell.lower() in spelling.FLIP_WORDS for cell in cells)
+
+
+def _column_kinds(rows: list[list[str]]) -> Kinds:
+    """Judged by the lower half of the rows, which is clear of titles."""
+    kinds = {}
+    for place, cells in enumerate(zip(*rows[len(rows) // 2 :], strict=True)):
+        found = [spelling.kind(cell) for cell in cells if not spelling.is_missing(cell)]
+        if any(found) and 3 * found.count(None) <= 2 * len(found):
+            kinds[place] = set(found) - {None}
+    return kinds
+
+
+def _likeness(cells: list[str], kinds: Kinds) -> float:
+    """The share of a row's cells that look like the data in their columns.
+
+    A mistyped or missing value counts as data, so that it is refused and not taken for a title.
+    """
+    alike = [
+        spelling.kind(cell) in kinds[place]
+        or spelling.is_missing(cell)
+        or ("number" in kinds[place] and bool(_SLIP.fullmatch(cell)))
+        for place in kinds
+        if (cell := cells[place])
+    ]
+    return sum(alike) / len(alike) if alike else 0
