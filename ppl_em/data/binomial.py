@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_em.data import columns, spelling
-from ppl_em.data.checks import check_whole, require
+from ppl_em.data.checks import check_whole, counts_up, require
 from ppl_em.data.observations import Array
 from ppl_em.data.roles import Roles, listing
 from ppl_em.data.spelling import quoted
@@ -171,7 +171,13 @@ def _flips_beside(heads: Array, roles: Roles, flips: int | None) -> Array:
     if "flips" not in roles.taken and len(n := roles.called("n")) == 1:
         _place_n(n, heads, roles, flips)
     if "flips" in roles:
-        return roles.numbers("flips")
+        totals = roles.numbers("flips")
+        if "flips" not in roles.chosen and totals[0] == 1 and counts_up(totals):
+            raise InputError(
+                f"column {quoted(roles['flips'].name)} may only number the rows; "
+                "give --column flips=NAME if it holds the flips, or --column flips= if not"
+            )
+        return totals
     if flips is not None:
         return np.full(len(heads), flips, dtype=np.int32)
     check_whole("heads", heads, rows, 0, LIMITS["flips"])

@@ -21,6 +21,12 @@ def require(good: NDArray[np.bool_], rows: Sequence[int], cause: Callable[[int],
         raise InputError(f"row {rows[position]}: {cause(position)}")
 
 
+def counts_up(values: Array) -> bool:
+    """Whether values rise by one, as row numbers and the outcomes of a frequency table do."""
+    spans = len(values) > 2 and values[-1] - values[0] == len(values) - 1
+    return bool(spans and (np.diff(values) == 1).all())
+
+
 def check_whole(name: str, values: Array, rows: Sequence[int], least: int, most: int) -> None:
     if values.dtype.kind == "i" and least <= values.min() and values.max() <= most:
         return

@@ -82,8 +82,10 @@ def too_many_rows() -> InputError:
 
 def _read_sheet(stream: IO[bytes], name: str, sheet: str | int | None) -> pd.DataFrame:
     try:
-        with pd.ExcelFile(io.BytesIO(stream.read()), engine="calamine") as book:
-            sheets = book.parse(None, header=None, dtype=object, na_filter=False)
+        book = io.BytesIO(stream.read())
+        sheets = pd.read_excel(
+            book, None, engine="calamine", header=None, dtype=object, na_filter=False
+        )
     except Exception as error:  # each kind of damage has an exception of its own
         raise InputError(f"{name!r} is not a readable workbook: {spelling.quoted(error)}") from None
     if sheet is None:
@@ -208,7 +210,8 @@ def _find_separator(lines: list[str]) -> str:
     best = max(scores, key=scores.__getitem__)
     cells = [row[0] for row in _split(lines, ONE_COLUMN) if row]
     values = [cell for cell in cells if spelling.kind(cell)]
-    if not scores[best] or in_values(cell for cell in values if best not in cell) > scores[best]:
+    cut = sum(len(row) > 1 and in_values(row) > 0 for row in _split(lines, best))
+    if sum(best not in cell for cell in values) >= cut:
         return ONE_COLUMN
     # Under a header of one name, 3,6 and 1 234 are numbers and not pairs.
     if best in ", " and len(values) > 1 and all(map(spelling.is_number, values)):

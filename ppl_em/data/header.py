@@ -26,7 +26,10 @@ def find_start(
     likeness = {row: _likeness(cells, kinds) for row, cells in top.items()}
     known = {row: sum(spelling.plain(cell) in names for cell in top[row]) for row in top}
     filled = {row: sum(map(bool, cells)) for row, cells in top.items()}
-    first = next((row for row in top if likeness[row] == 1), max(top) + 1)
+    # Details such as "Year,2020" look like data, but are narrower than a sure header below them.
+    sure = next((row for row in top if known[row] > 1 and not likeness[row]), None)
+    details = [row for row in top if sure and row < sure and filled[row] < filled[sure]]
+    first = next((row for row in top if likeness[row] == 1 and row not in details), max(top) + 1)
     width = max((filled[row] for row in top if row >= first), default=1)
 
     def is_title(row: int) -> bool:

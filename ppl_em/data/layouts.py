@@ -8,7 +8,7 @@ import numpy as np
 
 from ppl_em.data import columns, spelling
 from ppl_em.data.binomial import heads_and_flips
-from ppl_em.data.checks import check_counts, check_values
+from ppl_em.data.checks import check_counts, check_values, counts_up
 from ppl_em.data.files import TOP, too_many_rows
 from ppl_em.data.observations import Array, Data, Source, collapse
 from ppl_em.data.roles import Choices, Roles, listing
@@ -85,11 +85,10 @@ def _notes(roles: Roles, layout: str, values: dict[str, Array]) -> tuple[str, ..
 
 def _counts(roles: Roles, values: dict[str, Array]) -> Array | None:
     if "count" not in roles:
-        n = [] if "count" in roles.taken else roles.called("n")
-        if n and not np.array_equal(_numbers_in(roles, n[0]), values.get("flips", ())):
+        if "count" not in roles.chosen and (doubtful := _possible_counts(roles, values)):
             raise InputError(
-                f"column {quoted(n[0])} may say how often each row occurs; "
-                "give --column count=n if it does, or --column count= if not"
+                f"column {quoted(doubtful[0])} may say how often each row occurs; "
+                "give --column count=NAME if it does, or --column count= if not"
             )
         return None
     counts = roles.numbers("count")
@@ -97,8 +96,16 @@ def _counts(roles: Roles, values: dict[str, Array]) -> Array | None:
     return counts
 
 
-def _numbers_in(roles: Roles, name: str) -> Array:
-    return columns.numbers(roles.table.rows[name], roles.table.style, whole=True)
+def _possible_counts(roles: Roles, values: dict[str, Array]) -> list[str]:
+    """A column called n, or any spare numbers beside outcomes listed as in a frequency table."""
+    if counts_up(values.get("heads", values.get("value", np.empty(0)))):
+        names = roles.numeric()
+    else:
+        names = roles.called("n")
+    if "flips" in values and names and names == roles.called("n"):
+        n = columns.numbers(roles.table.rows[names[0]], roles.table.style, whole=True)
+        return [] if np.array_equal(n, values["flips"]) else names
+    return names
 
 
 def _measurements(roles: Roles, layout: str) -> dict[str, Array]:
@@ -109,7 +116,7 @@ def _measurements(roles: Roles, layout: str) -> dict[str, Array]:
     values = {"value": roles.numbers("value", whole=poisson)}
     if poisson:
         given = "exposure" in roles
-        ones = np.ones(len(roles.table.rows), dtype=np.int8)
+        ones = np.ones(len(roles.table.rows))
         values["exposure"] = roles.numbers("exposure", whole=False) if given else ones
     return values
 

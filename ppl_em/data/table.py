@@ -17,7 +17,7 @@ from ppl_em.errors import InputError
 
 _TOTAL = (
     r"(?:(?:.* |sub-?)?totals?|sum|totale|totaal|summe|gesamt|somme|suma|итого"
-    r"|合计|总计|小计|合計|總計)\s*(?:[:：(].*)?"
+    r"|合计|总计|小计|合計|總計) *(?:[:：(].*)?"
 )
 _MEAN = r"(?:mean|average|avg|median|sd|平均值?):?"  # might also be a grade, so never skipped
 _REMARK = r"(?:# |```|(?:sources?|notes?):).*"
@@ -57,16 +57,26 @@ def find_table(
     if rows.empty:
         raise InputError(f"there are no rows of data under the header in row {header_row}")
     titles = [row for row in top if row < first_row and row != header_row]
-    table = Table(rows, named=bool(header_row), skipped=_skipped(titles, "above the table"))
 
     headers = top[header_row] if header_row else [""] * grid.shape[1]
     kept = [place for place in grid if headers[place] or not blank[place][body].all()]
     rows = rows[kept].set_axis(column_names([headers[place] for place in kept]), axis=1)
-    table = _without(replace(table, rows=rows), ~filled, "empty")
-    table = _without(table, cells_matching(table.rows.iloc[:, 0], _REMARK), "a remark")
+    gaps = [place + 1 for place in range(kept[0], kept[-1]) if place not in kept]
+    skipped = (*_skipped(titles, "above the table"), *_skipped(gaps, "empty", "column"))
+    table = _without(Table(rows, bool(header_row), skipped=skipped), ~filled, "empty")
+    table = _without(table, _remarks(table.rows), "a remark")
     if separator:
         _refuse_shifted_cells(table, separator, overhang=table.named and not headers[kept[-1]])
     return table
+
+
+def _remarks(rows: pd.DataFrame) -> NDArray[np.bool_]:
+    """Rows that begin like a remark and hold no values, since "# 1" may be an id."""
+    marked = cells_matching(rows.iloc[:, 0], _REMARK).copy()
+    if marked.any():
+        others = rows[marked].to_numpy()[:, 1:]
+        marked[marked] = [not any(spelling.kind(cell.strip()) for cell in row) for row in others]
+    return marked
 
 
 def _refuse_shifted_cells(table: Table, separator: str, overhang: bool) -> None:
@@ -124,9 +134,9 @@ def without_unused_text(table: Table) -> Table:
     return replace(table, rows=rows)
 
 
-def _skipped(rows: Collection[int], why: str) -> tuple[str, ...]:
+def _skipped(rows: Collection[int], why: str, noun: str = "row") -> tuple[str, ...]:
     if not len(rows):
         return ()
     listed = ", ".join(map(str, np.asarray(rows)[:5]))
     more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
-    return (f"Skipped {'row' if len(rows) == 1 else 'rows'} {listed}{more}: {why}.",)
+    return (f"Skipped {noun}{'s' * (len(rows) > 1)} {listed}{more}: {why}.",)
