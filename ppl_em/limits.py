@@ -4,6 +4,8 @@ from numbers import Integral
 
 from ppl_em.errors import InputError
 
+DEFAULT_SEED = 2008  # fixed, so that a command repeats exactly
+
 LIMITS = {
     "rows": 10_000_000,
     "flips": 1_000_000_000,
@@ -14,6 +16,7 @@ LIMITS = {
     "steps": 1_000_000,
     "draws": 100_000,
     "chains": 32,
+    "sampled numbers": 20_000_000,  # chains × draws × parameters
     "bootstrap": 100_000,
     "replicates": 1_000_000,
     "jobs": 1_024,

@@ -1,0 +1,112 @@
+"""Several yes/no items for each row, independent within a class."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ppl_em.data.observations import Array
+from ppl_em.model.cells import Cells
+from ppl_em.model.family import Family, Totals, Words, log
+from ppl_em.model.parameters import Parameter, Params, Support
+from ppl_em.model.priors import Beta
+
+
+class LatentClass(Family):
+    """Class k says yes to item j with probability p[k, j]. Values are 1, 0 or NaN for each item."""
+
+    name = layout = "latent-class"
+    words = Words(
+        "class", "row", "answers", "share of yes answers", "overall chance of yes", "yes answers"
+    )
+    parameters = (Parameter("p", Support.UNIT, "chance of yes", "p", per_item=True),)
+    discrete = True
+
+    def statistics(self, values: Array) -> Array:
+        """A yes column for each item, then a no column. A missing answer is neither."""
+        return np.concatenate([values == 1, values == 0], axis=-1).astype(float)
+
+    def log_kernel(self, params: Params, statistics: Array) -> Array:
+        """Σ over items of yes · log p + no · log(1 − p)."""
+        p = params["p"]
+        return log(np.concatenate([p, 1 - p], axis=-1)) @ statistics.mT
+
+    def score(self, params: Params, statistics: Array) -> Params:
+        yes, no = np.split(statistics.T, 2)
+        p = params["p"][..., None]
+        return {"p": yes / p - no / (1 - p)}
+
+    def totals(self, statistics: Array, shares: Array) -> Totals:
+        sums, items = shares @ statistics, statistics.shape[-1] // 2
+        return {"yes": sums[..., :items], "no": sums[..., items:]}
+
+    def maximise(self, totals: Totals, prior: Beta | None, held: Params) -> Params:
+        yes, no = totals["yes"], totals["no"]
+        if prior is not None:
+            yes, no = yes + (prior.a - 1), no + (prior.b - 1)
+        return {"p": yes / (yes + no)}
+
+    def prior(self, cells: Cells, components: int, strength: float = 1) -> Beta:
+        return Beta(strength, strength)
+
+    def update(self, prior: Beta, totals: Totals) -> Beta:
+        return Beta(prior.a + totals["yes"], prior.b + totals["no"])
+
+    def design(self, values: Array) -> Array:
+        return values * 0  # NaN stays NaN: which items were answered
+
+    def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
+        return design + (rng.random(design.shape) < params["p"])
+
+    def outcomes(self, params: Params, design: Array, most: int) -> Array | None:
+        answered = np.flatnonzero(design == 0)
+        if 2 ** len(answered) > most:
+            return None
+        patterns = np.arange(2 ** len(answered))[:, None] >> np.arange(len(answered)) & 1
+        values = np.tile(design, (len(patterns), 1))
+        values[:, answered] = patterns
+        return values
+
+    def divisor(self, values: Array) -> Array:
+        return np.maximum((~np.isnan(values)).sum(axis=-1), 1.0)
+
+    def outcome(self, values: Array) -> Array:
+        return np.nansum(values, axis=-1)
+
+    def mean(self, params: Params) -> Array:
+        return params["p"].mean(axis=-1)
+
+    def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
+        """The number of yes answers, built up one item at a time."""
+        chances = np.zeros((*params["p"].shape[:-1], len(design) + 1))
+        chances[..., 0] = 1
+        for item in np.flatnonzero(design == 0):
+            p = params["p"][..., item, None]
+            chances = chances * (1 - p) + np.roll(chances, 1, axis=-1) * p
+        return chances @ (np.arange(len(design) + 1)[:, None] <= outcomes)
+
+    def unidentified(self, cells: Cells, components: int, fixed: Collection[str]) -> str | None:
+        """The answer patterns must outnumber the unknowns (Goodman 1974)."""
+
+        def enough(items: int) -> bool:
+            unknowns = (components - 1) * ("weights" not in fixed)
+            unknowns += components * items * ("p" not in fixed)
+            # Three classes on four items pass the count, yet are the known exception.
+            return 2**items - 1 >= unknowns and (bool(fixed) or (components, items) != (3, 4))
+
+        needed = next(items for items in range(1, 64) if enough(items))
+        answered = int((~np.isnan(cells.values)).sum(axis=-1).max())
+        if answered >= needed:
+            return None
+        return (
+            f"With at most {answered} item{'s' * (answered != 1)} answered in a row, only the "
+            f"overall chances of the answers can be known: telling {components} classes apart "
+            f"takes at least {needed} items."
+        )
+
+    def determined(self, params: Params, cells: Cells) -> dict[str, tuple[Array, float]]:
+        overall = (params["weights"][..., None] * params["p"]).sum(axis=-2)
+        answers = cells.counts @ ~np.isnan(cells.values)
+        return {
+            f"overall chance of yes on item {item + 1}": (overall[..., item], answers[item])
+            for item in np.flatnonzero(answers)
+        }

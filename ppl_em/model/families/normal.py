@@ -1,0 +1,121 @@
+"""Measurements in one dimension: the Gaussian mixture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from ppl_em.data.observations import Array
+from ppl_em.errors import InputError
+from ppl_em.model.cells import Cells
+from ppl_em.model.family import Family, Totals
+from ppl_em.model.parameters import Parameter, Params, Support, hold
+from ppl_em.model.priors import NormalInverseGamma
+
+
+@dataclass(frozen=True)
+class Normal(Family):
+    """Component k has mean mu[k] and standard deviation sigma[k]."""
+
+    shared_variance: bool = False
+
+    name = layout = "normal"
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        shared = self.shared_variance
+        return (
+            Parameter("mu", Support.REAL, "mean", r"\mu", scale="sigma"),
+            Parameter("sigma", Support.POSITIVE, "standard deviation", r"\sigma", shared=shared),
+        )
+
+    def log_constant(self, values: Array) -> Array:
+        return np.full(values.shape[:-1], -0.5 * np.log(2 * np.pi))
+
+    def log_kernel(self, params: Params, statistics: Array) -> Array:
+        """−(x − mu)² / (2 sigma²) − log sigma."""
+        mu, sigma = params["mu"][..., None], params["sigma"][..., None]
+        return np.square(statistics.mT - mu) * (-0.5 / sigma**2) - np.log(sigma)
+
+    def score(self, params: Params, statistics: Array) -> Params:
+        mu, sigma = params["mu"][:, None], params["sigma"][:, None]
+        z = (statistics.T - mu) / sigma
+        return {"mu": z / sigma, "sigma": (z**2 - 1) / sigma}
+
+    def totals(self, statistics: Array, shares: Array) -> Totals:
+        """Squares are taken about each component's mean; raw ones would lose digits."""
+        size = shares.sum(axis=-1)
+        mean = (shares @ statistics)[..., 0] / np.maximum(size, 1e-300)
+        squares = np.vecdot(shares, np.square(statistics.mT - mean[..., None]))
+        return {"size": size, "mean": mean, "squares": squares}
+
+    def maximise(self, totals: Totals, prior: NormalInverseGamma | None, held: Params) -> Params:
+        size, mean = totals["size"], totals["mean"]
+        pull, centre = (0.0, 0.0) if prior is None else (prior.strength, prior.mean)
+        mu = hold({"mu": mean + pull * (centre - mean) / (size + pull)}, held)["mu"]
+        squares = totals["squares"] + size * (mean - mu) ** 2 + pull * (centre - mu) ** 2
+        if prior is None:
+            variance = self._pool(squares) / self._pool(size)
+        else:
+            degrees = self._pool(size + 1) + 2 * prior.shape + 1
+            variance = (self._pool(squares) + 2 * prior.scale) / degrees
+        return {"mu": mu, "sigma": np.broadcast_to(np.sqrt(variance), mu.shape)}
+
+    def _pool(self, totals: Array) -> Array:
+        return np.nansum(totals, axis=-1, keepdims=True) if self.shared_variance else totals
+
+    def prior(self, cells: Cells, components: int, strength: float = 1) -> NormalInverseGamma:
+        """Expect a sigma like the width of the densest cluster, and a mu anywhere in the range."""
+        values, counts = cells.values[:, 0], cells.counts  # cells are sorted
+        if values[0] == values[-1]:
+            raise InputError(f"every value is {values[0]:g}, so there is no spread to fit")
+        reached = np.cumsum(counts)
+        ends = np.searchsorted(reached, reached - counts + reached[-1] / (2 * components))
+        fits = ends < len(values)
+        gaps = np.diff(values)
+        width = max((values[ends[fits]] - values[fits]).min(), np.median(gaps[gaps > 0]))
+        pull = (strength * width / (values[-1] - values[0])) ** 2
+        mean = counts @ values / reached[-1]
+        return NormalInverseGamma(mean, pull, strength, strength * width**2 / 2)
+
+    def update(self, prior: NormalInverseGamma, totals: Totals) -> NormalInverseGamma:
+        size, shift = totals["size"], totals["mean"] - prior.mean
+        strength = prior.strength + size
+        squares = totals["squares"] + prior.strength * size / strength * shift**2
+        shape, scale = prior.shape, prior.scale
+        if self.shared_variance:
+            shape, scale = shape[..., :1], scale[..., :1]
+        return NormalInverseGamma(
+            prior.mean + size * shift / strength,
+            strength,
+            shape + self._pool(size) / 2,
+            scale + self._pool(squares) / 2,
+        )
+
+    def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
+        return rng.normal(params["mu"], params["sigma"])[:, None]
+
+    def mean(self, params: Params) -> Array:
+        return params["mu"]
+
+    def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
+        return ndtr((outcomes - params["mu"][..., None]) / params["sigma"][..., None])
+
+    def degenerate(self, params: Params, cells: Cells) -> NDArray[np.bool_]:
+        """A spike covers one distinct value, or a chance clump of a few inside a wide component."""
+        mu, sigma = params["mu"], params["sigma"]
+        distance = np.abs(cells.statistics.mT - mu[..., None])
+        distance = np.where(cells.counts[..., None, :] > 0, distance, np.inf)
+        nearest = distance.min(axis=-1, keepdims=True)
+        next_nearest = np.where(distance > nearest, distance, np.inf).min(axis=-1)
+        on_one_value = (nearest[..., 0] < 0.5 * sigma + 1e-15 * np.abs(mu)) & (
+            next_nearest > 8 * sigma
+        )
+        sizes = params["weights"] * cells.counts.sum(axis=-1, keepdims=True)
+        inside = np.abs(mu[..., :, None] - mu[..., None, :]) < 4 * sigma[..., None, :]
+        dwarfed = sigma[..., :, None] < 0.1 * sigma[..., None, :]
+        clump = (sizes < 6) & (inside & dwarfed).any(axis=-1)
+        if self.shared_variance:
+            return (sigma < 1e-6 * next_nearest).all(axis=-1)
+        return ((on_one_value | clump) & (sizes > 1e-6)).any(axis=-1)

@@ -1,0 +1,70 @@
+"""Counts of events over a known exposure."""
+
+import numpy as np
+from scipy.special import gammaln, pdtr, xlogy
+
+from ppl_em.data.observations import Array
+from ppl_em.model.cells import Cells
+from ppl_em.model.family import Family, Totals, Words, log, outcomes_between
+from ppl_em.model.parameters import Parameter, Params, Support
+from ppl_em.model.priors import Gamma
+
+
+class Poisson(Family):
+    """Component k gives rate[k] events for each unit of exposure. Values are (events, exposure)."""
+
+    name = layout = "poisson"
+    words = Words(outcome="events", position="events per unit of exposure", overall="overall rate")
+    parameters = (Parameter("rate", Support.POSITIVE, "rate", r"\lambda"),)
+    discrete = True
+
+    def log_constant(self, values: Array) -> Array:
+        events, exposure = values[..., 0], values[..., 1]
+        return xlogy(events, exposure) - gammaln(events + 1)
+
+    def log_kernel(self, params: Params, statistics: Array) -> Array:
+        """events · log rate − exposure · rate."""
+        rate = params["rate"][..., None]
+        return np.concatenate([log(rate), -rate], axis=-1) @ statistics.mT
+
+    def score(self, params: Params, statistics: Array) -> Params:
+        events, exposure = statistics.T
+        return {"rate": events / params["rate"][:, None] - exposure}
+
+    def totals(self, statistics: Array, shares: Array) -> Totals:
+        sums = shares @ statistics
+        return {"events": sums[..., 0], "exposure": sums[..., 1]}
+
+    def maximise(self, totals: Totals, prior: Gamma | None, held: Params) -> Params:
+        events, exposure = totals["events"], totals["exposure"]
+        if prior is not None:
+            events, exposure = events + (prior.shape - 1), exposure + prior.rate
+        return {"rate": events / exposure}
+
+    def prior(self, cells: Cells, components: int, strength: float = 1) -> Gamma:
+        """Centred on the largest rate seen, so that by default it pulls no component far."""
+        events, exposure = cells.values.T
+        largest = max((events / exposure).max(), 1 / exposure.max())
+        return Gamma(strength, strength / largest)
+
+    def update(self, prior: Gamma, totals: Totals) -> Gamma:
+        return Gamma(prior.shape + totals["events"], prior.rate + totals["exposure"])
+
+    def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
+        exposure = design[:, 1]
+        return np.column_stack([rng.poisson(params["rate"] * exposure), exposure])
+
+    def outcomes(self, params: Params, design: Array, most: int) -> Array | None:
+        expected = params["rate"] * design[1]
+        reach = 9 * np.sqrt(expected) + 30
+        return outcomes_between((expected - reach).min(), (expected + reach).max(), design, most)
+
+    def divisor(self, values: Array) -> Array:
+        return values[..., 1]
+
+    def mean(self, params: Params) -> Array:
+        return params["rate"]
+
+    def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
+        below = pdtr(np.maximum(np.floor(outcomes), 0), params["rate"][..., None] * design[1])
+        return np.where(outcomes < 0, 0.0, below)

@@ -1,0 +1,137 @@
+"""Starts, truths and priors as users write them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ppl_em.errors import InputError
+from ppl_em.limits import LIMITS
+from ppl_em.model.family import Family
+from ppl_em.model.parameters import WEIGHTS, Packing, Params
+from ppl_em.model.priors import Dirichlet, Prior
+
+Numbers = str | Sequence[float] | np.ndarray | Mapping[str, Any]
+Priors = str | Sequence[str] | Mapping[str, str]
+
+PRIOR = re.compile(r"\s*([\w\s,]+?)\s*(?:\[(.+)\])?\s*[=~]\s*(\w+)\s*\((.*)\)\s*")
+LARGEST_ARGUMENT = 1e15
+
+
+def parse_numbers(text: str, what: str) -> list[float]:
+    """Numbers or fractions, separated by commas."""
+    numbers = []
+    for part in text.split(","):
+        top, _, bottom = part.partition("/")
+        try:
+            numbers.append(float(top) / float(bottom or 1))
+        except (ValueError, ZeroDivisionError):
+            raise InputError(f"{what}: {part.strip()!r} is not a number") from None
+    return numbers
+
+
+def parse_params(
+    given: Numbers, family: Family, items: int, components: int | None, what: str = "start"
+) -> Params:
+    """Read K − 1 weights followed by each parameter's values, or a mapping from names to values."""
+    if isinstance(given, Mapping):
+        params = _from_mapping(given, family, items, components, what)
+    else:
+        numbers = np.ravel(parse_numbers(given, what) if isinstance(given, str) else given)
+        params = _from_sequence(numbers.astype(float), family, items, components, what)
+
+    weights = params["weights"]
+    if not (np.all(weights > 0) and abs(weights.sum() - 1) < 1e-9):
+        shown = ", ".join(f"{weight:g}" for weight in weights)
+        raise InputError(f"{what}: the weights must be above 0 and sum to 1, but are {shown}")
+    spreads = {each.scale for each in family.parameters}
+    for each in family.parameters:
+        low, high = each.support.value
+        value = params[each.name]
+        bad = ~np.isfinite(value) | (value < low) | (value > high)
+        bad |= (value == 0) & (each.name in spreads)
+        if bad.any():
+            raise InputError(f"{what}: {value[bad][0]:g} is not a possible value of {each.name}")
+        if each.shared and np.ptp(value) > 0:
+            raise InputError(f"{what}: {each.name} is shared, so its values must be equal")
+    return params
+
+
+def _from_mapping(
+    given: Mapping[str, Any], family: Family, items: int, components: int | None, what: str
+) -> Params:
+    components = components or np.size(given.get("weights", 1))
+    shapes = Packing((WEIGHTS, *family.parameters), components, items).shapes
+    try:
+        return {
+            name: np.broadcast_to(np.array(given[name], float), shape).copy()
+            for name, shape in shapes.items()
+        }
+    except (KeyError, ValueError):
+        raise InputError(f"{what} needs values of these shapes: {shapes}") from None
+
+
+def _from_sequence(
+    numbers: np.ndarray, family: Family, items: int, components: int | None, what: str
+) -> Params:
+    def sizes(k: int) -> list[int]:
+        own = (1 if p.shared else k * items if p.per_item else k for p in family.parameters)
+        return [k - 1, *own]
+
+    candidates = [components] if components else range(1, LIMITS["components"] + 1)
+    matching = [k for k in candidates if sum(sizes(k)) == len(numbers)]
+    if not matching:
+        k = components or 2
+        names = ["weights", *(each.name for each in family.parameters)]
+        parts = ", ".join(f"{n} for {name}" for n, name in zip(sizes(k), names, strict=True))
+        raise InputError(
+            f"{what} has {len(numbers)} numbers, but K = {k} takes {sum(sizes(k))}: {parts}"
+        )
+    k = matching[0]
+    weights, *values = np.split(numbers, np.cumsum(sizes(k))[:-1])
+    params: Params = {"weights": np.append(weights, 1 - weights.sum())}
+    for each, value in zip(family.parameters, values, strict=True):
+        params[each.name] = value.reshape(k, items) if each.per_item else np.resize(value, k)
+    return params
+
+
+def parse_prior(given: Priors | None, family: Family, names: Sequence[str], prior: Prior) -> Prior:
+    """Change `prior` as told: "p=Beta(2,2)", "p[1]=Beta(8,2)", "weights=Dirichlet(4)"."""
+    if isinstance(given, Mapping):
+        given = [f"{name}={value}" for name, value in given.items()]
+    own = [each.name for each in family.parameters]
+    for text in [given] if isinstance(given, str) else given or ():
+        match = PRIOR.fullmatch(text)
+        if not match:
+            raise InputError(f"cannot read the prior {text!r}; write it like 'p=Beta(2,2)'")
+        target, component, kind, written = match.groups()
+        what = f"prior for {target}"
+        if target != "weights" and not set(re.split(r"\s*,\s*", target)) <= set(own):
+            raise InputError(f"{what}: the parameters are weights, {', '.join(own)}")
+        current = prior.weights if target == "weights" else prior.components
+        form = f"{type(current).__name__}({', '.join(current.arguments)})"
+        numbers = parse_numbers(written, what)
+        lengths = (1, len(names)) if target == "weights" else (len(current.arguments),)
+        if kind.lower() != type(current).__name__.lower() or len(numbers) not in lengths:
+            raise InputError(f"{what}: expected {form}, not {kind}({written})")
+        argument_names = ["alpha"] * len(numbers) if target == "weights" else current.arguments
+        for name, number in zip(argument_names, numbers, strict=True):
+            if not abs(number) <= LARGEST_ARGUMENT or (number <= 0 and name not in current.signed):
+                raise InputError(
+                    f"{what}: {name} in {form} must be above 0 and at most "
+                    f"{LARGEST_ARGUMENT:g}, not {number:g}"
+                )
+        single = target != "weights" and not any(each.shared for each in family.parameters)
+        if component is not None and (component not in names or not single):
+            raise InputError(f"{what}: cannot be set for component {component!r} alone")
+
+        if target == "weights":
+            prior = replace(prior, weights=Dirichlet(np.resize(numbers, len(names))))
+            continue
+        arguments = {name: value.copy() for name, value in current.arguments.items()}
+        for value, number in zip(arguments.values(), numbers, strict=True):
+            value[slice(None) if component is None else names.index(component)] = number
+        prior = replace(prior, components=replace(current, **arguments))
+    return prior

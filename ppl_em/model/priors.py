@@ -1,0 +1,203 @@
+"""Conjugate priors: printable descriptions with a density and random draws."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import betaln, digamma, gammaln, polygamma, xlog1py, xlogy
+
+from ppl_em.data.observations import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution(ABC):
+    """Arguments are numbers, or arrays with an entry for each component.
+
+    Methods take and return the family's parameters in the order that the family lists them.
+    """
+
+    signed: ClassVar[tuple[str, ...]] = ()  # arguments that may be zero or negative
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @abstractmethod
+    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+        """One term for each parameter, entry by entry."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+        """One draw for each entry. A parameter given in `held` is conditioned on."""
+
+    @abstractmethod
+    def unbounded(self) -> bool:
+        """Whether the density grows without limit at an edge."""
+
+    def flat(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        table = np.column_stack([np.ravel(value) for value in self.arguments.values()])
+        written = [
+            f"{type(self).__name__}({', '.join(f'{value:.4g}' for value in row)})" for row in table
+        ]
+        return written[0] if len(set(written)) == 1 else "; ".join(written)
+
+
+class ScalarDistribution(Distribution):
+    """A distribution of one number, with what the exact posterior needs to integrate it.
+
+    Integrals are taken on a real line (log odds, or log), where the density is smooth.
+    """
+
+    @abstractmethod
+    def log_normaliser(self) -> Array: ...
+
+    @abstractmethod
+    def moments(self) -> tuple[Array, Array]:
+        """Mean and variance."""
+
+    @abstractmethod
+    def real_moments(self) -> tuple[Array, Array]:
+        """Mean and variance on the real line."""
+
+    @abstractmethod
+    def from_real(self, real: Array) -> tuple[Array, Array, Array]:
+        """The value at each point, the log of its slope, and terms T (argument, point).
+
+        The log density on the real line is arguments @ T - log_normaliser.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class Beta(ScalarDistribution):
+    a: Any
+    b: Any
+
+    def log_normaliser(self) -> Array:
+        return betaln(self.a, self.b)
+
+    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+        (p,) = values
+        return (xlogy(self.a - 1, p) + xlog1py(self.b - 1, -p) - self.log_normaliser(),)
+
+    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+        return (rng.beta(self.a, self.b),)
+
+    def unbounded(self) -> bool:
+        return bool(np.any(self.a < 1) or np.any(self.b < 1))
+
+    def flat(self) -> bool:
+        return bool(np.all(self.a == 1) and np.all(self.b == 1))
+
+    def moments(self) -> tuple[Array, Array]:
+        total = self.a + self.b
+        return self.a / total, self.a * self.b / (total**2 * (total + 1))
+
+    def real_moments(self) -> tuple[Array, Array]:
+        return digamma(self.a) - digamma(self.b), polygamma(1, self.a) + polygamma(1, self.b)
+
+    def from_real(self, real: Array) -> tuple[Array, Array, Array]:
+        logs = -np.logaddexp(0, np.array([-real, real]))
+        return np.exp(logs[0]), logs.sum(axis=0), logs
+
+
+@dataclass(frozen=True, eq=False)
+class Gamma(ScalarDistribution):
+    shape: Any
+    rate: Any
+
+    def log_normaliser(self) -> Array:
+        return gammaln(self.shape) - self.shape * np.log(self.rate)
+
+    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+        (value,) = values
+        return (xlogy(self.shape - 1, value) - self.rate * value - self.log_normaliser(),)
+
+    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+        return (rng.gamma(self.shape, 1 / self.rate),)
+
+    def unbounded(self) -> bool:
+        return bool(np.any(self.shape < 1))
+
+    def moments(self) -> tuple[Array, Array]:
+        return self.shape / self.rate, self.shape / self.rate**2
+
+    def real_moments(self) -> tuple[Array, Array]:
+        return digamma(self.shape) - np.log(self.rate), polygamma(1, self.shape)
+
+    def from_real(self, real: Array) -> tuple[Array, Array, Array]:
+        return np.exp(real), real, np.array([real, -np.exp(real)])
+
+
+@dataclass(frozen=True, eq=False)
+class NormalInverseGamma(Distribution):
+    """sigma² ~ InverseGamma(shape, scale), and mu ~ Normal(mean, sigma² / strength).
+
+    With a shared sigma, `shape` and `scale` have one entry for all components.
+    """
+
+    mean: Any
+    strength: Any
+    shape: Any
+    scale: Any
+
+    signed = ("mean",)
+
+    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+        """The density is that of sigma itself, the parameter that is reported."""
+        mu, sigma = values
+        variance = sigma**2 / self.strength
+        of_mu = -0.5 * (np.log(2 * np.pi * variance) + (mu - self.mean) ** 2 / variance)
+        (of_precision,) = Gamma(self.shape, self.scale).log_densities(sigma**-2)
+        return of_mu, of_precision + np.log(2) - 3 * np.log(sigma)
+
+    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+        sigma = held[1] if held else None
+        if sigma is None:
+            sigma = rng.gamma(self.shape, 1 / self.scale) ** -0.5
+        mu = rng.normal(self.mean, sigma / np.sqrt(self.strength))
+        return mu, np.broadcast_to(sigma, mu.shape)
+
+    def unbounded(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        arguments = np.broadcast_arrays(*self.arguments.values())
+        return Distribution.__str__(NormalInverseGamma(*arguments))
+
+
+@dataclass(frozen=True, eq=False)
+class Dirichlet(Distribution):
+    alpha: Any
+
+    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+        (weights,) = values
+        # The normaliser is spread over the entries, so that the terms add up to the density.
+        whole = gammaln(self.alpha.sum(axis=-1, keepdims=True)) / weights.shape[-1]
+        return (xlogy(self.alpha - 1, weights) - gammaln(self.alpha) + whole,)
+
+    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+        sizes = rng.gamma(self.alpha) + 1e-300
+        return (sizes / sizes.sum(axis=-1, keepdims=True),)
+
+    def unbounded(self) -> bool:
+        return bool(self.alpha.shape[-1] > 1 and np.any(self.alpha < 1))
+
+    def flat(self) -> bool:
+        return bool(np.all(self.alpha == 1))
+
+    def __str__(self) -> str:
+        return f"Dirichlet({', '.join(f'{value:.4g}' for value in self.alpha)})"
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The prior of a whole mixture."""
+
+    weights: Dirichlet
+    components: Distribution

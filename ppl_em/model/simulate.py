@@ -1,0 +1,146 @@
+"""Seeded data from a known mixture."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, Source, collapse, distinct_rows
+from ppl_em.errors import InputError
+from ppl_em.limits import DEFAULT_SEED, LIMITS, within_limit
+from ppl_em.model.cells import Cells, stack_cells
+from ppl_em.model.families import as_family
+from ppl_em.model.family import Family
+from ppl_em.model.mixture import log_joint
+from ppl_em.model.notation import Numbers, parse_params
+from ppl_em.model.parameters import Params, select
+
+
+def simulate(
+    truth: Numbers,
+    trials: int,
+    *,
+    flips: Any = 10,
+    exposure: Any = 1.0,
+    items: int | None = None,
+    components: int | None = None,
+    family: str | Family = "binomial",
+    labels: bool = False,
+    seed: int = DEFAULT_SEED,
+) -> Data:
+    """Draw `trials` rows. `truth` is written like a start; `labels` reveals each row's component.
+
+    `flips` and `exposure` are one number, or one for each trial. Latent classes need `items`,
+    unless `components` or a mapping for `truth` settles it.
+    """
+    family = as_family(family)
+    trials = within_limit("rows", trials)
+    if family.parameters[0].per_item and items is None:
+        items = _items_in(truth, family, components or 2)
+    names, design = make_design(family, trials, flips=flips, exposure=exposure, items=items or 1)
+    params = parse_params(truth, family, len(names), components, "truth")
+    rng = np.random.default_rng(within_limit("seed", seed, least=0))
+    values, hidden = draw_rows(family, params, design, rng)
+
+    columns = dict(zip(names, values.T, strict=True))
+    whole = ("flips", *(name for name in names if family.discrete and name != "exposure"))
+    rows = pd.DataFrame(
+        {name: c.astype(np.int64) if name in whole else c for name, c in columns.items()}
+    )
+    source = Source("simulated data", (f"Simulated {trials:,} rows with seed {seed}.",))
+    if not labels:
+        return collapse(family.layout, columns, rows=rows, source=source)
+    numbers = tuple(str(k + 1) for k in range(len(params["weights"])))
+    rows["component"] = hidden + 1
+    return collapse(
+        family.layout, columns, labels=hidden, label_names=numbers, rows=rows, source=source
+    )
+
+
+def _items_in(truth: Numbers, family: Family, components: int) -> int:
+    if isinstance(truth, dict):
+        return np.shape(truth[family.parameters[0].name])[-1]
+    numbers = truth.count(",") + 1 if isinstance(truth, str) else len(truth)
+    return max((numbers + 1) // components - 1, 1)
+
+
+def make_design(
+    family: Family, trials: int, *, flips: Any = 10, exposure: Any = 1.0, items: int = 1
+) -> tuple[tuple[str, ...], Array]:
+    """The column names and the rows of a data set whose outcomes are yet to be drawn."""
+    flips, exposure = np.asarray(flips, float), np.asarray(exposure, float)
+    if not np.all((flips >= 1) & (flips <= LIMITS["flips"]) & (flips == np.floor(flips))):
+        raise InputError(f"flips must be a whole number from 1 to {LIMITS['flips']:,}")
+    if not np.all((exposure > 0) & np.isfinite(exposure)):
+        raise InputError("exposure must be above 0")
+    if {flips.size, exposure.size} - {1, trials}:
+        raise InputError(f"give one value of flips or exposure, or one for each of {trials} trials")
+    layouts: dict[str, dict[str, Any]] = {
+        "binomial": {"heads": 0.0, "flips": flips},
+        "poisson": {"value": 0.0, "exposure": exposure},
+        "normal": {"value": 0.0},
+        "latent-class": {f"item{j + 1}": 0.0 for j in range(within_limit("items", items))},
+    }
+    columns = layouts[family.layout]
+    design = np.column_stack([np.broadcast_to(value, trials) for value in columns.values()])
+    return tuple(columns), design
+
+
+def draw_rows(
+    family: Family, params: Params, design: Array, rng: np.random.Generator
+) -> tuple[Array, Indices]:
+    """The model's own story: pick a hidden component for each row, then draw from it."""
+    hidden = rng.choice(len(params["weights"]), size=len(design), p=params["weights"])
+    return family.draw(select(params, hidden), design, rng), hidden
+
+
+def designs(family: Family, cells: Cells) -> tuple[Array, Array, Indices]:
+    """The distinct designs, each with its count and one cell that has it."""
+    design = family.design(cells.values)
+    groups, examples = distinct_rows([*design.T, cells.labels != UNKNOWN])
+    return design[examples], np.bincount(groups, cells.counts).astype(float), examples
+
+
+def replicate_cells(
+    family: Family, params: Params, like: Cells, replicates: int, rng: np.random.Generator
+) -> Cells:
+    """A batch of new data sets with the design of `like`, drawn from one set of parameters."""
+    rows, counts, examples = designs(family, like)
+    revealed = like.labels[examples] != UNKNOWN
+    # Dealing counts over the possible outcomes costs by the outcome, not by the observation.
+    room = int(min(max(counts.sum(), 1_000), 1_000_000))
+    tables = []
+    for row, count, known in zip(rows, counts, revealed, strict=True):
+        values = family.outcomes(params, row, room)
+        if values is None:
+            return _replicate_rows(family, params, (rows, counts, revealed), replicates, rng)
+        room -= len(values)
+        outcomes = Cells.of(family, values, np.ones(len(values)))
+        chances = np.exp(log_joint(family, outcomes, params) + outcomes.log_constant)
+        labels = np.arange(len(chances)) if known else np.array([UNKNOWN])
+        chances = chances.ravel() if known else chances.sum(axis=0)
+        dealt = rng.multinomial(int(count), chances / chances.sum(), size=replicates)
+        tables.append((np.tile(values, (len(labels), 1)), dealt.T, labels.repeat(len(values))))
+    values, dealt, labels = map(np.concatenate, zip(*tables, strict=True))
+    seen = dealt.any(axis=1)
+    return Cells.of(family, values[seen], dealt[seen].T.astype(float, order="C"), labels[seen])
+
+
+def _replicate_rows(
+    family: Family,
+    params: Params,
+    plan: tuple[Array, Array, np.ndarray],
+    replicates: int,
+    rng: np.random.Generator,
+) -> Cells:
+    rows, counts, revealed = plan
+    if counts.sum() > LIMITS["rows"]:
+        raise InputError(f"cannot simulate more than {LIMITS['rows']:,} such observations")
+    design, revealed = rows.repeat(counts.astype(int), axis=0), revealed.repeat(counts.astype(int))
+    sets = []
+    for _ in range(replicates):
+        values, hidden = draw_rows(family, params, design, rng)
+        sets.append(
+            Cells.of(family, values, np.ones(len(values)), np.where(revealed, hidden, UNKNOWN))
+        )
+    return stack_cells(family, sets)

@@ -1,0 +1,118 @@
+"""From a user's options to a checked model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from ppl_em.data.objects import as_data
+from ppl_em.data.observations import Data
+from ppl_em.errors import InputError
+from ppl_em.limits import within_limit
+from ppl_em.model.cells import Cells
+from ppl_em.model.families import as_family
+from ppl_em.model.family import Family
+from ppl_em.model.mixture import Mixture
+from ppl_em.model.notation import Numbers, Priors, parse_params, parse_prior
+from ppl_em.model.parameters import Params
+from ppl_em.model.priors import Dirichlet, Prior
+
+
+class ModelOptions(TypedDict, total=False):
+    """The keyword options that describe a model, wherever one is fitted."""
+
+    family: str | Family | None  # by default, the one that the data were read for
+    prior: Priors | None  # "p=Beta(2,2)", or several such
+    start: Numbers | None  # K − 1 weights, then the component parameters
+    fix: str | Sequence[str]  # parameters held at their start
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A mixture together with the data that it is to explain."""
+
+    data: Data
+    mixture: Mixture
+    start: Params | None = None
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.mixture.cells(self.data)
+
+    def with_strength(self, strength: float) -> Model:
+        """The same model under the family's own prior of this strength."""
+        prior = standard_prior(self.mixture.family, self.cells, self.mixture.components, strength)
+        return replace(self, mixture=replace(self.mixture, prior=prior))
+
+
+def specify(data: Any, components: int | None = None, **options: Unpack[ModelOptions]) -> Model:
+    """Check the options against the data. K defaults to what the start or labels imply, or 2."""
+    if unknown := options.keys() - ModelOptions.__annotations__.keys():
+        raise TypeError(f"unexpected option {min(unknown)!r}")
+    chosen = options.get("family")
+    data = as_data(data, None if chosen is None else as_family(chosen))
+    family = as_family(chosen or data.layout)
+    if family.layout != data.layout:
+        raise InputError(f"these data were read as {data.layout}, not for the {family.name} family")
+
+    start = options.get("start")
+    if components is not None:
+        components = within_limit("components", components)
+    if start is not None:
+        start = parse_params(start, family, len(data.columns), components)
+        components = len(start["weights"])
+    names = _component_names(data.label_names, components)
+    used = data.counts > 0
+    labelled = [data.label_names[i] for i in np.unique(data.labels[used]) if i >= 0]
+
+    cells = Cells.of(family, data.values[used], data.counts[used])
+    prior = parse_prior(
+        options.get("prior"), family, names, standard_prior(family, cells, len(names))
+    )
+    fixed = _fixed_values(options.get("fix", ()), family, len(names), start)
+    mixture = Mixture(family, names, data.columns, prior, fixed, tuple(map(names.index, labelled)))
+    return Model(data, mixture, start)
+
+
+def standard_prior(family: Family, cells: Cells, components: int, strength: float = 1) -> Prior:
+    """The family's prior, with its arguments spelled out for each component."""
+    shape = (components, 1) if family.parameters[0].per_item else (components,)
+    each = family.prior(cells, components, strength)
+    arguments = {name: np.full(shape, value, float) for name, value in each.arguments.items()}
+    return Prior(Dirichlet(np.full(components, float(strength))), replace(each, **arguments))
+
+
+def _component_names(labels: tuple[str, ...], components: int | None) -> tuple[str, ...]:
+    components = components or within_limit("components", max(2, len(labels)))
+    if len(labels) > components:
+        raise InputError(
+            f"the data name {len(labels)} components ({', '.join(labels[:5])}), "
+            f"more than the {components} to be fitted"
+        )
+    numbers = tuple(str(k + 1) for k in range(components))
+    if set(labels) <= set(numbers):
+        return numbers
+    others = (f"other {k + 1}" for k in range(2 * components) if f"other {k + 1}" not in labels)
+    return (*labels, *others)[:components]
+
+
+def _fixed_values(
+    fix: str | Sequence[str], family: Family, components: int, start: Params | None
+) -> Params:
+    fixable = ["weights", *(each.name for each in family.parameters if each.scale is None)]
+    fixed = {}
+    for name in [fix] if isinstance(fix, str) else fix:
+        if name not in fixable:
+            raise InputError(f"cannot fix {name!r}; choose from {', '.join(fixable)}")
+        if start is None and name != "weights":
+            raise InputError(f"fixing {name} needs --start, to say at what values")
+        fixed[name] = np.full(components, 1 / components) if start is None else start[name]
+    if all(each.name in fixed for each in family.parameters) and (
+        "weights" in fixed or components == 1
+    ):
+        raise InputError("every parameter is fixed, so there is nothing to fit")
+    return fixed
