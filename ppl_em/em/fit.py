@@ -1,0 +1,146 @@
+"""`fit_em`: maximum likelihood, or the posterior mode, by EM."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from ppl_em.em.driver import CONVERGED, DEGENERATE, RULES, Runs, Schedule, climb
+from ppl_em.em.optima import distinct_optima, on_a_ridge, snap_to_edges
+from ppl_em.em.problem import Problem
+from ppl_em.em.result import Fit, Optimum, Start
+from ppl_em.em.search import search
+from ppl_em.em.step import log_likelihood
+from ppl_em.errors import InputError
+from ppl_em.limits import DEFAULT_SEED, within_limit
+from ppl_em.model.family import LOG_ZERO
+from ppl_em.model.labels import relabel
+from ppl_em.model.parameters import select
+from ppl_em.model.specify import Model, ModelOptions, specify
+
+MOST_PLAIN_STEPS = 50_000  # unless more are asked for
+
+
+class EMOptions(ModelOptions, total=False):
+    """The keyword options of EM, besides those of the model."""
+
+    starts: int | None  # how many; by default enough to find the global maximum
+    steps: int | None  # stop after this many plain steps
+    stop: str  # "distance" to the fixed point, or the textbook's "change" or "gain"
+    tolerance: float
+    accelerate: bool  # False for plain steps only
+    seed: int
+
+
+def fit_em(data: Any, components: int | None = None, **options: Unpack[EMOptions]) -> Fit:
+    """Fit a mixture by EM: the MLE, or the MAP estimate if a `prior` is given.
+
+    By default many starts run at once, and components come back sorted. A given `start` runs
+    alone and keeps its order. `steps`, a textbook `stop` rule or `accelerate=False` make every
+    step a plain one, and `Fit.trace` then lists them all. See EMOptions and ModelOptions.
+    """
+    model, settings = split_options(data, components, options)
+    return run_em(model, use_prior=bool(options.get("prior")), **settings)
+
+
+def split_options(data: Any, components: int | None, options: Any) -> tuple[Model, dict[str, Any]]:
+    """The model that the options describe, and the options that remain."""
+    own = EMOptions.__annotations__.keys() - ModelOptions.__annotations__.keys()
+    model = specify(data, components, **{k: v for k, v in options.items() if k not in own})
+    return model, {k: v for k, v in options.items() if k in own}
+
+
+def run_em(
+    model: Model,
+    *,
+    use_prior: bool = False,
+    starts: int | None = None,
+    steps: int | None = None,
+    stop: str = "distance",
+    tolerance: float = 1e-8,
+    accelerate: bool = True,
+    seed: int = DEFAULT_SEED,
+) -> Fit:
+    schedule = _schedule(steps, stop, tolerance, accelerate)
+    rng = np.random.default_rng(within_limit("seed", seed, least=0))
+    mixture, cells = model.mixture, model.cells
+    if starts is not None:
+        within_limit("starts", starts)
+    if use_prior and not mixture.has_mode(cells):
+        raise InputError(
+            "under this prior the posterior density is unbounded at an edge, so no finite MAP "
+            "exists; use prior arguments of at least 1, or `compare` to sample the posterior"
+        )
+    problem = Problem(mixture, cells, use_prior)
+
+    if model.start is not None:
+        if log_likelihood(mixture.family, cells, model.start) < LOG_ZERO / 2:
+            raise InputError("this start gives some row probability zero; move it off the edge")
+        runs = climb(problem, mixture.packing.pack(model.start)[None], schedule, record=True)
+    else:
+        runs = search(problem, starts, rng)
+        if not schedule.accelerate:  # replay the winning start, step by step
+            opening = runs.paths[_winner(problem, runs)][0, 2:]
+            points = mixture.packing.pack(relabel(mixture, mixture.packing.unpack(opening)))
+            runs = climb(problem, points[None], schedule, record=True)
+    if model.start is None and (runs.stops == DEGENERATE).all() and schedule.accelerate:
+        raise InputError(
+            "some component has only one distinct value, so its spread is zero and the "
+            "likelihood has no maximum; add data, share the variance, or give a prior"
+        )
+    return _gather(model, problem, runs, plain=not schedule.accelerate)
+
+
+def _schedule(steps: int | None, stop: str, tolerance: float, accelerate: bool) -> Schedule:
+    if stop not in RULES:
+        raise InputError(f"unknown stopping rule {stop!r}; choose from {', '.join(RULES)}")
+    if not tolerance > 0:
+        raise InputError(f"tolerance must be above 0, not {tolerance}")
+    # A given start takes plain steps at first, so that it ends where the textbook's EM would.
+    schedule = Schedule(plain_steps=200, rule=stop, tolerance=tolerance)
+    if accelerate and steps is None and stop == "distance":
+        return schedule
+    steps = MOST_PLAIN_STEPS if steps is None else within_limit("steps", steps, least=0)
+    return replace(schedule, plain_steps=steps, accelerate=False)
+
+
+def _winner(problem: Problem, runs: Runs) -> int:
+    """The highest run. On a level ridge, a converged one that keeps furthest from the edges."""
+    merit = runs.merit + 1e-8 * (runs.stops == CONVERGED)
+    tied = np.flatnonzero(merit >= merit.max() - 1e-9)
+    if len(tied) == 1 or not on_a_ridge(problem, runs.points[merit.argmax()]):
+        return int(merit.argmax())
+    return int(tied[problem.packing.room(runs.points[tied]).prod(axis=1).argmax()])
+
+
+def _gather(model: Model, problem: Problem, runs: Runs, plain: bool) -> Fit:
+    mixture, winner = model.mixture, _winner(problem, runs)
+    groups = distinct_optima(problem, runs)
+    leaders = [winner if winner in group else group[0] for group in groups]
+    points = runs.points[[winner, *leaders]]
+    if not plain:
+        points = snap_to_edges(problem, points)
+    ends = mixture.packing.unpack(points)
+    if model.start is None and not plain:
+        ends = relabel(mixture, ends)
+    params = select(ends, 0)
+    height = float(log_likelihood(mixture.family, model.cells, params))
+    return Fit(
+        params=params,
+        log_likelihood=height,
+        log_posterior=height + float(mixture.log_prior(params)) if problem.use_prior else None,
+        converged=runs.stops[winner] == CONVERGED,
+        model=model,
+        plain=plain,
+        winner=winner,
+        starts=tuple(
+            Start(mixture.packing, path, stop)
+            for path, stop in zip(runs.paths, runs.stops, strict=True)
+        ),
+        optima=tuple(
+            Optimum(select(ends, place), float(runs.objective[group[0]]), len(group))
+            for place, group in enumerate(groups, start=1)
+        ),
+    )

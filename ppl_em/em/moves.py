@@ -1,0 +1,124 @@
+"""Three ways to move a batch of runs uphill: a plain step, and two guarded jumps."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppl_em.data.observations import Array
+from ppl_em.em.problem import Problem
+
+SLOWEST = 1e6
+
+
+class State(NamedTuple):
+    """Where each run of a batch stands."""
+
+    point: Array  # (run, entry)
+    following: Array  # one EM step on from `point`
+    objective: Array  # at `point`
+    slowness: Array  # 1 / (1 − rate of convergence): the distance left, in units of one step
+    reach: Array  # how many plain steps' worth the next jump may be
+
+    def take(self, runs: NDArray) -> State:
+        return State(*(array[runs] for array in self))
+
+    def unless(self, condition: NDArray, other: State) -> State:
+        """This state, but `other` for the runs where the condition holds."""
+        pairs = zip(self, other, strict=True)
+        return State(*(np.where(condition, theirs.T, ours.T).T for ours, theirs in pairs))
+
+
+def begin(problem: Problem, points: Array) -> State:
+    ones = np.ones(len(points))
+    return State(points, *problem.step(points), slowness=SLOWEST * ones, reach=4 * ones)
+
+
+def plain(problem: Problem, state: State) -> tuple[State, int]:
+    """One EM step. Each move returns the new state and the EM steps that it cost."""
+    following, objective = problem.step(state.following)
+    slowness = _slowness(problem, state.point, state.following, following)
+    return State(state.following, following, objective, slowness, state.reach), 1
+
+
+def squarem(problem: Problem, state: State) -> tuple[State, int]:
+    """Extend the curve through two EM steps (Varadhan and Roland 2008, scheme S3)."""
+    stepped, _ = plain(problem, state)
+    first = state.following - state.point
+    bend = stepped.following - state.following - first
+    length = np.clip(stepped.slowness, 1, state.reach)[:, None]
+    target = state.point + 2 * length * first + length**2 * bend
+    landed, better = _land(problem, target, stepped)
+    stretched = np.where(stepped.slowness >= state.reach, 4 * state.reach, state.reach)
+    reach = np.where(better, stretched, np.maximum(length[:, 0] / 4, 2))
+    # Just after a jump the fast directions hide the slow one, so earlier slowness is remembered.
+    slowness = np.maximum(stepped.slowness, np.minimum(state.slowness, state.reach))
+    return landed._replace(slowness=slowness, reach=reach), 3
+
+
+def aitken(problem: Problem, state: State) -> tuple[State, int]:
+    """Solve the linearised EM map for where it will be `reach` steps on (Louis 1982).
+
+    SQUAREM has one step length for all directions, and crawls where several are slow. This
+    costs two EM steps for each parameter, so it is kept for the runs that SQUAREM leaves.
+    """
+    runs, size = state.point.shape
+    units = problem.packing.units(state.point)
+    room = problem.packing.room(state.point)
+    widths = np.where(room > 1e-7 * units, 1e-5 * room, 0.0)
+    nudges = widths[:, :, None] * np.eye(size)
+    points = state.point[:, None, :] + np.concatenate([nudges, -nudges], axis=1)
+    nudged, _ = problem.take(np.arange(runs).repeat(2 * size)).step(points.reshape(-1, size))
+    up, down = np.split(nudged.reshape(runs, 2 * size, size), 2, axis=1)
+    slopes = (up - down) * (units / (2 * widths))[:, :, None] / units[:, None, :]
+    slopes = np.nan_to_num(slopes.mT, nan=0.0, posinf=0.0, neginf=0.0)
+
+    system = (1 + 1 / state.reach)[:, None, None] * np.eye(size) - slopes
+    step = (state.following - state.point) / units
+    jump = np.linalg.solve(system, step[..., None])[..., 0]
+    stepped, _ = plain(problem, state)
+    landed, better = _land(problem, state.point + jump * units, stepped, settle=3)
+    reach = np.clip(np.where(better, state.reach * 5, state.reach / 7), 2, 1e10)
+    return landed._replace(slowness=np.full(runs, SLOWEST), reach=reach), 2 * size + 5
+
+
+def _land(
+    problem: Problem, target: Array, fallback: State, settle: int = 1
+) -> tuple[State, NDArray]:
+    """The guard: settle a jump with EM steps, and keep it only if it beats the plain step."""
+    lower, upper = problem.packing.bounds
+    base = fallback.following
+    # A jump stops short of an edge, because EM can never leave one.
+    target = np.clip(target, 0.95 * lower + 0.05 * base, 0.95 * upper + 0.05 * base)
+    following = problem.feasible(target)
+    for _ in range(settle + 1):
+        point = following
+        following, objective = problem.step(point)
+    better = objective >= fallback.objective - problem.noise(fallback.objective)
+    better &= np.isfinite(objective)
+    landed = State(point, following, objective, fallback.slowness, fallback.reach)
+    return fallback.unless(better, landed), better
+
+
+def _slowness(problem: Problem, start: Array, middle: Array, end: Array) -> Array:
+    """If each step is ρ times the last, the first over its change is 1 / (1 − ρ)."""
+    units = problem.packing.units(middle)
+    first = (middle - start) / units
+    bend = (end - middle) / units - first
+    return np.fmin(np.sqrt(np.vecdot(first, first) / np.vecdot(bend, bend)), SLOWEST)
+
+
+def distance_left(problem: Problem, state: State) -> Array:
+    """An estimate of each run's relative distance from its fixed point.
+
+    A short step alone proves nothing: on a plateau EM is only slow.
+    """
+    step = state.following - state.point
+    size = np.maximum(np.abs(step) - 2e-15 * np.abs(state.point), 0)
+    room = problem.packing.room(state.point)
+    # An entry that is creeping away from an edge is judged by its own small size.
+    leaving = problem.packing.room(state.following) > room
+    units = np.where(leaving, room + 1e-300, problem.packing.units(state.point))
+    return (size / units).max(axis=-1) * np.maximum(state.slowness, 1)

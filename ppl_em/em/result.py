@@ -1,0 +1,144 @@
+"""What an EM fit returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_em.data.objects import as_data
+from ppl_em.data.observations import Array
+from ppl_em.em.step import e_step
+from ppl_em.errors import InputError
+from ppl_em.model.family import LOG_ZERO, Totals
+from ppl_em.model.parameters import Packing, Params
+from ppl_em.model.specify import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Start:
+    """One run of EM. Its components keep their starting order."""
+
+    packing: Packing
+    path: Array  # a row for each move: EM steps so far, objective, packed parameters
+    stop: str  # "converged", "step limit" or "degenerate"
+
+    @property
+    def initial(self) -> Params:
+        return self.packing.unpack(self.path[0, 2:])
+
+    @property
+    def params(self) -> Params:
+        return self.packing.unpack(self.path[-1, 2:])
+
+    @property
+    def objective(self) -> float:
+        """The log-likelihood, plus the log prior in MAP-EM."""
+        return float(self.path[-1, 1])
+
+    @property
+    def steps(self) -> int:
+        return int(self.path[-1, 0])
+
+    def __repr__(self) -> str:
+        return f"Start(objective={self.objective:.6f}, steps={self.steps}, stop={self.stop!r})"
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    params: Params
+    objective: float
+    starts: int  # how many ended here
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One line of the textbook trace: the parameters, and the E-step taken from them."""
+
+    number: int
+    params: Params
+    responsibilities: Array  # (cell, K), for the cells that occur
+    sizes: Array  # (K,): the expected number of observations
+    totals: Totals  # the expected heads and tails, or their like
+    log_likelihood: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """One set of parameters for a model."""
+
+    model: Model
+    params: Params  # the weights too
+    log_likelihood: float
+    log_posterior: float | None  # log-likelihood + log prior; None for the MLE
+    converged: bool
+
+    def __post_init__(self) -> None:
+        for value in self.params.values():
+            value.flags.writeable = False
+
+    @property
+    def weights(self) -> Array:
+        return self.params["weights"]
+
+    @property
+    def responsibilities(self) -> Array:
+        """P(component | row) for each of the data's rows: (row, K)."""
+        return self.memberships(self.model.data)
+
+    def memberships(self, data: Any) -> Array:
+        """P(component | row) for any data: (row, K). NaN for a row that no component can give."""
+        mixture = self.model.mixture
+        data = as_data(data, mixture.family)
+        cells = mixture.cells(data, keep_empty=True)
+        responsibilities, log_marginal = e_step(mixture.family, cells, self.params)
+        return np.where(log_marginal > LOG_ZERO / 2, responsibilities, np.nan).T[data.row_cells]
+
+    def summary(self) -> pd.Series:
+        mixture = self.model.mixture
+        name = "mle" if self.log_posterior is None else "map"
+        return pd.Series(mixture.measure(self.params), list(mixture.quantities), name=name)
+
+    def __repr__(self) -> str:
+        method = "Maximum likelihood" if self.log_posterior is None else "MAP"
+        verdict = "converged" if self.converged else "not converged"
+        heading = f"{method}: log-likelihood {self.log_likelihood:.6f}, {verdict}"
+        return f"{heading}\n{self.summary().to_string()}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Estimate):
+    """The best estimate that EM reached, and how every start fared."""
+
+    starts: tuple[Start, ...]
+    optima: tuple[Optimum, ...]  # the distinct ones, best first
+    winner: int  # the start that gave the estimate
+    plain: bool  # whether every step was a plain one
+
+    @property
+    def steps(self) -> int:
+        return self.starts[self.winner].steps
+
+    @property
+    def stop(self) -> str:
+        return self.starts[self.winner].stop
+
+    @property
+    def trace(self) -> tuple[Step, ...]:
+        """Every plain step, from the start (number 0) to the estimate."""
+        if not self.plain:
+            raise InputError("a trace needs plain steps: fit with steps=N or accelerate=False")
+        return tuple(map(self.step, range(self.steps + 1)))
+
+    def step(self, move: int) -> Step:
+        """The winning start after this many moves."""
+        family, cells = self.model.mixture.family, self.model.cells
+        number, _, *point = self.starts[self.winner].path[move]
+        params = self.model.mixture.packing.unpack(np.array(point))
+        responsibilities, log_marginal = e_step(family, cells, params)
+        shares = responsibilities * cells.counts
+        totals = family.totals(cells.statistics, shares)
+        height = float(cells.counts @ log_marginal)
+        return Step(int(number), params, responsibilities.T, shares.sum(axis=-1), totals, height)

@@ -1,0 +1,112 @@
+"""Starting points that are spread over the data.
+
+Random responsibilities would not do: they all begin near the saddle where components are equal.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ppl_em.data.observations import UNKNOWN, Array, Indices
+from ppl_em.em.problem import Problem, blocks
+from ppl_em.em.step import e_step, m_step
+from ppl_em.model.cells import Cells
+from ppl_em.model.family import Family
+from ppl_em.model.parameters import Params, select
+
+
+def spread_starts(problem: Problem, runs: int, rng: np.random.Generator) -> Array:
+    """Seed each component on a cell: (run, entry). Batched cells need one data set for each run."""
+    size = problem.mixture.components * len(problem.cells)
+    parts = [
+        _spread_block(problem.take(part), np.arange(runs)[part], rng) for part in blocks(runs, size)
+    ]
+    return np.concatenate(parts)
+
+
+def _spread_block(problem: Problem, runs: Indices, rng: np.random.Generator) -> Array:
+    cells, components = problem.cells, problem.mixture.components
+    shape = (len(runs), len(cells))
+    positions = np.broadcast_to(problem.mixture.family.position(cells.values), shape)
+    # Half of the starts favour common cells; the others give a rare one the same chance.
+    appeal = np.where(runs[:, None] % 2 == 0, cells.counts, cells.counts > 0)
+    distance = np.ones(shape)
+    seeds = np.empty((len(runs), components), dtype=np.intp)
+    for k in range(components):
+        chances = appeal * (distance + 1e-9 * distance.max(axis=-1, keepdims=True) + 1e-200)
+        if k in problem.mixture.labelled:
+            chances = chances * np.where(cells.labels == k, 1, 1e-30)
+        seeds[:, k] = _pick(chances, rng)
+        # As in k-means++, the next seed tends to lie far from those chosen so far.
+        gap = np.square(positions - positions[np.arange(len(runs)), seeds[:, k], None])
+        distance = gap if k == 0 else np.minimum(distance, gap)
+    params = _around(problem, seeds, rng)
+    params["weights"] = rng.dirichlet(np.full(components, 4.0), len(runs))
+    return problem.packing.pack(params)
+
+
+def _pick(chances: Array, rng: np.random.Generator) -> Indices:
+    reached = chances.cumsum(axis=-1)
+    return (reached < rng.random((len(chances), 1)) * reached[:, -1:]).sum(axis=-1)
+
+
+@np.errstate(all="ignore")
+def _around(problem: Problem, seeds: Indices, rng: np.random.Generator) -> Params:
+    """Components fitted to one seed cell each, plus a little of all the data to avoid the edges."""
+    family, cells = problem.mixture.family, problem.cells
+    blend = np.exp(rng.uniform(np.log(0.002), np.log(0.5), (*seeds.shape, 1)))
+    everything = (cells.counts / cells.counts.sum(axis=-1, keepdims=True))[..., None, :]
+    shares = (np.arange(len(cells)) == seeds[..., None]) + blend * everything
+    fitted = family.maximise(family.totals(cells.statistics, shares), None, {})
+    return {name: np.nan_to_num(value, nan=0.5) for name, value in fitted.items()}
+
+
+def reseeded_starts(problem: Problem, best: Array, runs: int, rng: np.random.Generator) -> Array:
+    """Copies of the best fit, each with one component moved to a new cell.
+
+    With many components a fresh start seldom gets them all right, but this need mend only one.
+    """
+    family, cells, components = problem.mixture.family, problem.cells, problem.mixture.components
+    params = problem.packing.unpack(np.tile(best, (runs, 1)))
+    surprise = -e_step(family, cells, problem.packing.unpack(best)).log_marginal
+    surprise = (surprise - surprise.min() + 1e-3) ** 2
+    positions = family.position(cells.values)
+    # In turn: a common cell, one that the fit explains badly, and one at either extreme.
+    kinds = [cells.counts, surprise, positions == positions.min(), positions == positions.max()]
+    appeal = np.array(kinds, float)[np.arange(runs) // components % len(kinds)]
+    fresh = select(_around(problem, _pick(appeal, rng)[:, None], rng), (slice(None), 0))
+    moved = np.arange(runs), np.arange(runs) % components
+    for each in family.parameters:
+        if not each.shared:
+            params[each.name][moved] = fresh[each.name]
+    params["weights"] += 0.01 / components
+    params["weights"][moved] = np.exp(rng.uniform(np.log(0.02), 0, runs)) / components
+    return problem.packing.pack(params)
+
+
+@np.errstate(all="ignore")
+def even_start(problem: Problem) -> Array:
+    """The start that uses nothing but the labels. With none, every component is the same."""
+    mixture, cells = problem.mixture, problem.cells
+    allowed = cells.allowed(mixture.components) + 1e-9
+    params = m_step(mixture.family, cells, allowed / allowed.sum(axis=-2, keepdims=True), None, {})
+    return np.nan_to_num(problem.packing.pack(params), nan=0.5)
+
+
+def sketch(family: Family, cells: Cells, size: int) -> Cells:
+    """About `size` cells that stand for many, to explore cheaply. The tails keep more detail."""
+    order = np.lexsort((family.position(cells.values), cells.labels != UNKNOWN, cells.labels))
+    fractions = (1 - np.cos(np.linspace(0, np.pi, size, endpoint=False))) / 2
+    firsts = np.union1d(
+        (fractions * len(cells)).astype(np.intp), np.flatnonzero(np.diff(cells.labels[order])) + 1
+    )
+    counts = cells.counts[order]
+    totals = np.add.reduceat(counts, firsts)
+    middles = np.searchsorted(counts.cumsum(), totals.cumsum() - totals / 2)
+    return replace(cells.subset(order[middles]), counts=totals)
+
+
+def off_edges(problem: Problem, point: Array, inside: Array) -> Array:
+    """A point moved a little towards one inside, if it is on an edge, which EM could not leave."""
+    stuck = problem.packing.room(point) < 1e-4 * problem.packing.units(point)
+    return point + 0.01 * (inside - point) if stuck.any() else point

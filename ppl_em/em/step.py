@@ -1,0 +1,65 @@
+"""One step of EM, as in the textbook. Every other method in this folder only calls it.
+
+Leading axes are a batch, so one call steps many starts or many data sets.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ppl_em.data.observations import Array
+from ppl_em.model.cells import Cells
+from ppl_em.model.family import Family
+from ppl_em.model.mixture import log_joint
+from ppl_em.model.parameters import Params, hold
+from ppl_em.model.priors import Prior
+
+
+class Expectation(NamedTuple):
+    responsibilities: Array  # (..., K, cell): P(component | cell)
+    log_marginal: Array  # (..., cell): log P(cell)
+
+
+def e_step(family: Family, cells: Cells, params: Params) -> Expectation:
+    """Bayes' rule: how likely is it that each component produced each cell?"""
+    joint = log_joint(family, cells, params)
+    peak = joint.max(axis=-2, keepdims=True)
+    joint -= peak  # so that the exponential cannot underflow for every component at once
+    np.exp(joint, out=joint)
+    marginal = joint.sum(axis=-2, keepdims=True)
+    joint /= marginal
+    return Expectation(joint, (np.log(marginal) + peak)[..., 0, :] + cells.log_constant)
+
+
+def m_step(
+    family: Family, cells: Cells, responsibilities: Array, prior: Prior | None, held: Params
+) -> Params:
+    """Fit each component to its expected share of the data. A prior adds its pseudo-counts."""
+    shares = responsibilities * cells.counts[..., None, :]
+    sizes = shares.sum(axis=-1)
+    if prior is not None:
+        sizes = sizes + (prior.weights.alpha - 1)
+    weights = sizes / sizes.sum(axis=-1, keepdims=True)
+    totals = family.totals(cells.statistics, shares)
+    components = family.maximise(totals, None if prior is None else prior.components, held)
+    return hold({"weights": weights, **components}, held)
+
+
+@np.errstate(all="ignore")  # empty components and spikes are the driver's to notice
+def em_step(
+    family: Family,
+    cells: Cells,
+    params: Params,
+    prior: Prior | None = None,
+    held: Params | None = None,
+) -> tuple[Params, Array]:
+    """The updated parameters, and the log-likelihood of the ones passed in."""
+    responsibilities, log_marginal = e_step(family, cells, params)
+    updated = m_step(family, cells, responsibilities, prior, held or {})
+    # A component with no share of the data has the estimate 0/0, and stays where it was.
+    updated = {name: np.where(np.isnan(new), params[name], new) for name, new in updated.items()}
+    return updated, np.vecdot(cells.counts, log_marginal)
+
+
+def log_likelihood(family: Family, cells: Cells, params: Params) -> Array:
+    return np.vecdot(cells.counts, e_step(family, cells, params).log_marginal)
