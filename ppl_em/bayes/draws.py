@@ -1,0 +1,96 @@
+"""Posterior draws with ArviZ's verdict on them. Importing this does not load PyMC."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppl_em.data.observations import Array
+from ppl_em.model.labels import permute, standard_order
+from ppl_em.model.mixture import Mixture
+from ppl_em.model.parameters import Params
+
+LARGEST_R_HAT = 1.01
+LEAST_ESS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Arrays of diagnostics follow `Mixture.quantities`, with NaN for a constant."""
+
+    params: Params  # (chain, draw, ...), relabelled
+    unsorted: Params  # as the sampler gave them
+    statistics: dict[str, NDArray]  # the sampler's own, (chain, draw)
+    r_hat: Array
+    r_hat_unsorted: Array
+    ess_bulk: Array
+    switched: float  # the share of draws that relabelling changed
+    divergences: int
+    attempts: tuple[str, ...] = ()  # every run that was made, and how it fared
+    mode_masses: Array | None = None  # if modes were weighed
+
+    @property
+    def worst_r_hat(self) -> float:
+        return float(np.nanmax(self.r_hat, initial=1.0))
+
+    @property
+    def least_ess(self) -> float:
+        return float(np.nanmin(self.ess_bulk, initial=self.params["weights"][..., 0].size * 10))
+
+    @property
+    def mixed(self) -> bool:
+        return self.worst_r_hat < LARGEST_R_HAT and self.least_ess > LEAST_ESS
+
+    @property
+    def converged(self) -> bool:
+        """That the sampler did its job, which does not mean that the data determine much."""
+        return self.mixed and not self.divergences
+
+    @property
+    def verdict(self) -> str:
+        return (
+            f"R-hat {self.worst_r_hat:.3f}, bulk ESS {self.least_ess:,.0f}, "
+            f"{self.divergences} divergence{'s' * (self.divergences != 1)}"
+        )
+
+
+def diagnose(
+    mixture: Mixture,
+    unsorted: Params,
+    statistics: dict[str, NDArray],
+    like: Params,
+    divergences: int,
+) -> Draws:
+    order = standard_order(mixture, unsorted, like)
+    params = permute(unsorted, order)
+    switched = float((order != np.arange(mixture.components)).any(axis=-1).mean())
+    r_hat = by_quantity("rhat", mixture, params)
+    return Draws(
+        params,
+        unsorted,
+        statistics,
+        r_hat=r_hat,
+        r_hat_unsorted=by_quantity("rhat", mixture, unsorted) if switched else r_hat,
+        ess_bulk=by_quantity("ess", mixture, params),
+        switched=switched,
+        divergences=divergences,
+    )
+
+
+@np.errstate(all="ignore")
+def by_quantity(diagnostic: str, mixture: Mixture, params: Params) -> Array:
+    """ArviZ's "rhat", "ess" (bulk) or "mcse" (of the mean) for each quantity."""
+    from arviz_stats.base import array_stats  # slow to import, and EM alone never needs it
+
+    values = np.moveaxis(mixture.measure(params), -1, 0)
+    varies = np.ptp(values, axis=(1, 2)) > 0
+    result = np.full(len(values), np.nan)
+    # Standardised, because ArviZ takes a range below 1e-15 for a constant whatever the units.
+    moving = values[varies] - values[varies][:, :1, :1]
+    scale = moving.std(axis=(1, 2))
+    result[varies] = getattr(array_stats, diagnostic)(moving / scale[:, None, None])
+    if diagnostic == "mcse":
+        result[varies] *= scale
+    return result

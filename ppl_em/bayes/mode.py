@@ -1,0 +1,31 @@
+"""The MAP estimate: the highest point of the PyMC model's density on the natural scale."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ppl_em.bayes.density import Density
+from ppl_em.data.observations import Array
+from ppl_em.model.parameters import Params
+
+
+def find_mode(density: Density, starts: Array, scale: Array) -> tuple[Params, float, bool]:
+    """Climb from each start (start, coordinate): the best point, its height, and if it is a peak.
+
+    `scale` is a rough posterior width for each coordinate, which makes the search free of units.
+    Of equally high points the earliest wins, so that a ridge gives a repeatable answer.
+    """
+    log_density = density.function(jacobian=False)
+
+    def descend(shift: Array, start: Array) -> tuple[float, Array]:
+        value, gradient = log_density(start + scale * shift)
+        if not (np.isfinite(value) and np.isfinite(gradient).all()):
+            return 1e300, np.zeros_like(shift)
+        return -value, -gradient * scale
+
+    best, height, slope = starts[0], -np.inf, np.inf
+    for start in starts:
+        options = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 300}
+        end = minimize(descend, 0 * start, (start,), "L-BFGS-B", jac=True, options=options)
+        if -end.fun > height + 1e-7 + 1e-13 * abs(end.fun):
+            best, height, slope = start + scale * end.x, -end.fun, np.abs(end.jac).max()
+    return density.to_params(best), float(height), bool(slope < 1e-3 + 1e-7 * abs(height) ** 0.5)

@@ -1,0 +1,75 @@
+"""Sampling the posterior, and trying harder where a run falls short."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ppl_em.bayes.density import Density
+from ppl_em.bayes.draws import LEAST_ESS, Draws, diagnose
+from ppl_em.bayes.nuts import Effort, run_chains
+from ppl_em.bayes.weigh import weigh_modes
+from ppl_em.data.observations import Indices
+from ppl_em.model.parameters import Params, select
+
+ATTEMPTS = 3
+# A further attempt is made only within this much work, in Density.cost's units: about a minute.
+RETRY_BUDGET = 5e9
+
+
+def try_harder(effort: Effort, result: Draws) -> tuple[Effort, float]:
+    """The remedy for what went wrong, and about how many times the work it will be."""
+    factor = 1.0
+    if result.divergences:
+        target = round(1 - (1 - effort.target_accept) / 5, 4)
+        effort, factor = replace(effort, target_accept=target, tune=2 * effort.tune), 2 * factor
+    if (result.statistics["depth"] >= effort.max_depth).mean() > 0.3:
+        effort, factor = replace(effort, max_depth=effort.max_depth + 2), 3 * factor
+    # A run that only just mixed could fail by chance when it is repeated.
+    if not result.mixed or result.least_ess < 2 * LEAST_ESS:
+        effort, factor = replace(effort, draws=3 * effort.draws), 3 * factor
+    return effort, factor
+
+
+def sample_posterior(
+    density: Density,
+    modes: Params,
+    scatter: Callable[[Indices], Params],
+    *,
+    chains: int,
+    draws: int,
+    retry: bool,
+    rng: np.random.Generator,
+) -> Draws:
+    """Draws labelled like the first of `modes`. `scatter` gives a start near each mode named."""
+    count, attempts = len(modes["weights"]), []
+
+    def attempt(effort: Effort, weighed: bool) -> tuple[Draws, float]:
+        homes = np.arange(chains * (count if weighed else 1)) % count
+        runs = run_chains(density, density.to_points(scatter(homes)), effort, rng)
+        work = float(runs.statistics["n_steps"].sum()) * density.cost
+        divergences, masses = int(runs.statistics["diverging"].sum()), None
+        if weighed:
+            runs, masses = weigh_modes(density, runs, modes, rng)
+        params = density.to_params(runs.points)
+        result = diagnose(density.mixture, params, runs.statistics, select(modes, 0), divergences)
+        how = f"NUTS in {count} modes, weighed by importance sampling" if weighed else "NUTS"
+        attempts.append(
+            f"{how}, {chains} × {effort.draws:,} draws, "
+            f"target acceptance {effort.target_accept}: {result.verdict}"
+        )
+        return replace(result, mode_masses=None if masses is None else masses.mean(axis=0)), work
+
+    results, weighed = [], count > chains
+    effort = Effort(draws, tune=400, target_accept=0.9, max_depth=8)
+    for _ in range(ATTEMPTS if retry else 1):
+        result, work = attempt(effort, weighed)
+        if not result.mixed and count > 1 and not weighed:
+            weighed = True
+            result, work = attempt(effort, weighed)
+        results.append(result)
+        effort, factor = try_harder(effort, result)
+        if result.converged or factor * work > RETRY_BUDGET:
+            break
+    best = min(reversed(results), key=lambda each: (not each.converged, not each.mixed))
+    return replace(best, attempts=tuple(attempts))
