@@ -1,0 +1,81 @@
+"""Bootstrap refits, batched through the same EM."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ppl_em import progress
+from ppl_em.data.observations import Array
+from ppl_em.em.batch import fit_batch
+from ppl_em.em.driver import CONVERGED, DEGENERATE, Schedule
+from ppl_em.em.problem import Problem
+from ppl_em.em.result import Estimate
+from ppl_em.em.starts import even_start, off_edges
+from ppl_em.limits import DEFAULT_SEED, within_limit
+from ppl_em.model.cells import Cells
+from ppl_em.model.labels import relabel
+from ppl_em.model.simulate import replicate_cells
+
+SCHEDULE = Schedule(tolerance=1e-6, patience=40)
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    estimates: Array  # (refit, quantity), without the refits that ended on a spike
+    degenerate: int
+    unconverged: int  # these are kept: they stopped on a nearly level ridge
+
+    @property
+    def interval(self) -> Array:
+        """The 95% percentile interval: (2, quantity)."""
+        return np.quantile(self.estimates, [0.025, 0.975], axis=0)
+
+
+def resamples(
+    estimate: Estimate,
+    replicates: int,
+    parametric: bool,
+    rng: np.random.Generator,
+    most: int = 2_000,
+) -> Iterator[Cells]:
+    """Batches of new data sets, from the fitted model or from the observations themselves."""
+    cells = estimate.model.cells
+    total = cells.counts.sum()
+    size = int(np.clip(2e6 // (min(total, 100 * len(cells)) * cells.values.shape[1]), 1, most))
+    for first in range(0, replicates, size):
+        count = min(size, replicates - first)
+        if parametric:
+            yield replicate_cells(estimate.model.mixture.family, estimate.params, cells, count, rng)
+        else:
+            counts = rng.multinomial(int(total), cells.counts / total, size=count)
+            yield replace(cells, counts=counts.astype(float))
+
+
+def bootstrap(
+    fit: Estimate,
+    replicates: int = 1_000,
+    *,
+    parametric: bool = True,
+    starts: int = 2,
+    seed: int = DEFAULT_SEED,
+) -> Bootstrap:
+    """Refit `replicates` new data sets, each from the fit and from `starts` fresh points."""
+    mixture, use_prior = fit.model.mixture, fit.log_posterior is not None
+    within_limit("bootstrap", replicates)
+    within_limit("starts", starts, least=0)
+    rng = np.random.default_rng([within_limit("seed", seed, least=0), parametric])
+    problem = Problem(mixture, fit.model.cells, use_prior)
+    home = off_edges(problem, mixture.packing.pack(fit.params), even_start(problem))
+
+    estimates, stops = [], []
+    with progress.task("Bootstrap", replicates) as advance:
+        for cells in resamples(fit, replicates, parametric, rng):
+            refits = fit_batch(replace(problem, cells=cells), starts, rng, home[None], SCHEDULE)
+            estimates.append(mixture.measure(relabel(mixture, refits.params, fit.params)))
+            stops.append(refits.stops)
+            advance(len(refits.stops))
+    stop = np.concatenate(stops)
+    spikes = stop == DEGENERATE
+    unconverged = int((~spikes & (stop != CONVERGED)).sum())
+    return Bootstrap(np.concatenate(estimates)[~spikes], int(spikes.sum()), unconverged)

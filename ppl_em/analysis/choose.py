@@ -1,0 +1,193 @@
+"""How many components the data support."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_em import progress
+from ppl_em.analysis import exact
+from ppl_em.analysis.bootstrap import SCHEDULE, resamples
+from ppl_em.analysis.loo import leave_one_out
+from ppl_em.analysis.phrases import counted, listing, number
+from ppl_em.analysis.posterior import draw_posterior, map_em, real_modes
+from ppl_em.analysis.public_json import plain
+from ppl_em.analysis.uncertainty import spare_components, work
+from ppl_em.em.batch import fit_batch
+from ppl_em.em.fit import run_em
+from ppl_em.em.problem import Problem
+from ppl_em.em.result import Fit
+from ppl_em.em.starts import even_start, off_edges
+from ppl_em.errors import InputError
+from ppl_em.limits import DEFAULT_SEED, within_limit
+from ppl_em.model.family import Family
+from ppl_em.model.notation import Priors
+from ppl_em.model.specify import Model, specify
+
+DEFAULT_REFITS = 199
+ENOUGH_EXCEEDANCES = 10  # a test that is clearly not significant stops early (Besag and Clifford)
+COLUMNS = (
+    *("log_likelihood", "parameters", "aic", "bic", "lrt_p", "lrt_refits"),
+    *("elpd_loo", "elpd_se", "largest_pareto_k", "log_evidence", "eligible", "note"),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Choice:
+    best: int
+    reason: str
+    table: pd.DataFrame  # a row for each K; `lrt_p` tests K against K − 1
+    family: str
+    observations: int
+
+    def to_json(self) -> dict[str, Any]:
+        rows = self.table.reset_index().to_dict("records")
+        head = {"format": 1, "family": self.family, "observations": self.observations}
+        return plain(head | {"best": self.best, "reason": self.reason, "candidates": rows})
+
+    def __repr__(self) -> str:
+        return f"{self.table.to_string(na_rep='–')}\n\n{self.reason}"
+
+
+def choose(
+    data: Any,
+    components: int = 4,
+    *,
+    family: str | Family | None = None,
+    prior: Priors | None = None,
+    bootstrap: int | None = None,
+    loo: bool | None = None,
+    seed: int = DEFAULT_SEED,
+) -> Choice:
+    """Score every K up to `components`, and recommend the identified one with the lowest BIC.
+
+    By default the bootstrap test (199 refits) and LOO run unless the data make them slow.
+    """
+    largest = specify(data, components, family=family, prior=prior)
+    within_limit("bootstrap", bootstrap or 0, least=0)
+    rows: dict[int, dict[str, Any]] = {}
+    previous = None
+    sizes = range(max(len(largest.data.label_names), 1), components + 1)
+    with progress.task("Trying each number of components", len(sizes)) as advance:
+        for k in sizes:
+            model = specify(largest.data, k, family=family, prior=prior)
+            fit = run_em(model, seed=seed)
+            rows[k] = _score(model, fit, previous, bootstrap, loo, seed)
+            previous = fit
+            advance(1)
+    table = pd.DataFrame(rows.values(), pd.Index(rows, name="components"), COLUMNS)
+    eligible = table[table["eligible"]]
+    best = int((eligible if len(eligible) else table[:1])["bic"].idxmin())
+    reason = _reason(largest, table, best)
+    return Choice(best, reason, table, largest.mixture.family.name, largest.data.observations)
+
+
+def _score(
+    model: Model, fit: Fit, fewer: Fit | None, refits: int | None, loo: bool | None, seed: int
+) -> dict[str, Any]:
+    size, height = model.mixture.free.shape[1], fit.log_likelihood
+    row: dict[str, Any] = {
+        "log_likelihood": height,
+        "parameters": size,
+        "aic": 2 * size - 2 * height,
+    }
+    row["bic"] = size * np.log(model.data.observations) - 2 * height
+    if not exact.obstacle(model):
+        row["log_evidence"] = exact.log_evidence(model)
+    if model.mixture.unidentified(model.cells):
+        return row | {"eligible": False, "note": "not identified"}
+    if spare_components(fit):
+        notes, row["eligible"] = [f"a {model.mixture.family.words.component} is spare"], False
+    else:
+        notes, row["eligible"] = [] if fit.converged else ["EM did not converge"], True
+
+    quick = work(fit) <= 5_000
+    if not quick and None in (refits, loo):
+        notes.append("the bootstrap test and LOO run only on request at this size")
+    if fewer and (refits or (refits is None and quick)):
+        try:
+            row["lrt_p"], row["lrt_refits"] = likelihood_ratio_test(
+                fewer, fit, refits or DEFAULT_REFITS, seed
+            )
+        except InputError as error:
+            notes.append(f"no bootstrap test: {error}")
+    if loo or (loo is None and quick):
+        modes = real_modes(map_em(model, seed, fit))
+        draws = draw_posterior(model, modes, like=modes[0], draws=500, retry=False, seed=seed)
+        row["elpd_loo"], row["elpd_se"], row["largest_pareto_k"] = leave_one_out(
+            model, draws.params
+        )
+        # LOO rests on the predictions alone, which mix well even when a spare component wanders.
+        if draws.worst_r_hat > 1.05 or draws.divergences:
+            notes.append(f"LOO is rough ({draws.verdict})")
+        if row["largest_pareto_k"] > 0.7:
+            notes.append("LOO is unreliable (Pareto k above 0.7)")
+    return row | {"note": "; ".join(notes)}
+
+
+def likelihood_ratio_test(fewer: Fit, more: Fit, refits: int, seed: int) -> tuple[float, int]:
+    """The p-value of the gain in log-likelihood, and the refits that it took.
+
+    The chi-squared law does not hold, since the smaller model lies on the edge of the larger.
+    So both are refitted to data simulated from the smaller (McLachlan 1987).
+    """
+    gain = more.log_likelihood - fewer.log_likelihood
+    if gain < 1e-6:
+        return 1.0, 0
+    rng = np.random.default_rng([seed, more.model.mixture.components])
+    small = Problem(fewer.model.mixture, fewer.model.cells)
+    home = off_edges(small, small.packing.pack(fewer.params), even_start(small))[None]
+    exceeded: list[bool] = []
+    for cells in resamples(fewer, refits, True, rng, most=50):
+        null = fit_batch(Problem(small.mixture, cells), 2, rng, home, SCHEDULE)
+        alternative = fit_batch(Problem(more.model.mixture, cells), 8, rng, None, SCHEDULE)
+        exceeded += list(alternative.heights.max(axis=1) - null.objective >= gain - 1e-6)
+        if sum(exceeded) >= ENOUGH_EXCEEDANCES:
+            used = int(np.flatnonzero(exceeded)[ENOUGH_EXCEEDANCES - 1]) + 1
+            return ENOUGH_EXCEEDANCES / used, used
+    return (sum(exceeded) + 1) / (refits + 1), refits
+
+
+def _reason(model: Model, table: pd.DataFrame, best: int) -> str:
+    words = model.mixture.family.words
+    eligible = table[table["eligible"]]
+    verdict = f"Use {counted(best, words.component, words.components)}"
+    rivals = eligible.drop(index=best, errors="ignore")
+    if rivals.empty:
+        sentences = [
+            f"{verdict}: no other number that was tried is both identified and fully used."
+        ]
+    else:
+        runner_up = rivals["bic"].idxmin()
+        margin = rivals["bic"][runner_up] - table["bic"][best]
+        close = ", which is too close to be sure" if margin < 2 else ""
+        sentences = [
+            f"{verdict}: its BIC is lowest, {number(margin)} below that of K = {runner_up}{close}."
+        ]
+        sentences += _second_opinions(eligible, best)
+    if best + 1 not in table.index:
+        sentences.append("No larger K was tried: raise --components to see whether more do better.")
+    elif reason := specify(model.data, best + 1, family=model.mixture.family).mixture.unidentified(
+        model.cells
+    ):
+        sentences.append(f"More cannot be ruled out. {reason}")
+    return " ".join(sentences)
+
+
+def _second_opinions(eligible: pd.DataFrame, best: int) -> list[str]:
+    picks = {"AIC": eligible["aic"].idxmin()}
+    tests = eligible["lrt_p"].iloc[1:]
+    if tests.notna().all():
+        picks["the bootstrap test"] = eligible.index[int((tests <= 0.05).cumprod().sum())]
+    if eligible["elpd_loo"].notna().all():
+        # Differences under 4 are too small to prefer the larger model.
+        picks["LOO"] = (eligible["elpd_loo"] > eligible["elpd_loo"].max() - 4).idxmax()
+    if eligible["log_evidence"].notna().all():
+        picks["the exact evidence"] = eligible["log_evidence"].idxmax()
+    agreeing = [name for name, pick in picks.items() if pick == best]
+    others = [f"{name} prefers K = {pick}" for name, pick in picks.items() if pick != best]
+    sentences = [f"That is also the choice of {listing(agreeing)}."] if agreeing else []
+    return sentences + ([f"But {listing(others)}."] if others else [])

@@ -1,0 +1,307 @@
+"""What a user must know before believing the numbers. Each check gives a finding, or nothing."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ppl_em.analysis.information import on_edge
+from ppl_em.analysis.phrases import counted, listing, number
+from ppl_em.analysis.posterior import NEGLIGIBLE, real_modes
+from ppl_em.analysis.results import Analysis, Finding
+from ppl_em.analysis.uncertainty import spare_components, work
+from ppl_em.em.driver import DEGENERATE
+from ppl_em.em.fit import run_em
+from ppl_em.em.result import Fit
+from ppl_em.errors import InputError
+from ppl_em.model.specify import specify
+
+
+def _fit(analysis: Analysis) -> Fit:
+    assert isinstance(analysis.estimate, Fit)
+    return analysis.estimate
+
+
+def only_spikes(fit: Fit) -> bool:
+    """Whether EM fell back on its last resort, the start with all components alike."""
+    return len(fit.starts) > 1 and all(start.stop == DEGENERATE for start in fit.starts[:-1])
+
+
+def not_identified(analysis: Analysis) -> Finding | None:
+    if not (reason := analysis.mixture.unidentified(analysis.model.cells)):
+        return None
+    known = analysis.uncertainty.determined if analysis.uncertainty else {}
+    values = [
+        f"the {name} is {number(value, high - low)} "
+        f"(95% interval {number(low, high - low)} to {number(high, high - low)})"
+        for name, (value, low, high) in known.items()
+    ]
+    return Finding(
+        "not_identified",
+        reason + (f" Here {listing(values)}." if values else ""),
+        "Every other number depends on the start or the prior, however many such rows there are. "
+        "Collect richer rows, label some of them, or fit fewer components.",
+    )
+
+
+def degenerate(analysis: Analysis) -> Finding | None:
+    fit = _fit(analysis)
+    spikes = sum(start.stop == DEGENERATE for start in fit.starts)
+    # A stray spike that is no higher than the fit could never have been taken for it.
+    highest = max((s.objective for s in fit.starts if s.stop == DEGENERATE), default=-np.inf)
+    if fit.stop == DEGENERATE:
+        outcome = "This run ended on one, so its numbers are no estimate."
+    elif only_spikes(fit):
+        outcome = "Every start ended on one, so the fit shown has identical components instead."
+    elif highest > fit.log_likelihood:
+        outcome = f"{spikes} of {len(fit.starts)} starts ended on one; the best other fit is shown."
+    else:
+        return None
+    return Finding(
+        "degenerate",
+        "A component can shrink onto one value or a chance clump, a spike whose likelihood may be "
+        f"unbounded. {outcome}",
+        "Use the MAP or the posterior, whose prior rules out a spread of "
+        "zero, or share the variance.",
+    )
+
+
+def not_converged(analysis: Analysis) -> Finding | None:
+    fit = _fit(analysis)
+    if not fit.converged and fit.stop != DEGENERATE:
+        return Finding(
+            "not_converged",
+            f"EM stopped after {counted(fit.steps, 'step')}, before it had reached a maximum.",
+            "Leave out the step limit to finish the climb."
+            if fit.plain
+            else "The likelihood is nearly level here: try fewer components.",
+        )
+    if analysis.map and not analysis.map.converged and analysis.map is not fit:
+        return Finding(
+            "not_converged",
+            "The search for the MAP stopped where the posterior density still slopes.",
+            "Rely on the posterior, or compare with MAP-EM: `ppl-em em --prior ...`.",
+        )
+    return None
+
+
+def collapsed(analysis: Analysis) -> Finding | None:
+    fit, mixture = _fit(analysis), analysis.mixture
+    if not fit.converged or only_spikes(fit) or not (groups := spare_components(fit)):
+        return None
+    words, names = mixture.family.words, mixture.names
+    facts = [
+        f"{words.component} {names[group[0]]} is empty"
+        if len(group) == 1
+        else f"{words.components} {names[group[0]]} and {names[group[1]]} are the same"
+        for group in groups
+    ]
+    needed = mixture.components - len({group[-1] for group in groups})
+    enough = (
+        f"one {words.component} explains" if needed == 1 else f"{needed} {words.components} explain"
+    )
+    return Finding(
+        "collapsed",
+        f"A {words.component} is spare: in this fit {listing(facts)}, so "
+        f"{enough} the data as well.",
+        f"Fit with --components {needed}. How the weight is split means nothing, and sorted "
+        f"posterior draws will show distinct {words.components} even where there are none."
+        + (" Another start may do better." if analysis.model.start is not None else ""),
+    )
+
+
+def weakly_identified(analysis: Analysis) -> Finding | None:
+    fit, mixture, spread = analysis.mle, analysis.mixture, analysis.uncertainty
+    if not (fit and spread and fit.converged) or mixture.components == 1:
+        return None
+    if mixture.unidentified(analysis.model.cells) or spare_components(fit):
+        return None
+    words, fewer = mixture.family.words, mixture.components - 1
+    if (gain := _gain_over_fewer(analysis, fit)) is not None:
+        return Finding(
+            "weakly_identified",
+            f"A {words.component} may be spare: "
+            f"{counted(fewer, words.component, words.components)} "
+            f"would lose only {number(gain, digits=2)} in log-likelihood, "
+            "no more than chance gives.",
+            f"Do not read the {words.components} as real groups yet. Run `ppl-em choose`, or "
+            "collect more data.",
+        )
+    widths = np.nan_to_num(spread.default.upper - spread.default.lower)[: mixture.components]
+    if "on a ridge" in spread.default.withheld or (
+        spread.missing_fraction > 0.9 and widths.max() > 0.3
+    ):
+        k = int(widths.argmax())
+        span = (
+            f"{number(spread.default.lower[k], digits=2)} to "
+            f"{number(spread.default.upper[k], digits=2)}"
+        )
+        return Finding(
+            "weakly_identified",
+            f"The {words.components} overlap so much that hiding the labels loses "
+            f"{min(spread.missing_fraction, 0.999):.1%} of the information about one combination "
+            "of the parameters"
+            + (
+                f", and {mixture.quantities[k]} could be anywhere from {span}."
+                if widths[k]
+                else "."
+            ),
+            f"Quote intervals, not single values. The {words.overall} is well determined.",
+        )
+    return None
+
+
+def _gain_over_fewer(analysis: Analysis, fit: Fit) -> float | None:
+    """What the last component adds to the log-likelihood, if that is within the reach of chance."""
+    mixture = analysis.mixture
+    if mixture.fixed or mixture.labelled or analysis.model.start is not None:
+        return None
+    fewer = specify(analysis.data, mixture.components - 1, family=mixture.family)
+    try:
+        starts = None if work(fit) < 10_000 else 10
+        gain = fit.log_likelihood - run_em(fewer, starts=starts, seed=analysis.seed).log_likelihood
+    except InputError:
+        return None
+    extra = mixture.free.shape[1] - fewer.mixture.free.shape[1]
+    return max(gain, 0.0) if 2 * gain < extra + 2 * np.sqrt(2 * extra) else None
+
+
+def boundary(analysis: Analysis) -> Finding | None:
+    fit, mixture = _fit(analysis), analysis.mixture
+    values = mixture.packing.pack(fit.params)
+    edges = [
+        f"{mixture.quantities[i]} = {values[i]:g}"
+        for i in np.flatnonzero(on_edge(mixture, fit.params))
+    ]
+    if not edges:
+        return None
+    return Finding(
+        "boundary",
+        f"The estimate lies on the boundary, with {listing(edges)}. "
+        "It treats what was not seen as impossible, and the usual intervals do not hold there.",
+        "Use the posterior's credible interval, or a weak prior that keeps the MAP inside.",
+    )
+
+
+def local_optima(analysis: Analysis) -> Finding | None:
+    fit = _fit(analysis)
+    if not fit.converged or len(real_modes(fit)) == 1:
+        return None
+    best, *others = fit.optima
+    close = [each for each in others if each.objective > best.objective - NEGLIGIBLE]
+    gap = best.objective - close[0].objective
+    return Finding(
+        "local_optima",
+        f"There are several maxima. {best.starts} of {len(fit.starts)} starts reached the one "
+        "shown, and the next is "
+        f"{'as high' if gap < 1e-3 else f'only {number(gap, digits=2)} lower'} "
+        "in log-likelihood.",
+        "A single run of EM could end at either. The posterior weighs them all; more components "
+        "may fit better.",
+    )
+
+
+def no_map(analysis: Analysis) -> Finding | None:
+    if analysis.map or not analysis.draws:
+        return None
+    return Finding(
+        "no_map",
+        "Under this prior the posterior density is unbounded at the edge, so no finite MAP exists.",
+        "The posterior itself is proper and was sampled. For a MAP, use "
+        "prior arguments of at least 1.",
+    )
+
+
+def sampler(analysis: Analysis) -> Finding | None:
+    draws = analysis.draws
+    if not draws:
+        return None
+    error = np.nanmax(np.abs(analysis.summary()["error_in_mcse"])) if analysis.exact else 0.0
+    if draws.converged and error < 5:
+        return None
+    off = (
+        f" Its means are up to {error:.0f} standard errors from the exact ones."
+        if error >= 5
+        else ""
+    )
+    return Finding(
+        "sampler",
+        f"The sampler fell short after {counted(len(draws.attempts), 'attempt')}: {draws.verdict}, "
+        f"where R-hat under 1.01, ESS over 400 and no divergences are wanted.{off}",
+        "Do not trust the sampled posterior. Raise --draws, fit fewer "
+        "components, or give a stronger prior.",
+    )
+
+
+def label_switching(analysis: Analysis) -> Finding | None:
+    draws = analysis.draws
+    if not draws or draws.switched < 0.01:
+        return None
+    components = analysis.mixture.family.words.components
+    return Finding(
+        "label_switching",
+        f"The {components} traded places while sampling, and "
+        f"{draws.switched:.0%} of the draws were "
+        f"relabelled. The largest R-hat was {np.nanmax(draws.r_hat_unsorted):.3f} before that and "
+        f"{draws.worst_r_hat:.3f} after.",
+        f"Read the posterior as describing the {components} by rank, not by identity: sorting "
+        "pushes overlapping ones apart.",
+    )
+
+
+def prior_sensitive(analysis: Analysis) -> Finding | None:
+    if not analysis.pulls:
+        return None
+    table = analysis.summary()
+    mean, sd = table["mean"].to_numpy(), table["sd"].to_numpy()
+    mild = [pull for pull in analysis.pulls[:2] if pull.reliable]
+    with np.errstate(all="ignore"):
+        shifts = [
+            np.where(np.isnan(table["mcse"]), 0, np.abs(pull.mean - mean) / sd) for pull in mild
+        ]
+    if not mild or np.max(shifts) < 0.4:
+        return None
+    which, row = np.unravel_index(np.argmax(shifts), np.shape(shifts))
+    pull = mild[which]
+    return Finding(
+        "prior_sensitive",
+        f"The prior matters: under the {pull.name} one ({'; '.join(pull.prior.values())}) the "
+        f"posterior mean of {table.index[row]} would move from {number(mean[row], sd[row])} to "
+        f"{number(pull.mean[row], sd[row])}, by {shifts[which][row]:.1f} standard deviations.",
+        "Choose a prior that you can defend, and report it with the result.",
+    )
+
+
+def poor_fit(analysis: Analysis) -> Finding | None:
+    chance = analysis.predictions.misfit
+    if chance is None or chance >= 0.01:
+        return None
+    words = analysis.mixture.family.words
+    return Finding(
+        "poor_fit",
+        "The model does not reproduce the data: "
+        f"{'under 0.1%' if chance < 0.001 else f'only {chance:.1%}'} "
+        "of data sets simulated from the fit stray as far from it as the real one.",
+        "Look at the data against the predictions, and try more "
+        f"{words.components}: `ppl-em choose`.",
+    )
+
+
+CHECKS: tuple[Callable[[Analysis], Finding | None], ...] = (
+    not_identified,
+    degenerate,
+    not_converged,
+    sampler,
+    no_map,
+    collapsed,
+    poor_fit,
+    weakly_identified,
+    boundary,
+    local_optima,
+    prior_sensitive,
+    label_switching,
+)
+
+
+def find(analysis: Analysis) -> tuple[Finding, ...]:
+    """The findings, gravest first."""
+    return tuple(finding for check in CHECKS if (finding := check(analysis)))

@@ -1,0 +1,108 @@
+"""Writing a set of files whole or not at all, and never over one that is not ours."""
+
+import hashlib
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ppl_em.errors import InputError
+
+LEDGER = ".ppl-em"  # the digest and name of each file that we wrote, a line each
+Writer = Callable[[Path], object]
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _entry(path: Path) -> str:
+    return f"{digest(path)} {path.name}"
+
+
+def _ledger(folder: Path) -> list[str]:
+    path = folder / LEDGER
+    return path.read_text(errors="replace").splitlines() if path.is_file() else []
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror or error}") from None
+
+
+def check_folder(folder: Path, names: Iterable[str], harmless: Iterable[str] = ()) -> None:
+    """Refuse, before any work is done, a folder where these files cannot safely be written."""
+    with _explained(folder):
+        existing = next(
+            each for each in (folder, *folder.absolute().parents) if os.path.lexists(each)
+        )
+        with tempfile.TemporaryFile(dir=existing):
+            pass
+        ours = [*_ledger(folder), *harmless]
+        for path in (folder / name for name in names):
+            if os.path.lexists(path) and not (path.is_file() and _entry(path) in ours):
+                raise InputError(
+                    f"{path} was not written by ppl-em, or has been changed since; "
+                    "move it, or choose another folder with --out"
+                )
+
+
+def write_folder(folder: Path, writers: dict[str, Writer], stale: Iterable[str] = ()) -> None:
+    """Write every file aside first, then move them all in. `stale` files of ours are removed."""
+    stale = [name for name in stale if name not in writers]
+    check_folder(folder, ())
+    with _explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f"{LEDGER}-", dir=folder) as aside:
+            for name, write in writers.items():
+                write(Path(aside, name))
+            fresh = [_entry(Path(aside, name)) for name in writers]
+            check_folder(folder, [*writers, *stale], harmless=fresh)  # an identical file is no loss
+            # The files that are about to go stay listed, in case this process dies first.
+            present = [
+                _entry(folder / name) for name in [*writers, *stale] if (folder / name).exists()
+            ]
+            others = [line for line in _ledger(folder) if line[65:] not in [*writers, *stale]]
+            entries = [*others, *present, *fresh]
+            Path(aside, LEDGER).write_text("".join(f"{entry}\n" for entry in entries))
+            with _uninterrupted():
+                for name in (LEDGER, *writers):
+                    os.replace(Path(aside, name), folder / name)
+                for name in stale:
+                    (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and a request to terminate until the block is done."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # signals only ever interrupt the main thread
+        return
+    caught: list[int] = []
+    kinds = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(kind, lambda number, frame: caught.append(number)) for kind in kinds]
+    try:
+        yield
+    finally:
+        for kind, handler in zip(kinds, before, strict=True):
+            signal.signal(kind, handler)
+        for number in caught:
+            signal.raise_signal(number)
+
+
+def write_new_file(path: Path, write: Writer) -> None:
+    """Write one file whole, unless a different one is already there."""
+    with _explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f"{LEDGER}-", dir=path.parent) as aside:
+            write(fresh := Path(aside, path.name))
+            if os.path.lexists(path) and not (path.is_file() and digest(path) == digest(fresh)):
+                raise InputError(f"{path} already exists; remove it, or choose another name")
+            os.replace(fresh, path)

@@ -1,0 +1,31 @@
+"""Numbers and lists as they read in a sentence or a table."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+
+def number(value: float, precision: float | None = None, digits: int = 3) -> str:
+    """A number to `digits` figures, or to as many more as it takes to show its `precision`."""
+    if not np.isfinite(value):
+        return "–" if np.isnan(value) else "∞" if value > 0 else "−∞"
+    if value and precision and np.isfinite(precision) and precision > 0:
+        needed = np.floor(np.log10(abs(value))) - np.floor(np.log10(precision)) + 2
+        digits = int(np.clip(needed, digits, 13))
+    if 10 ** min(digits, 3) - 0.5 <= abs(value) < 1e12:
+        text = f"{value:,.{max(digits - 1 - int(np.log10(abs(value))), 0)}f}"
+    else:
+        text = f"{value:.{digits}g}"
+    return text.replace("-", "−", 1) if value < 0 else text
+
+
+def listing(items: Iterable[str], most: int = 4) -> str:
+    """ "a, b and c", cut short if it is long."""
+    parts = list(items)
+    if len(parts) > most + 1:
+        parts = [*parts[:most], f"{len(parts) - most} more"]
+    return " and ".join([", ".join(parts[:-1]), parts[-1]] if len(parts) > 1 else parts)
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"

@@ -1,0 +1,136 @@
+"""MAP and posterior for a model: EM maps the ground, and PyMC's density does the rest."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from ppl_em.bayes.draws import Draws
+from ppl_em.data.observations import Indices
+from ppl_em.em.fit import run_em
+from ppl_em.em.optima import snap_to_edges, spare
+from ppl_em.em.problem import Problem
+from ppl_em.em.result import Estimate, Fit
+from ppl_em.em.step import e_step, log_likelihood
+from ppl_em.limits import DEFAULT_SEED, within_limit
+from ppl_em.model.labels import relabel
+from ppl_em.model.parameters import Params, select
+from ppl_em.model.specify import Model, ModelOptions, specify
+
+MOST_MODES = 6
+NEGLIGIBLE = 10  # a mode this much lower in log density than the best is not given a chain
+
+
+def map_em(model: Model, seed: int, mle: Fit | None = None, starts: int | None = None) -> Fit:
+    """The posterior's modes by EM; under the default prior, if this one has no finite mode.
+
+    Under a flat prior they are the likelihood's, so a full search for the `mle` serves again.
+    """
+    model = Model(model.data, model.mixture)  # from every start, whatever the user's was
+    if not model.mixture.has_mode(model.cells):
+        model = model.with_strength(1)
+    if mle and model.mixture.flat and mle.model.start is None and not mle.plain:
+        return mle
+    return run_em(model, use_prior=True, starts=starts, seed=seed)
+
+
+def scatter(model: Model, centres: Params, rng: np.random.Generator, size: int = 1) -> Params:
+    """Points near each centre, (size, centre, ...), spread wider than the posterior there.
+
+    They are drawn as if the labels were known but the data a ninth the size, so none is on an edge.
+    """
+    mixture, cells = model.mixture, model.cells
+    responsibilities = e_step(mixture.family, cells, centres).responsibilities
+    shares = responsibilities * cells.counts
+    sizes = shares.sum(axis=-1, keepdims=True)
+    # Small components keep all their data, or the chain would not start in its mode at all.
+    shares *= np.clip(20 / (sizes + 1e-300), 1 / 9, 1)
+    totals = mixture.family.totals(cells.statistics, shares)
+    belief = mixture.given(np.maximum(sizes[..., 0] / 9, np.minimum(sizes[..., 0], 20)) + 1, totals)
+    drawn = [mixture.draw(belief, rng) for _ in range(size)]
+    return {name: np.stack([each[name] for each in drawn]) for name in drawn[0]}
+
+
+def stack(sets: list[Params]) -> Params:
+    return {name: np.stack([each[name] for each in sets]) for name in sets[0]}
+
+
+def real_modes(fit: Fit) -> list[Params]:
+    """The fit itself, then the other optima that could hold any mass."""
+    problem = Problem(fit.model.mixture, fit.model.cells, fit.log_posterior is not None)
+    height = fit.starts[fit.winner].objective
+    rivals = [
+        optimum.params
+        for optimum in fit.optima[int(fit.converged) :]
+        if optimum.objective > height - NEGLIGIBLE
+        and not spare(problem, problem.packing.pack(optimum.params))
+    ]
+    return [fit.params, *rivals][:MOST_MODES]
+
+
+def find_map(model: Model, guide: Fit, seed: int, *, alone: bool = False) -> Estimate:
+    """Maximise the PyMC density from EM's optima and points around them, or from the fit alone."""
+    from ppl_em.bayes.density import Density
+    from ppl_em.bayes.mode import find_mode
+
+    mixture, density = model.mixture, Density(model)
+    modes = stack([guide.params] if alone else real_modes(guide))
+    around = density.to_points(scatter(model, modes, np.random.default_rng(seed), size=12))
+    starts = [density.to_points(modes), *([] if alone else around[:2])]
+    scale = np.minimum(around[:, 0].std(axis=0), np.ptp(around[:, 0], axis=0) / 3)
+    params, _, converged = find_mode(density, np.concatenate(starts), scale)
+
+    point = snap_to_edges(Problem(mixture, model.cells, True), mixture.packing.pack(params)[None])
+    params = mixture.packing.unpack(point[0])
+    if not alone:
+        params = relabel(mixture, params, guide.params)
+    height = float(log_likelihood(mixture.family, model.cells, params))
+    return Estimate(model, params, height, height + float(mixture.log_prior(params)), converged)
+
+
+def draw_posterior(
+    model: Model,
+    modes: list[Params],
+    *,
+    like: Params | None = None,
+    chains: int = 4,
+    draws: int = 1_000,
+    retry: bool = True,
+    seed: int = DEFAULT_SEED,
+) -> Draws:
+    """Sample with chains started apart, at the modes given. Components take the order of `like`."""
+    from ppl_em.bayes.density import Density
+    from ppl_em.bayes.sample import sample_posterior
+
+    rng = np.random.default_rng(seed)
+    centres = relabel(model.mixture, stack(modes), like)
+
+    def near(homes: Indices) -> Params:
+        return select(scatter(model, select(centres, homes), rng), 0)
+
+    return sample_posterior(
+        Density(model), centres, near, chains=chains, draws=draws, retry=retry, rng=rng
+    )
+
+
+def check_sampling(model: Model, chains: int, draws: int) -> None:
+    within_limit("chains", chains, least=2)
+    within_limit("draws", draws, least=20)
+    within_limit("sampled numbers", chains * draws * len(model.mixture.quantities))
+
+
+def sample(
+    data: Any,
+    components: int | None = None,
+    *,
+    chains: int = 4,
+    draws: int = 1_000,
+    seed: int = DEFAULT_SEED,
+    **options: Unpack[ModelOptions],
+) -> Draws:
+    """The posterior alone, relabelled and diagnosed, without the rest of `compare`."""
+    model = specify(data, components, **options)
+    check_sampling(model, chains, draws)
+    modes = real_modes(map_em(model, seed))
+    return draw_posterior(model, modes, like=model.start, chains=chains, draws=draws, seed=seed)

@@ -1,0 +1,202 @@
+"""95% intervals around the MLE and the MAP, each withheld with its reason where it is not valid."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ppl_em import progress
+from ppl_em.analysis.bootstrap import bootstrap
+from ppl_em.analysis.information import information, on_edge, standard_errors
+from ppl_em.analysis.profile import Z, profile
+from ppl_em.data.observations import Array
+from ppl_em.em.driver import DEGENERATE
+from ppl_em.em.optima import spare
+from ppl_em.em.problem import Problem
+from ppl_em.em.result import Estimate, Fit
+from ppl_em.errors import InputError
+from ppl_em.limits import DEFAULT_SEED, within_limit
+from ppl_em.model.parameters import Support
+
+PROFILE, WALD, LAPLACE = "profile likelihood", "Wald", "Laplace"
+BOOTSTRAPS = {"parametric bootstrap": True, "nonparametric bootstrap": False}
+DEFAULT_REFITS = 200
+MOST_ENTRIES = 1_000  # for the information matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """One method's intervals for each of `Mixture.quantities`. NaN where `withheld` says why."""
+
+    lower: Array
+    upper: Array
+    withheld: tuple[str | None, ...]
+    note: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    intervals: dict[str, Intervals]  # by method
+    default: Intervals  # the profile's where there is one, and otherwise Wald's
+    standard_errors: Array  # NaN where not valid
+    missing_fraction: float  # of the information, in the worst direction; also EM's rate
+    curves: dict[str, Array]  # the profile of each quantity: rows of value and log-likelihood drop
+    determined: dict[str, tuple[float, float, float]]  # if not identified: estimate, lower, upper
+
+    @property
+    def predicted_steps(self) -> float:
+        """Plain EM steps for each further correct digit."""
+        rate = self.missing_fraction
+        return float(np.log(10) / -np.log(rate)) if 0 < rate < 1 else 1.0 if rate == 0 else np.nan
+
+
+def spare_components(estimate: Estimate) -> list[tuple[int, ...]]:
+    model = estimate.model
+    problem = Problem(model.mixture, model.cells, estimate.log_posterior is not None)
+    return spare(problem, model.mixture.packing.pack(estimate.params))
+
+
+def obstacles(estimate: Estimate) -> list[str | None]:
+    """For each quantity, why no interval around this estimate would be valid."""
+    mixture = estimate.model.mixture
+    everywhere = None
+    if isinstance(estimate, Fit) and estimate.stop == DEGENERATE:
+        everywhere = "the fit is a spike"
+    elif not estimate.converged:
+        everywhere = "the fit has not converged"
+    elif mixture.unidentified(estimate.model.cells):
+        everywhere = "not identified"
+    elif spare_components(estimate):
+        everywhere = f"on a ridge, with a spare {mixture.family.words.component}"
+    moves, edge = np.abs(mixture.free).sum(axis=1), on_edge(mixture, estimate.params)
+    reasons = [
+        "fixed" if not free else everywhere or ("on the boundary" if stuck else None)
+        for free, stuck in zip(moves, edge, strict=True)
+    ]
+    cornered = edge[mixture.components :].all()  # then the overall mean looks surer than it is
+    return [*reasons, everywhere or ("on the boundary" if cornered else None)]
+
+
+def _intervals(limits: Array, reasons: list[str | None], note: str = "") -> Intervals:
+    lower, upper = np.where([reason is None for reason in reasons], limits, np.nan)
+    return Intervals(lower, upper, tuple(reasons), note)
+
+
+def _nothing(reasons: list[str | None], otherwise: str) -> Intervals:
+    return _intervals(np.zeros((2, len(reasons))), [reason or otherwise for reason in reasons])
+
+
+def quadratic(estimate: Estimate) -> tuple[Intervals, Array, float]:
+    """Wald intervals at an MLE, or Laplace's at a MAP; standard errors; the missing fraction."""
+    mixture, reasons = estimate.model.mixture, obstacles(estimate)
+    unknown = np.full(len(reasons), np.nan)
+    if len(reasons) > MOST_ENTRIES:
+        return _nothing(reasons, "too many parameters"), unknown, np.nan
+    if all(reasons):
+        return _nothing(reasons, ""), unknown, np.nan
+    found = information(estimate)
+    if (covariance := found.covariance) is None:
+        return _nothing(reasons, "on a ridge"), unknown, found.missing_fraction
+    errors = np.where(
+        [not reason for reason in reasons], standard_errors(estimate, covariance), np.nan
+    )
+    limits = mixture.measure(estimate.params) + np.array([[-Z], [Z]]) * errors
+    lower, upper = (np.append(bound, bound[mixture.components]) for bound in mixture.packing.bounds)
+    outside = (limits[0] < lower) | (limits[1] > upper)
+    reasons = [
+        r or ("it would cross the boundary" if out else None)
+        for r, out in zip(reasons, outside, strict=True)
+    ]
+    return _intervals(limits, reasons), errors, found.missing_fraction
+
+
+def wilson(chance: float, size: float) -> tuple[float, float, float]:
+    """Wilson's interval: the usual one for a share, and cautious for any mean of values in 0..1."""
+    pull = Z**2 / size
+    half = np.sqrt(max(pull * chance * (1 - chance), 0) + pull**2 / 4)
+    low, high = np.clip((chance + pull / 2 + np.array([-half, half])) / (1 + pull), 0, 1)
+    return float(chance), float(low), float(high)
+
+
+def work(estimate: Estimate) -> float:
+    """The arithmetic of one EM step, by which defaults decide what is affordable."""
+    cells = estimate.model.cells
+    return len(cells) * estimate.model.mixture.components * (1 + cells.values.shape[1] / 10)
+
+
+def uncertainty(
+    fit: Fit, *, refits: int | None = None, always_profile: bool = False, seed: int = DEFAULT_SEED
+) -> Uncertainty:
+    """Profile, Wald and bootstrap intervals for a maximum-likelihood fit.
+
+    By default the profile and 200 refits of each bootstrap run only if that takes a few seconds.
+    """
+    if fit.log_posterior is not None:
+        raise InputError("these intervals are for the MLE; fit without a prior, or use `compare`")
+    mixture, cells, reasons = fit.model.mixture, fit.model.cells, obstacles(fit)
+    wald, errors, missing_fraction = quadratic(fit)
+    entries = len(reasons) - 1
+    intervals, default, curves = {WALD: wald}, wald, {}
+
+    overall_reason = wald.withheld[-1] if np.isnan(errors[-1]) else None
+    if all(reasons[:-1]) and "on the boundary" not in reasons:
+        intervals[PROFILE] = _nothing(reasons, "it is not a parameter")
+    elif always_profile or (entries <= 40 and entries * work(fit) <= 3e5):
+        with progress.task("Profiling the likelihood"):
+            found = profile(fit, errors)
+        limits = np.column_stack([[found.lower, found.upper], _overall_limits(fit, errors[-1])])
+        intervals[PROFILE] = _intervals(limits, [*reasons[:-1], "it is not a parameter"])
+        default, curves = _intervals(limits, [*reasons[:-1], overall_reason]), found.curves
+    else:
+        intervals[PROFILE] = _nothing(reasons, "too slow by default at this size")
+
+    if refits is not None:
+        within_limit("bootstrap", refits, least=0)
+    for method, parametric in BOOTSTRAPS.items() if refits != 0 else ():
+        affordable = entries <= 40 and work(fit) * (5 if parametric else 1) <= 8_000
+        if all(reasons) or (refits is None and not affordable):
+            intervals[method] = _nothing(reasons, "too slow by default at this size")
+        else:
+            intervals[method] = _bootstrap_intervals(
+                fit, refits or DEFAULT_REFITS, parametric, seed
+            )
+
+    determined = {}
+    if mixture.unidentified(cells) and fit.converged:
+        known = mixture.family.determined(fit.params, cells)
+        determined = {name: wilson(float(value), size) for name, (value, size) in known.items()}
+        if overall := determined.get(mixture.family.words.overall):
+            limits = np.tile(np.array(overall[1:])[:, None], len(reasons))
+            default = _intervals(limits, [*reasons[:-1], None])
+    return Uncertainty(intervals, default, errors, missing_fraction, curves, determined)
+
+
+@np.errstate(all="ignore")
+def _overall_limits(fit: Fit, error: float) -> Array:
+    """The delta method, on a scale where the interval cannot leave the possible range."""
+    mixture = fit.model.mixture
+    value, reach = mixture.overall(fit.params), np.array([-Z, Z]) * error
+    match mixture.family.parameters[0].support:
+        case Support.UNIT if 0 < value < 1:
+            return expit(logit(value) + reach / (value * (1 - value)))
+        case Support.POSITIVE:
+            return value * np.exp(reach / value)
+    return value + reach
+
+
+def _bootstrap_intervals(fit: Fit, refits: int, parametric: bool, seed: int) -> Intervals:
+    reasons = obstacles(fit)
+    try:
+        result = bootstrap(fit, refits, parametric=parametric, seed=seed)
+    except InputError as error:
+        return _nothing(reasons, str(error))
+    if result.degenerate > refits / 10:
+        return _nothing(reasons, f"{result.degenerate} of {refits} refits ended on a spike")
+    note = f"{refits:,} refits"
+    if result.degenerate or result.unconverged:
+        note += (
+            f"; {result.unconverged} did not converge, and {result.degenerate} spikes were left out"
+        )
+    return _intervals(result.interval, reasons, note)
