@@ -1,0 +1,3 @@
+from ppl_em.cli.app import main
+
+main()

@@ -1,0 +1,32 @@
+"""Progress bars on standard error."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ppl_em.progress import Advance
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+@cache
+def _display() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+
+@contextmanager
+def show_progress(description: str, total: int | None) -> Iterator[Advance]:
+    display = _display()
+    task = display.add_task(description, total=total)
+    display.start()
+    try:
+        yield lambda units: display.advance(task, units)
+    finally:
+        display.remove_task(task)
+        if not display.tasks:
+            display.stop()
