@@ -16,6 +16,7 @@ from .em.result import Fit as Fit
 from .errors import InputError as InputError
 from .model.families.normal import Normal as Normal
 from .model.family import Family as Family
+from .model.family import Formulas as Formulas
 from .model.family import Words as Words
 from .model.labels import relabel as relabel
 from .model.parameters import Parameter as Parameter

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -43,6 +43,22 @@ class Words:
 
 
 @dataclass(frozen=True)
+class Formulas:
+    """LaTeX for the worked step, which prints each formula in symbols and then in numbers.
+
+    A blank such as <p> names a parameter, a column's symbol or a total; <all.size> is a total
+    summed over the components, and <prior.a> is an argument of the prior. Row i occurs n_i times,
+    and component k takes the share r_{ik} of it. Whatever is left out is shown in numbers alone.
+    """
+
+    columns: tuple[str, ...] = ()  # a symbol for each column of the data, or one for all items
+    density: str = ""  # of one row; or of one item, if the parameters are per item
+    totals: dict[str, tuple[str, str]] = field(default_factory=dict)  # symbol and definition
+    update: dict[str, str] = field(default_factory=dict)  # for each parameter
+    update_with_prior: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Family(ABC):
     """The distribution of one component.
 
@@ -58,6 +74,10 @@ class Family(ABC):
     @property
     @abstractmethod
     def parameters(self) -> tuple[Parameter, ...]: ...
+
+    @property
+    def formulas(self) -> Formulas:
+        return Formulas()
 
     # The density
 

@@ -7,7 +7,7 @@ from scipy.special import betainc, betaln
 
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
-from ppl_em.model.family import Family, Totals, Words, log, outcomes_between
+from ppl_em.model.family import Family, Formulas, Totals, Words, log, outcomes_between
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.priors import Beta
 
@@ -19,6 +19,18 @@ class Binomial(Family):
     words = Words("coin", "trial", "heads", "share of heads", "overall chance of heads")
     parameters = (Parameter("p", Support.UNIT, "chance of heads", "p"),)
     discrete = True
+    formulas = Formulas(
+        columns=("h", "m"),
+        density=r"\binom{<m>}{<h>} \cdot <p>^{<h>} \cdot (1 - <p>)^{<m> - <h>}",
+        totals={
+            "heads": ("H", r"\sum_i n_i r_{ik} h_i"),
+            "tails": ("T", r"\sum_i n_i r_{ik} (m_i - h_i)"),
+        },
+        update={"p": r"\frac{<heads>}{<heads> + <tails>}"},
+        update_with_prior={
+            "p": r"\frac{<heads> + <prior.a> - 1}{<heads> + <tails> + <prior.a> + <prior.b> - 2}"
+        },
+    )
 
     def statistics(self, values: Array) -> Array:
         heads, flips = values[..., 0], values[..., 1]

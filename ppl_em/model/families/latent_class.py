@@ -6,7 +6,7 @@ import numpy as np
 
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
-from ppl_em.model.family import Family, Totals, Words, log
+from ppl_em.model.family import Family, Formulas, Totals, Words, log
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.priors import Beta
 
@@ -20,6 +20,18 @@ class LatentClass(Family):
     )
     parameters = (Parameter("p", Support.UNIT, "chance of yes", "p", per_item=True),)
     discrete = True
+    formulas = Formulas(
+        columns=("x",),
+        density=r"<p>^{<x>} \cdot (1 - <p>)^{1 - <x>}",
+        totals={
+            "yes": ("A", r"\sum_i n_i r_{ik} [x_{ij} = 1]"),
+            "no": ("B", r"\sum_i n_i r_{ik} [x_{ij} = 0]"),
+        },
+        update={"p": r"\frac{<yes>}{<yes> + <no>}"},
+        update_with_prior={
+            "p": r"\frac{<yes> + <prior.a> - 1}{<yes> + <no> + <prior.a> + <prior.b> - 2}"
+        },
+    )
 
     def statistics(self, values: Array) -> Array:
         """A yes column for each item, then a no column. A missing answer is neither."""

@@ -5,7 +5,7 @@ from scipy.special import gammaln, pdtr, xlogy
 
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
-from ppl_em.model.family import Family, Totals, Words, log, outcomes_between
+from ppl_em.model.family import Family, Formulas, Totals, Words, log, outcomes_between
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.priors import Gamma
 
@@ -17,6 +17,18 @@ class Poisson(Family):
     words = Words(outcome="events", position="events per unit of exposure", overall="overall rate")
     parameters = (Parameter("rate", Support.POSITIVE, "rate", r"\lambda"),)
     discrete = True
+    formulas = Formulas(
+        columns=("y", "t"),
+        density=r"\frac{(<rate> \cdot <t>)^{<y>} \cdot \exp(-<rate> \cdot <t>)}{<y>!}",
+        totals={
+            "events": ("Y", r"\sum_i n_i r_{ik} y_i"),
+            "exposure": ("T", r"\sum_i n_i r_{ik} t_i"),
+        },
+        update={"rate": r"\frac{<events>}{<exposure>}"},
+        update_with_prior={
+            "rate": r"\frac{<events> + <prior.shape> - 1}{<exposure> + <prior.rate>}"
+        },
+    )
 
     def log_constant(self, values: Array) -> Array:
         events, exposure = values[..., 0], values[..., 1]
