@@ -1,0 +1,75 @@
+"""A real browser for the pages: the system's Chromium, driven by Playwright."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+
+import pytest
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
+ALL_DRAWN = """() => [...document.querySelectorAll('.chart')].every(
+    box => box.closest('details:not([open])') || box.querySelector('.main-svg'))"""
+
+
+def unavailable(reason):
+    if os.environ.get("PPL_EM_REQUIRE_ALL"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@dataclass
+class Visit:
+    """An open page, with all that it has logged (errors too) and asked the network for."""
+
+    page: object
+    console: list = field(default_factory=list)
+    requests: list = field(default_factory=list)
+
+    def wait_for_charts(self):
+        self.page.wait_for_function(ALL_DRAWN)
+
+    def unfold(self):
+        self.page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+        self.wait_for_charts()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("PPL_EM_BROWSER") or next(filter(None, map(shutil.which, BROWSERS)), None)
+    if not path:
+        unavailable("no Chromium on PATH: install it, or set PPL_EM_BROWSER to its path")
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        unavailable("Playwright is not installed: pip install '.[test]'")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """`visit(html, width=1100)` opens a page from a file, offline, and waits for its charts."""
+    context = browser.new_context(offline=True)
+
+    def open_page(html, width=1100):
+        path = tmp_path / f"page-{len(context.pages)}.html"
+        path.write_text(html, encoding="utf-8")
+        page = context.new_page()
+        seen = Visit(page)
+
+        def record(request):
+            if request.url != path.as_uri() and not request.url.startswith(("data:", "blob:")):
+                seen.requests.append(request.url)
+
+        page.on("request", record)
+        page.on("console", lambda message: seen.console.append(message.text))
+        page.on("pageerror", lambda error: seen.console.append(str(error)))
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(path.as_uri())
+        seen.wait_for_charts()
+        return seen
+
+    yield open_page
+    context.close()

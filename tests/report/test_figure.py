@@ -1,0 +1,28 @@
+"""The parts that every page is made of."""
+
+import numpy as np
+
+from ppl_em.report.figure import Figure, Key, chart, line
+from ppl_em.report.html import jsonable, math
+
+AWKWARD = "<b>x</b> $x$ </script> 正 &amp; %{x}"
+
+
+def test_a_figure_shows_awkward_text_as_it_is(visit):
+    panel = chart([line(np.arange(3.0), [1, np.nan, 2], "#000000")], AWKWARD, title=AWKWARD)
+    seen = visit(Figure(AWKWARD, AWKWARD, (panel,), (Key(AWKWARD, "#000000"),)).page())
+    for part in (".figure-title", "figcaption", "ul.legend li", ".xtitle", ".gtitle"):
+        assert seen.page.text_content(part) == AWKWARD
+    assert seen.console == seen.requests == []
+
+
+def test_rounding_keeps_small_differences_between_large_numbers():
+    values = np.array([1e9 + 0.001, 1e9 + 0.002, np.nan, np.inf])
+    first, second, *gaps = jsonable(values)
+    assert abs(second - first - 0.001) < 1e-6
+    assert gaps == [None, None]
+
+
+def test_a_formula_escapes_its_signs_once():
+    assert "<mo>&lt;</mo>" in math("p < q")
+    assert "<mi>θ</mi>" in math(r"\theta")
