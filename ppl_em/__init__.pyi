@@ -2,6 +2,8 @@ from .analysis.bootstrap import bootstrap as bootstrap
 from .analysis.choose import choose as choose
 from .analysis.exact import exact_posterior as exact_posterior
 from .analysis.posterior import sample as sample
+from .analysis.teaching.bounds import lower_bound as lower_bound
+from .analysis.teaching.gibbs import gibbs as gibbs
 from .analysis.uncertainty import uncertainty as uncertainty
 from .bayes.distributions import pymc_distribution as pymc_distribution
 from .bayes.model import pymc_model as pymc_model
@@ -24,6 +26,7 @@ from .model.parameters import Support as Support
 from .model.priors import Beta as Beta
 from .model.priors import Gamma as Gamma
 from .model.simulate import simulate as simulate
+from .report.teaching.handout import worked_step as worked_step
 from .results import Result as Result
 from .results import assess as assess
 from .results import compare as compare

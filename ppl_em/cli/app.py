@@ -11,6 +11,7 @@ from ppl_em import progress
 from ppl_em.cli import commands
 from ppl_em.cli.bars import show_progress
 from ppl_em.cli.options import with_groups
+from ppl_em.cli.step import step
 from ppl_em.cli.text import printable
 from ppl_em.errors import InputError
 
@@ -24,6 +25,7 @@ app = typer.Typer(
 for command in (
     commands.compare,
     commands.em,
+    step,
     commands.choose,
     commands.simulate,
     commands.report,

@@ -1,0 +1,1 @@
+"""The lesson: a worked step, pictures of why EM works, and an explorer."""

@@ -1,0 +1,183 @@
+"""A short document with formulas and tables, written as text, Markdown, LaTeX or HTML.
+
+A plain string is always text and is escaped for each format, so users' words go in those.
+"""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element
+
+from latex2mathml.converter import convert_to_element
+from markupsafe import escape
+from rich.cells import cell_len
+
+from ppl_em.report.html import math
+
+
+@dataclass(frozen=True)
+class Math:
+    """LaTeX. As a block of its own, it is a displayed equation."""
+
+    latex: str
+
+
+Span = str | Math
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    spans: Sequence[Span]
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: Sequence[Sequence[Span]]  # the first is the header
+
+
+Block = Heading | Paragraph | Math | Table
+
+
+def prose(text: str) -> Paragraph:
+    """A paragraph of our own words, in which $…$ is mathematics."""
+    return Paragraph([Math(part) if at % 2 else part for at, part in enumerate(text.split("$"))])
+
+
+@dataclass(frozen=True)
+class Format:
+    """How to write each kind of thing. Patterns have one %s."""
+
+    text: Callable[[str], str]
+    inline: Callable[[str], str]
+    display: Callable[[str], str]
+    heading: str
+    paragraph: Callable[[str], str]
+    table: Callable[[list[list[str]]], str]
+
+    def write(self, blocks: Iterable[Block]) -> str:
+        return "\n\n".join(map(self._block, blocks)) + "\n"
+
+    def _block(self, block: Block) -> str:
+        match block:
+            case Heading(text):
+                return self.heading % self._span(text)
+            case Paragraph(spans):
+                return self.paragraph("".join(map(self._span, spans)))
+            case Math(latex):
+                return self.display(latex)
+            case Table(rows):
+                return self.table([list(map(self._span, row)) for row in rows])
+
+    def _span(self, span: Span) -> str:
+        if isinstance(span, Math):
+            return self.inline(span.latex)
+        # A line break or an escape code in a label would steer the table, or the terminal.
+        hidden = ("Cc", "Cs", "Zl", "Zp")
+        return self.text("".join(" " if unicodedata.category(c) in hidden else c for c in span))
+
+
+def spoken(latex: str) -> str:
+    """A formula on one line of a terminal, such as H_1/(H_1 + T_1)."""
+    text = re.sub(r"&#x(\w+);", lambda code: chr(int(code[1], 16)), _say(convert_to_element(latex)))
+    return re.sub(r"(^|\() *− ", r"\1−", " ".join(text.split()))
+
+
+def _say(node: Element) -> str:
+    parts = [_say(child).strip(" " * (node.tag != "mrow")) for child in node]
+    grouped = [
+        part if re.fullmatch(r"[\w.&#;]+!?|\([^()]*\)", part) else f"({part})" for part in parts
+    ]
+    if node.tag == "mfrac":
+        binomial = node.get("linethickness") == "0"
+        return " choose ".join(parts) if binomial else "/".join(grouped)
+    if node.tag in ("msub", "munder"):
+        return f"{parts[0]}_{grouped[1]}" + " " * (parts[0] in ("&#x02211;", "&#x0220F;"))
+    if node.tag == "msup":
+        return f"{parts[0]}^{grouped[1]}"
+    if node.tag == "msubsup":
+        return f"{parts[0]}_{grouped[1]}^{grouped[2]}"
+    if node.tag == "msqrt":
+        return f"sqrt({''.join(parts)})"
+    if node.tag == "mo" and node.text in SPACED:
+        return f" {node.text} "
+    return (node.text or "") + "".join(parts)
+
+
+SPACED = {f"&#x{ord(sign):05X};" for sign in "=+−·≈≤"}
+
+
+def _text_table(rows: list[list[str]]) -> str:
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "   ".join(c + " " * (width - cell_len(c)) for c, width in zip(row, widths, strict=True))
+        for row in [rows[0], ["─" * width for width in widths], *rows[1:]]
+    ]
+    return "\n".join(f"    {line}".rstrip() for line in lines)
+
+
+def _markdown_table(rows: list[list[str]]) -> str:
+    ruled = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "\n".join(f"| {' | '.join(row)} |" for row in ruled)
+
+
+def _latex_table(rows: list[list[str]]) -> str:
+    # The braces keep a cell that begins with [ or * from being read as an option of \\.
+    head, *body = (" & ".join(f"{{{cell}}}" for cell in row) + r" \\" for row in rows)
+    opening = rf"\begin{{center}}\begin{{tabular}}{{{'c' * len(rows[0])}}}"
+    closing = r"\end{tabular}\end{center}"
+    return "\n".join([opening, r"\hline", head, r"\hline", *body, r"\hline", closing])
+
+
+def _html_table(rows: list[list[str]]) -> str:
+    head = "".join(f'<th scope="col">{cell}</th>' for cell in rows[0])
+    body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows[1:])
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    return f'<div class="wide">{table}</div>'
+
+
+LATEX_ESCAPES = {ord(sign): f"\\{sign}" for sign in "#$%&_{}"} | {
+    ord(sign): rf"\text{name}{{}}"
+    for sign, name in zip(
+        "\\^~<>|", ["backslash", "asciicircum", "asciitilde", "less", "greater", "bar"], strict=True
+    )
+}
+
+TEXT = Format(
+    text=str,
+    inline=spoken,
+    display=lambda latex: f"    {spoken(latex)}",
+    heading="== %s ==",
+    paragraph=lambda text: textwrap.fill(text, 88),
+    table=_text_table,
+)
+MARKDOWN = Format(
+    text=lambda text: re.sub(r"[\\`*_\[\]<>|$&#~]", r"\\\g<0>", text),
+    inline="${}$".format,
+    display="$$\n{}\n$$".format,
+    heading="## %s",
+    paragraph=str,
+    table=_markdown_table,
+)
+LATEX = Format(
+    text=lambda text: text.translate(LATEX_ESCAPES),
+    inline="${}$".format,
+    display=r"\[ {} \]".format,
+    heading=r"\subsection*{%s}",
+    paragraph=str,
+    table=_latex_table,
+)
+HTML = Format(
+    text=escape,
+    inline=math,
+    display=lambda latex: f'<div class="wide">{math(latex, block=True)}</div>',
+    heading="<h4>%s</h4>",
+    paragraph="<p>{}</p>".format,
+    table=_html_table,
+)

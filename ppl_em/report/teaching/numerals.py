@@ -1,0 +1,68 @@
+"""Numbers in LaTeX, as a person would write them: 8/9 where that is exact and short."""
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+
+from ppl_em.analysis.teaching.bounds import IMPOSSIBLE
+
+BLANK = re.compile(r"<([\w.]+)>(\^?)")
+
+
+def short_fraction(value: float) -> str | None:
+    """The fraction of at most three digits over three that `value` is, up to rounding."""
+    if not 1e-3 < abs(value) < 1e3:
+        return None
+    top, bottom = Fraction(abs(value)).limit_denominator(999).as_integer_ratio()
+    if bottom == 1 or top > 999 or not math.isclose(top / bottom, abs(value), rel_tol=1e-13):
+        return None
+    return ("-" if value < 0 else "") + rf"\frac{{{top}}}{{{bottom}}}"
+
+
+def decimal(value: float, digits: int = 4) -> str:
+    if not math.isfinite(value):
+        return r"\text{undefined}" if math.isnan(value) else ("-" if value < 0 else "") + r"\infty"
+    if 10**digits - 0.5 <= abs(value) < 1e16:
+        return f"{value:.0f}"
+    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
+    return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
+
+
+def numeral(value: float, digits: int = 4) -> str:
+    """An exact decimal if there is a short one, then an exact fraction, then a rounded decimal."""
+    if _ends_within(value, digits + 2):
+        return decimal(value, digits + 2)
+    return short_fraction(value) or decimal(value, digits)
+
+
+def in_full(value: float, digits: int = 4) -> str:
+    """A result: both the fraction and the decimal, unless the decimal says it all."""
+    fraction = None if _ends_within(value, 2) else short_fraction(value)
+    if fraction is None:
+        return numeral(value, digits)
+    sign = "=" if _ends_within(value, digits) else r"\approx"
+    return f"{fraction} {sign} {decimal(value, digits)}"
+
+
+def from_log(log_value: float) -> str:
+    """A probability or density that may be too small for a float."""
+    if log_value < IMPOSSIBLE:
+        return "0"
+    return numeral(math.exp(log_value)) if abs(log_value) < 700 else rf"\exp({decimal(log_value)})"
+
+
+def _ends_within(value: float, digits: int) -> bool:
+    return math.isclose(float(f"{value:.{digits}g}"), value, rel_tol=1e-14)
+
+
+def fill(formula: str, values: Mapping[str, str]) -> str:
+    """Put symbols or numerals into a formula's blanks, in brackets where they could be misread."""
+
+    def put(blank: re.Match[str]) -> str:
+        value, power = values[blank[1]], blank[2]
+        compound = power and (r"\frac" in value or "^" in value)
+        bracketed = (compound or value.startswith("-")) and blank[0] != formula
+        return (rf"\left({value}\right)" if bracketed else value) + power
+
+    return BLANK.sub(put, formula)
