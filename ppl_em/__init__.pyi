@@ -27,6 +27,7 @@ from .model.priors import Beta as Beta
 from .model.priors import Gamma as Gamma
 from .model.simulate import simulate as simulate
 from .report.teaching.handout import worked_step as worked_step
+from .report.teaching.section import lesson as lesson
 from .results import Result as Result
 from .results import assess as assess
 from .results import compare as compare

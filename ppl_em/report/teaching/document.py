@@ -86,7 +86,8 @@ class Format:
 def spoken(latex: str) -> str:
     """A formula on one line of a terminal, such as H_1/(H_1 + T_1)."""
     text = re.sub(r"&#x(\w+);", lambda code: chr(int(code[1], 16)), _say(convert_to_element(latex)))
-    return re.sub(r"(^|\() *− ", r"\1−", " ".join(text.split()))
+    text = re.sub(r" (?=[)\]/!])", "", " ".join(text.split()))
+    return re.sub(r"(^|\() *− ", r"\1−", text)
 
 
 def _say(node: Element) -> str:
@@ -98,7 +99,7 @@ def _say(node: Element) -> str:
         binomial = node.get("linethickness") == "0"
         return " choose ".join(parts) if binomial else "/".join(grouped)
     if node.tag in ("msub", "munder"):
-        return f"{parts[0]}_{grouped[1]}" + " " * (parts[0] in ("&#x02211;", "&#x0220F;"))
+        return f"{parts[0]}_{grouped[1]} "
     if node.tag == "msup":
         return f"{parts[0]}^{grouped[1]}"
     if node.tag == "msubsup":
@@ -139,7 +140,7 @@ def _html_table(rows: list[list[str]]) -> str:
     head = "".join(f'<th scope="col">{cell}</th>' for cell in rows[0])
     body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows[1:])
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-    return f'<div class="wide">{table}</div>'
+    return f'<div class="scroll">{table}</div>'
 
 
 LATEX_ESCAPES = {ord(sign): f"\\{sign}" for sign in "#$%&_{}"} | {
@@ -176,7 +177,7 @@ LATEX = Format(
 HTML = Format(
     text=escape,
     inline=math,
-    display=lambda latex: f'<div class="wide">{math(latex, block=True)}</div>',
+    display=lambda latex: math(latex, block=True),
     heading="<h4>%s</h4>",
     paragraph="<p>{}</p>".format,
     table=_html_table,

@@ -1,0 +1,137 @@
+"""Pictures of one run: the bounds that it climbs, its gains, its speed, and Gibbs beside it."""
+
+import numpy as np
+
+from ppl_em.analysis.phrases import counted, number
+from ppl_em.analysis.teaching import bounds, gibbs, paths
+from ppl_em.analysis.teaching.landscape import moving_entries
+from ppl_em.analysis.teaching.stage import Stage
+from ppl_em.report import style
+from ppl_em.report.figure import Figure, Key, axis, chart, line, marks
+
+E_COLOUR, M_COLOUR = style.series_colour(1), style.series_colour(0)
+
+
+def method(stage: Stage) -> str:
+    return "map" if stage.problem.use_prior else "mle"
+
+
+def colour(stage: Stage) -> str:
+    return style.METHODS[method(stage)].colour
+
+
+def objective_name(stage: Stage) -> str:
+    return "log posterior" if stage.problem.use_prior else "log-likelihood"
+
+
+def bounds_figure(stage: Stage) -> Figure:
+    found, name = bounds.arches(stage), objective_name(stage)
+    quantity = stage.problem.mixture.quantities[found.entry]
+    traces = [line(found.values, found.objective, style.INK, width=2.5)]
+    keys = [Key(name, style.INK)]
+    for step, arch in enumerate(found.bounds):
+        traces.append(line(found.values, arch, style.series_colour(step), "dash", 1.6))
+        keys.append(Key(f"bound {step + 1}", style.series_colour(step), "dash"))
+    # From each estimate to the top of its bound, then straight up to the curve.
+    stairs = np.append(found.heights[0], np.column_stack([found.peaks, found.heights[1:]]))
+    traces.append(line(found.visited.repeat(2)[1:], stairs, colour(stage), width=1.2))
+    traces.append(marks(found.visited, found.heights, method(stage), hoverinfo="x+y"))
+    keys.append(Key("EM", colour(stage), style.METHODS[method(stage)].symbol))
+    top = np.nanmax(found.objective, initial=found.heights[-1])
+    rise = max(top - found.heights[0], 1e-3, 1e-12 * abs(top))
+    heights = axis(name, range=[top - 1.5 * rise, top + 0.08 * rise])
+    return Figure(
+        "Each bound touches the curve at the current estimate",
+        f"EM in {quantity} alone, with the other parameters held at the estimate. Each E-step "
+        f"builds a bound that lies under the {name} and touches it. The M-step moves to the top "
+        "of that bound, and the curve above can only be higher still.",
+        (chart(traces, quantity, heights, height=340),),
+        tuple(keys),
+    )
+
+
+def ascent_figure(stage: Stage) -> Figure:
+    heights = bounds.ascent(stage)
+    gains, halves = np.diff(heights), np.arange(1, len(heights))
+    bars = {
+        "type": "bar",
+        "x": halves,
+        "y": gains,
+        "base": heights[:-1],
+        "marker": {"color": [M_COLOUR if half % 2 else E_COLOUR for half in halves]},
+        "hoverinfo": "text",
+        "hovertext": [f"gain {number(gain)}" for gain in gains],
+    }
+    level = line(np.arange(len(heights) + 1) - 0.5, np.append(heights, heights[-1]), style.MUTED)
+    level["line"] |= {"shape": "hv", "width": 1}
+    names = [
+        f"M{half // 2 + 1}" if half % 2 else f"E{half // 2 + 1}" for half in range(len(heights))
+    ]
+    steps = axis("half-step", tickvals=np.arange(len(heights)), ticktext=names, showgrid=False)
+    return Figure(
+        "Two moves, one hill",
+        "The E-step and the M-step take turns to raise the same quantity, J: one by changing Q, "
+        f"the other by changing the parameters. After each E-step, J equals the "
+        f"{objective_name(stage)}. Here the M-steps gain {number(gains[::2].sum())} and the "
+        f"E-steps {number(gains[1::2].clip(0).sum())}.",
+        (chart([level, bars], steps, "the bound J", height=280),),
+        (Key("gain of an M-step", M_COLOUR, "area"), Key("gain of an E-step", E_COLOUR, "area")),
+    )
+
+
+def race_figure(stage: Stage, steps: int) -> Figure:
+    plain, jumping = paths.race(stage, steps)
+    top = max(plain[:, 1].max(), jumping[:, 1].max())
+    floor = 1e-9 + 10 * float(stage.problem.noise(top))
+    traces, verdicts = [], []
+    for path, dash in [(plain, "solid"), (jumping, "dot")]:
+        gaps = np.maximum(top - path[:, 1], floor)
+        arrived = np.flatnonzero(gaps <= max(1e-6, floor))
+        verdicts.append(
+            f"needs {counted(int(path[arrived[0], 0]), 'step')}"
+            if len(arrived)
+            else f"is still {number(gaps[-1], digits=2)} short after {int(path[-1, 0]):,} steps"
+        )
+        kept = np.unique(np.geomspace(1, len(path), 300).round().astype(int)) - 1
+        traces.append(line(path[kept, 0], np.log10(gaps[kept]), colour(stage), dash))
+    powers = np.arange(-9, 19, 3)
+    scale = axis(
+        "height still to gain", tickvals=powers, ticktext=[f"10<sup>{p}</sup>" for p in powers]
+    )
+    return Figure(
+        "Plain EM beside EM with jumps",
+        f"To come within {max(1e-6, floor):.0e} of the top, plain EM {verdicts[0]}. With jumps "
+        f"along its own path (SQUAREM, then Aitken's method), it {verdicts[1]}, counting the "
+        "steps that the jumps use. The more the labels hide, the flatter the solid line.",
+        (chart([each | {"hoverinfo": "x"} for each in traces], "EM steps", scale, height=260),),
+        (Key("plain EM", colour(stage)), Key("with jumps", colour(stage), "dot")),
+    )
+
+
+def gibbs_figure(stage: Stage, seed: int) -> Figure:
+    em, drawn = gibbs.side_by_side(stage, seed)
+    mixture, steps = stage.problem.mixture, np.arange(len(em))
+    entries = sorted(moving_entries(stage)[:2])
+    if "weights" not in mixture.fixed and mixture.components > 1:
+        entries = sorted({0, *entries})
+    panels = tuple(
+        chart(
+            [
+                line(steps, drawn[:, entry], style.POSTERIOR, width=1, mode="lines+markers")
+                | {"marker": {"size": 4, "symbol": "square"}},
+                line(steps, em[:, entry], colour(stage), width=2.5),
+            ],
+            "step",
+            title=mixture.quantities[entry],
+            height=220,
+        )
+        for entry in entries
+    )
+    return Figure(
+        "EM settles; Gibbs keeps moving",
+        "Both leave the same start. EM heads for one point. Gibbs never stops, and in the long "
+        f"run the places it visits are the posterior. Its {mixture.family.words.components} are "
+        "not sorted here, so they may trade places.",
+        panels,
+        (Key("EM", colour(stage)), Key("Gibbs", style.POSTERIOR, "square")),
+    )

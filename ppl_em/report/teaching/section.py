@@ -1,0 +1,107 @@
+"""The lesson on one fit: the report's section, and each of its parts for a notebook."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from markupsafe import Markup
+
+from ppl_em.analysis.results import Analysis
+from ppl_em.analysis.teaching.landscape import Landscape, landscape, obstacle
+from ppl_em.analysis.teaching.paths import RACE_STEPS, Path, explore
+from ppl_em.analysis.teaching.stage import Stage, set_stage
+from ppl_em.analysis.teaching.worked import work_step
+from ppl_em.data.observations import Array
+from ppl_em.em.result import Estimate
+from ppl_em.errors import InputError
+from ppl_em.limits import DEFAULT_SEED, within_limit
+from ppl_em.report.figure import Figure, in_frame
+from ppl_em.report.html import render
+from ppl_em.report.teaching import climbing, surface
+from ppl_em.report.teaching.document import HTML
+from ppl_em.report.teaching.working import Working
+
+MOST_DRAWS = 600
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lesson:
+    """How EM behaves on one model. Single runs leave from the fit's start, or round numbers."""
+
+    estimate: Estimate
+    draws: Array | None = None  # packed: (draw, entry)
+    seed: int = DEFAULT_SEED
+
+    def bounds(self) -> Figure:
+        """The log-likelihood in one parameter, with the bound of each step under it."""
+        return climbing.bounds_figure(self._stage)
+
+    def ascent(self) -> Figure:
+        """What the E-steps and the M-steps gain, in turn."""
+        return climbing.ascent_figure(self._stage)
+
+    def landscape(self) -> Figure:
+        """The surface over two parameters, with EM's paths and any posterior draws."""
+        return surface.landscape_figure(self._stage, *self._explored, self.draws)
+
+    def race(self, steps: int = RACE_STEPS) -> Figure:
+        """Up to `steps` plain steps, beside EM with jumps."""
+        return climbing.race_figure(self._stage, within_limit("steps", steps))
+
+    def gibbs(self) -> Figure:
+        """EM and Gibbs sampling, step for step."""
+        return climbing.gibbs_figure(self._stage, self.seed)
+
+    def explorer(self) -> Markup:
+        """The explorer, as a part of a page that extends "base.html"."""
+        return render("explorer.html", **surface.explorer_context(self._stage, *self._explored))
+
+    def __html__(self) -> Markup:
+        stage, model = self._stage, self.estimate.model
+        worked = Working(work_step(model, stage.problem.use_prior)).blocks()
+        return render(
+            "lesson.html",
+            lesson=self,
+            stage=stage,
+            model=model,
+            words=model.mixture.family.words,
+            objective=climbing.objective_name(stage),
+            worked=Markup(HTML.write(worked)),
+            obstacle=obstacle(stage),
+        )
+
+    def page(self) -> str:
+        """The whole lesson, as one page that needs no network."""
+        return str(render("lesson_page.html", lesson=self))
+
+    def _repr_html_(self) -> str:
+        return in_frame(self.page(), repr(self))
+
+    def __repr__(self) -> str:
+        return f"How EM works on {self.estimate.model.data.source.name}"
+
+    @cached_property
+    def _stage(self) -> Stage:
+        return set_stage(self.estimate)
+
+    @cached_property
+    def _explored(self) -> tuple[Landscape, list[Path]]:
+        if reason := obstacle(self._stage):
+            raise InputError(f"there is no surface to draw: {reason}")
+        ground = landscape(self._stage, self.draws)
+        return ground, explore(self._stage, ground)
+
+
+def lesson(result: Analysis | Estimate) -> Lesson:
+    """The lesson on what `fit_em`, `assess`, `compare` or `load` returned."""
+    if isinstance(result, Estimate):
+        return Lesson(result)
+    draws = None
+    if result.draws:
+        draws = result.mixture.packing.pack(result.draws.params)
+        draws = draws.reshape(-1, draws.shape[-1])
+        draws = draws[:: -(-len(draws) // MOST_DRAWS)]
+    return Lesson(result.estimate, draws, result.seed)
+
+
+def render_lesson(analysis: Analysis) -> Markup:
+    return lesson(analysis).__html__()

@@ -1,0 +1,190 @@
+"""The surface with EM's paths over it: as a figure, and as the data of the explorer."""
+
+from typing import Any
+
+import numpy as np
+
+from ppl_em.analysis.phrases import listing, number
+from ppl_em.analysis.teaching.landscape import Landscape
+from ppl_em.analysis.teaching.paths import STRIDES, Path
+from ppl_em.analysis.teaching.stage import Stage
+from ppl_em.analysis.teaching.worked import spread_rows
+from ppl_em.data.observations import UNKNOWN, Array
+from ppl_em.em.driver import CONVERGED, DEGENERATE
+from ppl_em.em.optima import same_height
+from ppl_em.report import style
+from ppl_em.report.figure import Figure, Key, Spec, axis, chart, line, marks
+from ppl_em.report.teaching.climbing import M_COLOUR, colour, method, objective_name
+from ppl_em.report.teaching.working import MOST_COMPONENTS, describe
+
+MOST_COLUMNS = 6
+LOWER_END = {"symbol": "x", "size": 9, "color": style.INK, "line": {"width": 0.6, "color": "white"}}
+
+
+def _ground(stage: Stage, surface: Landscape, traces: list[Spec], **layout: Any) -> Spec:
+    """Contours that crowd together near the top, where the differences matter."""
+    drops = np.nanmax(surface.heights) - surface.heights
+    deepest = np.nanquantile(drops, 0.98)
+    unit = max(0.25, 10 ** np.ceil(np.log10(deepest / 3**8 + 1e-9)) / 4)
+    depth = np.log1p(drops / unit) / np.log(3)
+    last = max(np.ceil(np.log1p(deepest / unit) / np.log(3)), 2)
+    ticks = np.arange(1, last + 1)
+    contours = {
+        "type": "contour",
+        "x": surface.values,
+        "y": surface.values,
+        "z": depth.round(2),
+        "contours": {"start": 0.5, "end": last, "size": 0.5},
+        "colorscale": [[0, "#ffffff"], [0.25, "#e6e9ec"], [1, "#9aa5b1"]],
+        "line": {"width": 0.5, "color": "#9aa5b1"},
+        "colorbar": {
+            "title": {"text": f"{objective_name(stage)} below the top", "side": "right"},
+            "tickvals": ticks,
+            "ticktext": [number(unit * (3**tick - 1), digits=2) for tick in ticks],
+            "thickness": 8,
+            "outlinewidth": 0,
+        },
+        "hoverinfo": "skip",
+    }
+    across, up = (
+        axis(stage.problem.mixture.quantities[entry], range=surface.limits, showgrid=False)
+        for entry in surface.entries
+    )
+    return chart([contours, *traces], across, up, **layout)
+
+
+def _starts(surface: Landscape, paths: list[Path], size: int) -> Spec:
+    x, y = np.array([path.points[0, surface.entries] for path in paths]).T
+    look = {"symbol": "circle-open", "size": size, "color": style.INK}
+    return {"x": x, "y": y, "mode": "markers", "marker": look, "hoverinfo": "x+y"}
+
+
+def _at_top(stage: Stage, paths: list[Path]) -> np.ndarray:
+    ends = np.array([path.heights[-1] if path.stop != DEGENERATE else -np.inf for path in paths])
+    top = ends.max()
+    if not stage.problem.degenerate(stage.best[None])[0]:
+        top = max(top, stage.problem.step(stage.best[None])[1][0])
+    return np.isfinite(ends) & (ends >= top - 100 * same_height(top))
+
+
+def landscape_figure(
+    stage: Stage, surface: Landscape, paths: list[Path], draws: Array | None
+) -> Figure:
+    mixture, at_top = stage.problem.mixture, _at_top(stage, paths)
+    traces, keys = [], [Key("EM's paths, from each ring", colour(stage))]
+    if draws is not None:
+        x, y = draws[:, surface.entries].T
+        dots = {"color": style.faded(style.POSTERIOR, 0.45), "size": 4}
+        traces.append({"x": x, "y": y, "mode": "markers", "marker": dots, "hoverinfo": "skip"})
+        keys.append(Key("posterior draws, sorted", style.POSTERIOR, "dots"))
+    broken = [np.vstack([path.points[:, surface.entries], [np.nan] * 2]) for path in paths]
+    x, y = np.concatenate(broken).T
+    traces.append(line(x, y, style.faded(colour(stage), 0.7), width=1.2, hoverinfo="skip"))
+    traces.append(_starts(surface, paths, 6))
+    x, y = np.array([path.points[-1, surface.entries] for path in paths]).T
+    traces.append(marks(x[at_top], y[at_top], method(stage), hoverinfo="x+y"))
+    traces.append(marks(x[~at_top], y[~at_top], "mle", marker=LOWER_END, hoverinfo="x+y"))
+    if at_top.any():
+        keys.append(Key("ends at the top", colour(stage), style.METHODS[method(stage)].symbol))
+    if not at_top.all():
+        keys.append(Key("ends elsewhere", style.INK, "x-thin-open"))
+
+    said = [f"Of {len(paths)} runs, {at_top.sum()} reach the highest {objective_name(stage)}."]
+    if mixture.unidentified(stage.problem.cells) and not stage.problem.use_prior:
+        said.append("The top is a level ridge, so each stops where it first meets it.")
+    if surface.mirrored:
+        said.append(
+            f"The diagonal is a mirror, since swapping the two {mixture.family.words.components} "
+            "changes nothing, and a run that starts with them equal can never part them."
+        )
+    if mixture.free.shape[1] > 2:
+        held = f"{listing(surface.held)} stays at its estimate and " * bool(surface.held)
+        said.append(
+            f"At each point of the surface {held}EM has tuned the other parameters. A run has "
+            "values of its own for those, so its path can seem to go downhill."
+        )
+    panel = _ground(stage, surface, traces, height=440)
+    return Figure("Where EM goes from each start", " ".join(said), (panel,), tuple(keys))
+
+
+def explorer_context(stage: Stage, surface: Landscape, paths: list[Path]) -> dict[str, Any]:
+    """What "explorer.html" shows. Its script only moves between these frames."""
+    mixture, cells, name = stage.problem.mixture, stage.problem.cells, objective_name(stage)
+    others = [int(entry) for entry in np.flatnonzero(mixture.free.max(axis=1) > 0)]
+    columns = sorted([*dict.fromkeys([*surface.entries, *others])][:MOST_COLUMNS])
+    units = mixture.packing.units(stage.neutral)[columns]
+    decimals = np.clip(3 - np.floor(np.log10(units)), 0, 15).astype(int)
+
+    def run(path: Path, at_top: bool) -> dict[str, Any]:
+        gains = path.bound[:, STRIDES == 1]
+        table = [
+            [f"{step:,.0f}", *map("{:.{}f}".format, point, decimals), f"{height:.4f}"]
+            for step, point, height in zip(
+                path.steps, path.points[:, columns], path.heights, strict=True
+            )
+        ]
+        table[-1][0] += "*" * path.jumped
+        return {
+            "from": ", ".join(map(number, path.points[0, surface.entries])),
+            "x": path.points[:, surface.entries[0]],
+            "y": path.points[:, surface.entries[1]],
+            "table": [" ".join(row).replace("-", "−") for row in table],
+            "shares": np.nan_to_num(1000 * path.responsibilities[..., :MOST_COMPONENTS])
+            .round()
+            .astype(int),
+            # Each frame's curves are in units of its gain, which keeps their digits few.
+            "gains": [f"{gain:.4g}" for gain in gains[:, 0]],
+            "objective": (path.objective / gains).clip(-99, 999).round(2),
+            "bound": (path.bound / gains).clip(-99, 999).round(2),
+            "ending": _ending(path.stop, at_top),
+        }
+
+    walk = line([], [], colour(stage), mode="lines+markers", hoverinfo="skip", marker={"size": 5})
+    here = marks([], [], method(stage), 12, hoverinfo="skip")
+    curves = [
+        line(STRIDES, [], style.INK),
+        line(STRIDES, [], M_COLOUR, "dash"),
+        here | {"x": [0, 1]},
+    ]
+    along = axis("along the next step", tickvals=[0, 1], ticktext=["now", "next"], range=[-1, 3])
+    panels = (
+        _ground(
+            stage, surface, [_starts(surface, paths, 9), walk, here], height=340, hoverdistance=-1
+        ),
+        chart(curves, along, f"gain in {name}", height=340),
+    )
+    keys = (
+        Key("this run", colour(stage)),
+        Key(name, style.INK),
+        Key("its bound", M_COLOUR, "dash"),
+    )
+    caption = (
+        "Pick a ring to start from, then step. The second chart cuts along the coming step: the "
+        "bound touches the curve now, and peaks at the next estimate."
+    )
+    itemised = any(each.per_item for each in mixture.family.parameters)
+    return {
+        "figure": Figure("Run EM yourself", caption, panels, keys, panel_width=300),
+        "runs": list(map(run, paths, _at_top(stage, paths))),
+        "header": ["step", *(mixture.quantities[entry] for entry in columns), name],
+        "cell_header": "answers" if itemised else " / ".join(mixture.columns),
+        "cells": [
+            " / ".join(describe(cells.values[cell], itemised))
+            + " (labelled)" * bool(cells.labels[cell] != UNKNOWN)
+            for cell in spread_rows(len(cells))
+        ],
+        "components": [
+            f"{mixture.family.words.component} {each}" for each in mixture.names[:MOST_COMPONENTS]
+        ],
+        "partial": len(columns) < len(others)
+        or len(spread_rows(len(cells))) < len(cells)
+        or mixture.components > MOST_COMPONENTS,
+    }
+
+
+def _ending(stop: str, at_top: bool) -> str:
+    if stop == DEGENERATE:
+        return "This run ends in a spike, which is no fit."
+    if at_top:
+        return "This run ends at the top."
+    return "This run stops below the top." if stop == CONVERGED else "This run is still climbing."

@@ -1,0 +1,92 @@
+// Shows one frame of one run. Python computed them all: there is no EM in here.
+((root) => {
+  const find = (selector) => root.querySelector(selector);
+  const runs = JSON.parse(find(":scope > [type='application/json']").textContent);
+  const [ground, cut] = root.querySelectorAll(".chart");
+  const [choice, slider] = [find("select"), find("input")];
+  const [back, step, play] = root.querySelectorAll("button");
+  let timer = null;
+
+  function show(frame) {
+    const run = runs[choice.selectedIndex];
+    const last = run.x.length - 1;
+    slider.max = last;
+    slider.value = frame;
+    back.disabled = frame === 0;
+    step.disabled = frame === last;
+    if (frame === last) pause();
+    const gain = Number(run.gains[frame]);
+    const outlook = gain ? `The next M-step lifts the bound by ${gain}.` : "Nothing is left to gain.";
+    const number = run.table[frame].split(" ")[0];
+    find("[role=status]").textContent = `Step ${number}. ${frame === last ? run.ending : outlook}`;
+    fillTables(run, frame);
+    drawCharts(run, frame, gain);
+  }
+
+  function fillTables(run, frame) {
+    const body = find(".steps tbody");
+    body.replaceChildren();
+    run.table.forEach((line, place) => {
+      const row = body.insertRow();
+      row.className = place === frame ? "now" : place > frame ? "ahead" : "";
+      for (const text of line.split(" ")) row.insertCell().textContent = text;
+    });
+    const thousandths = run.shares[frame].flat();
+    root.querySelectorAll(".shares td").forEach((cell, place) => {
+      cell.textContent = (thousandths[place] / 1000).toFixed(3);
+      cell.style.setProperty("--share", `${thousandths[place] / 10}%`);
+    });
+  }
+
+  function drawCharts(run, frame, gain) {
+    const walked = (values) => [values.slice(0, frame + 1), [values[frame]]];
+    Plotly.restyle(ground, { x: walked(run.x), y: walked(run.y) }, [2, 3]);
+    const scaled = (curve) => curve[frame].map((value) => (value === null ? null : value * gain));
+    const [objective, bound] = [scaled(run.objective), scaled(run.bound)];
+    const top = Math.max(...objective, gain) || 1;
+    const settled = { text: "EM has stopped", showarrow: false, xref: "paper", yref: "paper" };
+    Plotly.update(
+      cut,
+      { y: [objective, bound, gain ? [0, gain] : []] },
+      { "yaxis.range": [-0.6 * top, 1.15 * top], "yaxis.visible": gain > 0, annotations: gain ? [] : [settled] },
+    );
+  }
+
+  function pause() {
+    clearInterval(timer);
+    timer = null;
+    play.textContent = "Play";
+  }
+
+  function go(frame) {
+    pause();
+    show(frame);
+  }
+
+  function begin() {
+    choice.onchange = () => go(0);
+    slider.oninput = () => go(slider.valueAsNumber);
+    back.onclick = () => go(slider.valueAsNumber - 1);
+    step.onclick = () => go(slider.valueAsNumber + 1);
+    play.onclick = () => {
+      if (timer) return pause();
+      if (step.disabled) show(0);
+      play.textContent = "Pause";
+      timer = setInterval(() => show(slider.valueAsNumber + 1), 600);
+    };
+    ground.on("plotly_click", ({ points }) => {
+      choice.selectedIndex = points[0].pointIndex;
+      go(0);
+    });
+    show(0);
+  }
+
+  // The charts can be drawn only once the library has loaded and the explorer has a width.
+  const waiting = new ResizeObserver(() => {
+    if (!ground.clientWidth) return;
+    waiting.disconnect();
+    [ground, cut].forEach(fitChart);
+    begin();
+  });
+  addEventListener("DOMContentLoaded", () => waiting.observe(ground));
+})(document.currentScript.parentElement);
