@@ -32,3 +32,6 @@ from .results import Result as Result
 from .results import assess as assess
 from .results import compare as compare
 from .results import load as load
+from .studies import Study as Study
+from .studies import load_study as load_study
+from .studies import study as study

@@ -12,6 +12,7 @@ from ppl_em.cli import commands
 from ppl_em.cli.bars import show_progress
 from ppl_em.cli.options import with_groups
 from ppl_em.cli.step import step
+from ppl_em.cli.study import study
 from ppl_em.cli.text import printable
 from ppl_em.errors import InputError
 
@@ -28,6 +29,7 @@ for command in (
     step,
     commands.choose,
     commands.simulate,
+    study,
     commands.report,
     commands.examples,
 ):

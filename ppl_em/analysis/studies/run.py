@@ -1,0 +1,86 @@
+"""Running a plan to its end, from wherever it had got to."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+from ppl_em import progress
+from ppl_em.analysis.studies import journal
+from ppl_em.analysis.studies.batches import library_versions, make_batches
+from ppl_em.analysis.studies.engines import run_tasks
+from ppl_em.analysis.studies.grid import Setting, make_grid, parameter_groups
+from ppl_em.analysis.studies.journal import Outline
+from ppl_em.analysis.studies.plan import Plan
+from ppl_em.analysis.studies.replicates import Tables
+from ppl_em.errors import InputError
+from ppl_em.limits import within_limit
+
+
+def run_study(
+    plan: Plan, folder: Path | None, jobs: int | None, scheduler: str | None
+) -> tuple[Outline, list[Tables]]:
+    if jobs is not None:
+        within_limit("jobs", jobs)
+        if scheduler is not None:
+            raise InputError("give jobs or a scheduler, not both: a cluster has its own workers")
+    settings = make_grid(plan)
+    batches = make_batches(settings)
+    outline = _outline(plan, settings, len(batches))
+    finished: dict[str, Tables] = {}
+    if folder:
+        outline, finished = journal.claim_folder(folder, outline), journal.read_journal(folder)
+    left = {batch.name: batch for batch in batches if batch.name not in finished}
+    if folder and left:
+        journal.check_versions(folder, outline, library_versions())
+
+    total, todo = (sum(len(b.numbers) for b in some) for some in (batches, left.values()))
+    words = f"{total:,} data sets" if todo == total else f"the last {todo:,} of {total:,} data sets"
+    with (
+        progress.task(f"Fitting {words}", todo) as advance,
+        closing(run_tasks(list(left.values()), jobs, scheduler)) as results,
+    ):
+        for name, tables in results:
+            if folder:
+                journal.append(folder, name, tables)
+            finished[name] = tables
+            advance(len(left[name].numbers))
+    return outline, list(finished.values())
+
+
+def read_study(folder: Path) -> tuple[Outline, list[Tables]]:
+    outline, finished = journal.read_outline(folder), journal.read_journal(folder)
+    if len(finished) < outline["batches"]:
+        raise InputError(
+            f"the study in {folder} has finished {len(finished):,} of its {outline['batches']:,} "
+            f"batches; resume it with: {outline['command']} --out {folder}"
+        )
+    return outline, list(finished.values())
+
+
+def _outline(plan: Plan, settings: list[Setting], batches: int) -> Outline:
+    """All that the scores and the report need to know besides the rows, as plain JSON."""
+    mixture = settings[0].mixture
+    meanings = {each.name: each.meaning for each in plan.family.parameters}
+    outline = {
+        "format": journal.FORMAT,
+        "command": plan.command(),
+        "plan": plan.to_json(),
+        "versions": library_versions(),
+        "batches": batches,
+        "observation": plan.family.words.observation,
+        "parameters": parameter_groups(mixture),
+        "meanings": {"weights": "weights", **meanings, "overall": plan.family.words.overall},
+        "settings": [_describe(setting) for setting in settings],
+    }
+    return json.loads(json.dumps(outline))  # as it will be read back: lists for tuples
+
+
+def _describe(setting: Setting) -> dict[str, object]:
+    mixture = setting.mixture
+    return {
+        "labels": setting.labels,
+        "truth": dict(zip(mixture.quantities, mixture.measure(setting.truth), strict=True)),
+        "prior": "; ".join(f"{name}={each}" for name, each in mixture.describe_prior().items()),
+        "flat": mixture.flat,
+        "unidentified": mixture.unidentified(mixture.cells(setting.simulate(0, trials=1))),
+    }
