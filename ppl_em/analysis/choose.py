@@ -116,11 +116,10 @@ def _score(
             notes.append(f"no bootstrap test: {error}")
     if loo or (loo is None and quick):
         modes = real_modes(map_em(model, seed, fit))
-        draws = draw_posterior(model, modes, like=modes[0], draws=500, retry=False, seed=seed)
+        draws = draw_posterior(model, modes, like=modes[0], chains=2, retry=False, seed=seed)
         row["elpd_loo"], row["elpd_se"], row["largest_pareto_k"] = leave_one_out(
             model, draws.params
         )
-        # LOO rests on the predictions alone, which mix well even when a spare component wanders.
         if draws.worst_r_hat > 1.05 or draws.divergences:
             notes.append(f"LOO is rough ({draws.verdict})")
         if row["largest_pareto_k"] > 0.7:

@@ -99,7 +99,10 @@ def draw_posterior(
     retry: bool = True,
     seed: int = DEFAULT_SEED,
 ) -> Draws:
-    """Sample with chains started apart, at the modes given. Components take the order of `like`."""
+    """Sample with chains started apart, at the modes given. Components take the order of `like`.
+
+    Without `retry` it is one quick run with short trajectories, for a rough answer.
+    """
     from ppl_em.bayes.density import Density
     from ppl_em.bayes.sample import sample_posterior
 

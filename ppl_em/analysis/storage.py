@@ -1,5 +1,6 @@
 """The files of a saved analysis."""
 
+import hashlib
 import json
 import zipfile
 import zlib
@@ -25,8 +26,9 @@ def writers(analysis: Analysis) -> dict[str, Writer]:
     """How to write each file but the report."""
     state = {each.name: getattr(analysis, each.name) for each in fields(Analysis)}
     public = to_json(analysis)
+    content = {"format": FORMAT, "fingerprint": _fingerprint(public), "analysis": state}
     files: dict[str, Writer] = {
-        STATE: lambda path: write_archive(path, {"format": FORMAT, "analysis": state}),
+        STATE: lambda path: write_archive(path, content),
         RESULTS: lambda path: path.write_text(json.dumps(public, indent=1, allow_nan=False) + "\n"),
         "summary.csv": lambda path: write_csv(analysis.summary().reset_index(), path),
         "memberships.csv": lambda path: write_csv(_with_memberships(analysis), path),
@@ -34,6 +36,10 @@ def writers(analysis: Analysis) -> dict[str, Writer]:
     if (tree := analysis.posterior) is not None:
         files[POSTERIOR] = lambda path: tree.to_netcdf(path, engine="h5netcdf")
     return files
+
+
+def _fingerprint(public: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(public, sort_keys=True).encode()).hexdigest()
 
 
 def _with_memberships(analysis: Analysis) -> pd.DataFrame:
@@ -70,10 +76,15 @@ def read_state(folder: Path) -> dict[str, Any]:
     """The fields of a saved Analysis."""
     name = RESULTS
     try:
-        _check_format(folder, json.loads((folder / name).read_bytes())["format"])
+        public = json.loads((folder / name).read_bytes())
+        _check_format(folder, public["format"])
         name = STATE
         content = read_archive(folder / name)
         _check_format(folder, content["format"])
+        if content["fingerprint"] != _fingerprint(public):
+            raise InputError(
+                f"{RESULTS} and {STATE} in {folder} come from different runs, or one is damaged"
+            )
         state = {each.name: content["analysis"][each.name] for each in fields(Analysis)}
         if state["draws"] is not None and (folder / (name := POSTERIOR)).exists():
             import h5netcdf

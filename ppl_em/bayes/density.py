@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import rewrite_pregrad
-from pytensor.compile.mode import Mode
+from pytensor.compile.mode import Mode, get_mode
 from pytensor.graph.replace import clone_replace
 
 from ppl_em import progress
+from ppl_em.bayes import ridge
 from ppl_em.bayes.model import build, model_data
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import Parameter, Params
@@ -26,47 +28,44 @@ LogDensity = Callable[[Array], tuple[float, Array]]
 
 @dataclass(frozen=True)
 class _Compiled:
-    function: Callable[..., Any]  # (point, its parts' ends, Jacobian's weight, *data)
-    data_names: tuple[str, ...]
-    forward: dict[str, Callable[[Array], Array]]  # each free variable's transform, on a batch
-    backward: dict[str, Callable[[Array], Array]]
+    function: Callable[..., Any]  # (point, its parts' sizes, Jacobian's weight, *data)
+    forward: list[Callable[[Array], Array]]  # each free parameter's transform, on a batch
+    backward: list[Callable[[Array], Array]]
 
 
 _cache: dict[object, _Compiled] = {}
 
 
 class Density:
-    """A model's log density as a function of one vector on PyMC's unconstrained scale."""
+    """A model's log density as a function of one unconstrained vector, a point."""
 
     def __init__(self, model: Model) -> None:
         self.mixture = mixture = model.mixture
-        self.cost = len(model.cells) * len(mixture.packing.entries) + 1_000  # of one evaluation
-        kind = (mixture.family, frozenset(mixture.fixed), model.cells.labelled)
+        self.cost = len(model.cells) * len(mixture.packing.entries) * 5 + 1_000  # of one call
+        self._ridge = ridge.helps(model)
+        self._free = [each for each in mixture.packing.parameters if each.name not in mixture.fixed]
+        self._sizes = np.array([*map(self._size, self._free)], dtype=np.int64)
+        self.size = int(self._sizes.sum())
+        self._data = [value for value, _ in model_data(model).values()]
+
+        kind = (mixture.family, tuple(mixture.fixed), model.cells.labelled, self._ridge)
         if kind not in _cache:
             with progress.task("Compiling the model (slow only the first time)"):
-                _cache[kind] = _compile(model)
-                self._bind(model, _cache[kind])
-                self.function()(np.zeros(self.size))  # Numba compiles on the first call
-        self._bind(model, _cache[kind])
+                compiled = _compile(model, self._free, self._ridge)
+                # Numba does its part on the first call.
+                compiled.function(np.zeros(self.size), self._sizes, np.array(1.0), *self._data)
+                _cache[kind] = compiled
+        self._compiled = _cache[kind]
 
-    def _bind(self, model: Model, compiled: _Compiled) -> None:
-        data = model_data(model)
-        self._compiled = compiled
-        self._data = [data[name][0] for name in compiled.data_names]
-        by_name = {each.name: each for each in self.mixture.packing.parameters}
-        self._free = [by_name[name] for name in compiled.forward]
-        self._ends = np.cumsum([0, *(np.prod(self._shape(each), dtype=int) for each in self._free)])
-        self.size = int(self._ends[-1])
-
-    def _shape(self, parameter: Parameter) -> tuple[int, ...]:
+    def _size(self, parameter: Parameter) -> int:
         if parameter.name == "weights":
-            return (self.mixture.components - 1,)
-        return (1,) if parameter.shared else self.mixture.packing.shapes[parameter.name]
+            return self.mixture.components - 1
+        return 1 if parameter.shared else prod(self.mixture.packing.shapes[parameter.name])
 
     def function(self, *, jacobian: bool = True) -> LogDensity:
         """The sampler's density; without the Jacobian, the density on the natural scale."""
         compiled = self._compiled.function
-        rest = (self._ends, np.array(float(jacobian)), *self._data)
+        rest = (self._sizes, np.array(float(jacobian)), *self._data)
 
         def log_density(point: Array) -> tuple[float, Array]:
             value, gradient = compiled(point, *rest)
@@ -75,60 +74,70 @@ class Density:
         return log_density
 
     def to_points(self, params: Params) -> Array:
-        """Parameters as unconstrained points, with any that lie on an edge moved just inside."""
-        batch = params["weights"].shape[:-1]
-        parts = []
+        """Parameters as points, with any that lie on an edge moved just inside."""
+        batch, values = params["weights"].shape[:-1], []
         for each in self._free:
             low, high = each.support.value
             value = np.clip(params[each.name], low + 1e-30, high - 1e-15)
-            value = value[..., :1] if each.shared else value
-            flat = value.reshape(np.prod(batch, dtype=int), -1)
-            parts.append(self._compiled.forward[each.name](flat))
+            values.append(value[..., :1] if each.shared else value)
+        if self._ridge:
+            return ridge.to_points(*values)
+        pairs = zip(self._compiled.forward, values, strict=True)
+        parts = [forward(value.reshape(prod(batch), -1)) for forward, value in pairs]
         return np.concatenate(parts, axis=-1).reshape(*batch, self.size)
 
     def to_params(self, points: Array) -> Params:
+        if self._ridge:
+            return ridge.to_params(points, self._free[1].name)
         batch, shapes = points.shape[:-1], self.mixture.packing.shapes
-        parts = np.split(points.reshape(-1, self.size), self._ends[1:-1], axis=-1)
+        parts = np.split(points.reshape(-1, self.size), self._sizes.cumsum()[:-1], axis=-1)
         params = dict(self.mixture.fixed)
-        for each, part in zip(self._free, parts, strict=True):
-            value = self._compiled.backward[each.name](part)
-            params[each.name] = value.reshape(*batch, -1, *shapes[each.name][1:])
+        for each, backward, part in zip(self._free, self._compiled.backward, parts, strict=True):
+            params[each.name] = backward(part).reshape(*batch, -1, *shapes[each.name][1:])
         return {name: np.broadcast_to(params[name], batch + shapes[name]).copy() for name in shapes}
 
 
-def _compile(model: Model) -> _Compiled:
+def _compile(model: Model, free: list[Parameter], along_ridge: bool) -> _Compiled:
     built = build(model)
     built.check_bounds = False  # the transforms already keep every parameter in range
-    point, ends, weight = pt.dvector("point"), pt.lvector("ends"), pt.dscalar("jacobian")
-    data = {variable: variable.type(variable.name) for variable in built.data_vars}
+    variables = [built[each.name] for each in free]
+    values = [built.rvs_to_values[each] for each in variables]
+    transforms = [built.rvs_to_transforms[each] for each in variables]
+    data = {built[name]: built[name].type(name) for name in model_data(model)}
 
     # No shape is fixed, so that the same code also serves every number of components.
+    point, sizes, weight = pt.dvector("point"), pt.lvector("sizes"), pt.dscalar("jacobian")
+    components = data[built["prior_alpha"]].shape[0]
+    if along_ridge:
+        parts, jacobian = ridge.pymc_values(point, components)
+    else:
+        parts = pt.split(point, sizes, n_splits=len(free)) if len(free) > 1 else [point]
+        jacobian = sum(
+            transform.log_jac_det(value, *variable.owner.inputs).sum()
+            for variable, value, transform in zip(variables, values, transforms, strict=True)
+            if transform
+        )
     swaps: dict[Any, Any] = dict(data)
-    forward, backward = {}, {}
-    jacobian = pt.zeros(())
-    for place, variable in enumerate(built.free_RVs):
-        value, transform = built.rvs_to_values[variable], built.rvs_to_transforms[variable]
-        part = point[ends[place] : ends[place + 1]]
-        if value.ndim == 2:
-            part = part.reshape((data[built["prior_alpha"]].shape[0], -1))
-        swaps[value] = part if value.ndim else part[0]
-        if transform is not None:
-            jacobian += transform.log_jac_det(value, *variable.owner.inputs).sum()
-        forward[variable.name] = _on_batches(transform.forward if transform else None)
-        backward[variable.name] = _on_batches(transform.backward if transform else None)
-
+    for value, part in zip(values, parts, strict=True):
+        swaps[value] = [part[0], part, part.reshape((components, -1))][value.ndim]
     target = built.logp(jacobian=False) + weight * jacobian
     target = rewrite_pregrad(clone_replace(target, swaps, rebuild_strict=False))
+
     with built, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")  # none is used
+        # Neither affects the result: no BLAS is used, and a loop that is not fused still runs.
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS|Loop fusion failed")
         function = compile_graph(
-            [point, ends, weight, *data.values()],
+            [point, sizes, weight, *data.values()],
             [target, pytensor.grad(target, point)],
-            mode="NUMBA",
+            mode=get_mode("NUMBA").including("local_remove_all_assert"),
             on_unused_input="ignore",
         )
-    # The Numba function itself, as nutpie uses it: PyTensor's wrapper would double a call's cost.
-    return _Compiled(function.vm.jit_fn, tuple(each.name for each in data), forward, backward)
+    batched = [] if along_ridge else transforms
+    return _Compiled(
+        function.vm.jit_fn,  # as nutpie does: PyTensor's wrapper would double the cost of a call
+        [_on_batches(each and each.forward) for each in batched],
+        [_on_batches(each and each.backward) for each in batched],
+    )
 
 
 def _on_batches(transform: Callable[[Any], Any] | None) -> Callable[[Array], Array]:

@@ -25,7 +25,7 @@ def pymc_distribution(family: Family, params: Tensors, design: Tensors) -> Any:
 
 @pymc_distribution.register
 def _binomial(family: Binomial, params: Tensors, design: Tensors) -> Any:
-    return pm.Binomial.dist(n=design["flips"], p=params["p"])
+    return pm.Binomial.dist(n=design["flips"].astype("int64"), p=params["p"])
 
 
 @pymc_distribution.register

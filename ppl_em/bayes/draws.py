@@ -60,7 +60,7 @@ def diagnose(
     mixture: Mixture,
     unsorted: Params,
     statistics: dict[str, NDArray],
-    like: Params,
+    like: Params | None,
     divergences: int,
 ) -> Draws:
     order = standard_order(mixture, unsorted, like)
@@ -87,9 +87,9 @@ def by_quantity(diagnostic: str, mixture: Mixture, params: Params) -> Array:
     values = np.moveaxis(mixture.measure(params), -1, 0)
     varies = np.ptp(values, axis=(1, 2)) > 0
     result = np.full(len(values), np.nan)
-    # Standardised, because ArviZ takes a range below 1e-15 for a constant whatever the units.
-    moving = values[varies] - values[varies][:, :1, :1]
-    scale = moving.std(axis=(1, 2))
+    # Rescaled, because ArviZ takes a range below 1e-15 for a constant whatever the units.
+    moving = values[varies]
+    scale = 2 ** np.round(np.log2(np.ptp(moving, axis=(1, 2))))
     result[varies] = getattr(array_stats, diagnostic)(moving / scale[:, None, None])
     if diagnostic == "mcse":
         result[varies] *= scale

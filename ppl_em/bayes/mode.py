@@ -2,10 +2,13 @@
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 from ppl_em.bayes.density import Density
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import Params
+
+_BLAS = ThreadpoolController()
 
 
 def find_mode(density: Density, starts: Array, scale: Array) -> tuple[Params, float, bool]:
@@ -25,7 +28,8 @@ def find_mode(density: Density, starts: Array, scale: Array) -> tuple[Params, fl
     best, height, slope = starts[0], -np.inf, np.inf
     for start in starts:
         options = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 300}
-        end = minimize(descend, 0 * start, (start,), "L-BFGS-B", jac=True, options=options)
+        with _BLAS.limit(limits=1):  # threads only get in each other's way on so few numbers
+            end = minimize(descend, 0 * start, (start,), "L-BFGS-B", jac=True, options=options)
         if -end.fun > height + 1e-7 + 1e-13 * abs(end.fun):
             best, height, slope = start + scale * end.x, -end.fun, np.abs(end.jac).max()
     return density.to_params(best), float(height), bool(slope < 1e-3 + 1e-7 * abs(height) ** 0.5)

@@ -61,7 +61,7 @@ def sample_posterior(
         return replace(result, mode_masses=None if masses is None else masses.mean(axis=0)), work
 
     results, weighed = [], count > chains
-    effort = Effort(draws, tune=400, target_accept=0.9, max_depth=8)
+    effort = Effort(draws, tune=300, target_accept=0.9, max_depth=8 if retry else 6)
     for _ in range(ATTEMPTS if retry else 1):
         result, work = attempt(effort, weighed)
         if not result.mixed and count > 1 and not weighed:

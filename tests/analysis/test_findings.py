@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import ppl_em
+from ppl_em import assess, coins, compare, example
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "code"),
+    [
+        (coins([0, 0, 0, 5, 5], 5), {}, "boundary"),
+        (coins([3, 2, 2], 3), {}, "collapsed"),
+        (coins([5, 5, 5], 5), {}, "collapsed"),
+        (coins([1, 2, 2, 3, 8, 9, 9, 8], 10), {"components": 3}, "collapsed"),
+        (coins([2, 3, 2, 10, 11, 10, 10, 18, 19], 20), {}, "local_optima"),
+        (example("saxony"), {}, "weakly_identified"),
+        (example("do-batzoglou"), {}, "weakly_identified"),
+        (example("saxony"), {"components": 1}, "poor_fit"),
+        (example("saxony"), {"steps": 3}, "not_converged"),
+    ],
+)
+def test_em_alone_gives_the_finding(data, options, code):
+    assert code in codes(assess(data, **options))
+
+
+def test_single_flips_determine_only_the_overall_chance():
+    result = assess(coins([1, 0], 1, counts=[5, 3]))
+    wilson = stats.binomtest(5, 8).proportion_ci(method="wilson")
+
+    assert result.findings[0].code == "not_identified"
+    assert "only the overall chance of heads can be known" in result.explanation[0]
+    assert result.uncertainty.determined == {
+        "overall chance of heads": pytest.approx((0.625, *wilson))
+    }
+
+
+def test_an_empty_coin_has_no_estimate():
+    result = assess(coins([1_000, 1_000], 1_000), start="0.5,0.01,0.9")
+
+    assert "coin 1 is empty" in result.findings[0].message
+    assert result.to_json()["mle"]["p"] == [None, 1]
+
+
+def test_a_converged_sampler_does_not_hide_a_collapse():
+    result = compare(example("three-flips"), bootstrap=0)
+
+    assert {"collapsed", "label_switching"} <= codes(result)
+    assert "sampler" not in codes(result)
+    assert "The cause is a ridge" in result.explanation[2]
+
+
+def test_the_priors_pull_is_measured_and_explained():
+    result = compare(coins([3], 4), 1, prior="p=Beta(2,8)")
+    pulls = {pull.name: pull for pull in result.pulls}
+
+    assert "prior_sensitive" in codes(result)
+    assert "The prior pulls the MAP" in result.explanation[1]
+    assert "The cause is skew" in result.explanation[2]
+    for name, a in (("flat", 1), ("weak", 2), ("strong", 20)):
+        posterior = stats.beta(a + 3, a + 1)
+        assert pulls[name].map[1] == pytest.approx((a + 2) / (2 * a + 2))
+        assert pulls[name].mean[1] == pytest.approx(posterior.mean(), abs=0.25 * posterior.std())
+
+
+def test_clean_data_raise_few_alarms():
+    alarms = [
+        bool(assess(ppl_em.simulate("0.4,0.2,0.8", 200, seed=seed)).findings) for seed in range(60)
+    ]
+
+    assert np.mean(alarms) < 0.05
+    assert not compare(ppl_em.simulate("0.4,0.2,0.8", 200)).findings
+
+
+@pytest.mark.parametrize(
+    ("data", "components"),
+    [
+        (coins([1]), 2),
+        (coins([0], 7), 3),
+        (coins([3, 4], 5), 6),
+        (coins([1, 8], 10, counts=[10**12, 3 * 10**12]), 2),
+        (coins([2 * 10**8, 7 * 10**8, 7 * 10**8 + 9_000], 10**9), 2),
+        (coins([0, 1, 40, 44], 10**9), 2),
+        (ppl_em.as_data([0, 0, 0], "poisson"), 2),
+        (ppl_em.as_data([1.0, 2.0], "normal"), 2),
+    ],
+    ids=[
+        "one flip",
+        "one row",
+        "too many coins",
+        "huge counts",
+        "huge trials",
+        "rare heads",
+        "no events",
+        "two values",
+    ],
+)
+def test_extremes_give_an_answer_or_a_finding(data, components):
+    result = compare(data, components, draws=300, bootstrap=20)
+    content = json.loads(json.dumps(result.to_json(), allow_nan=False))
+    rate = data.counts @ data.values[:, 0] / data.counts.sum()
+
+    assert None not in content["posterior"]["weights"]["mean"]
+    assert result.findings or result.draws.converged
+    scale = data.values[0, 1] if data.layout == "binomial" else 1
+    assert content["mle"]["overall"] * scale == pytest.approx(rate, rel=1e-6)

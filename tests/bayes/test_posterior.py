@@ -1,0 +1,108 @@
+"""Sampled posteriors against exact ones."""
+
+import arviz_stats
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import ppl_em
+from ppl_em import coins, example
+from ppl_em.bayes.draws import diagnose
+from ppl_em.model.specify import specify
+
+ROWS = ["weights[1]", "p[1]", "p[2]"]
+
+
+@pytest.mark.parametrize(
+    ("data", "means", "sds"),
+    [
+        (example("three-coins"), (0.465659, 0.378845, 0.729777), (0.270840, 0.194471, 0.157373)),
+        (example("three-flips"), (0.419984, 0.505283, 0.787224), (0.285369, 0.222024, 0.126042)),
+        (example("saxony"), (0.680, 0.4774, 0.6117), (0.113, 0.0123, 0.0238)),
+        (
+            coins([2, 3, 2, 10, 11, 10, 10, 18, 19], 20),
+            (0.49519, 0.20803, 0.73944),
+            (0.21960, 0.11093, 0.12980),
+        ),
+        (
+            coins([5, 6, 7, 29, 30, 31, 53, 54, 56], 60),
+            (0.58031, 0.26068, 0.86011),
+            (0.17728, 0.08297, 0.08367),
+        ),
+    ],
+    ids=["one flip", "three flips", "saxony", "two modes", "two modes far apart"],
+)
+def test_means_are_within_monte_carlo_error_of_the_exact_ones(data, means, sds):
+    result = ppl_em.compare(data, bootstrap=0)
+    table = result.summary().loc[ROWS]
+
+    assert (abs(table["mean"] - means) < 4 * table["mcse"]).all()
+    assert_allclose(table["sd"], sds, rtol=0.1)
+    assert (table["r_hat"] < 1.01).all() and (table["ess_bulk"] > 400).all()
+    assert result.draws.divergences == 0
+    assert_allclose(table["map"], table["mle"], atol=1e-6)
+
+
+def test_needle_sharp_modes_get_their_true_masses():
+    """The data are their own mirror image, so each of the two modes holds exactly half."""
+    draws = ppl_em.sample(coins([100, 500, 900], 1_000, counts=[300, 300, 300]))
+
+    assert draws.converged
+    assert (draws.params["p"][..., 0] < 0.2).mean() == pytest.approx(0.5, abs=0.02)
+
+
+def test_chains_in_mirror_modes_are_relabelled_with_their_weights():
+    model = specify(coins([1, 9], 10, counts=[30, 10]))
+    draws = ppl_em.sample(model.data)
+    mirrored = {
+        name: np.concatenate([each[:2], each[2:, :, ::-1]]) for name, each in draws.params.items()
+    }
+    mended = diagnose(model.mixture, mirrored, {}, None, 0)
+
+    assert np.nanmax(mended.r_hat_unsorted) > 1.5 and mended.worst_r_hat < 1.01
+    assert_allclose(mended.params["weights"].mean(axis=(0, 1)), [31 / 42, 11 / 42], atol=0.01)
+    assert_allclose(mended.params["p"].mean(axis=(0, 1)), [31 / 302, 91 / 102], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (None, {"prior": ["p[1]=Beta(8,2)", "p[2]=Beta(2,2)"]}),
+        (None, {"fix": "weights", "start": "0.3,0.6,0.5"}),
+        (None, {"start": "0.5,0.6,0.5"}),
+        (["B", None, "A", None, None], {}),
+        (None, {"prior": "p=Beta(0.5,0.5)"}),
+    ],
+    ids=["unlike priors", "unequal fixed weights", "order of a start", "labels", "unbounded prior"],
+)
+def test_relabelling_respects_what_tells_components_apart(labels, options):
+    result = ppl_em.compare(coins([5, 9, 8, 4, 7], 10, labels=labels), bootstrap=0, **options)
+    table = result.summary()
+
+    assert table["error_in_mcse"].abs().max() < 4
+    if options.get("prior") == "p=Beta(0.5,0.5)":
+        assert result.map is None and "map" not in result.to_json()
+        assert "no finite MAP exists" in " ".join(result.explanation)
+    elif "fix" in options:
+        assert_allclose(table.loc["weights[1]", ["mle", "map", "mean"]], 0.3)
+    else:
+        assert table["mean"]["p[1]" if labels is None else "p[A]"] > 0.7
+
+
+def test_the_sampler_tries_harder_and_admits_failure():
+    rescued = ppl_em.sample(example("do-batzoglou"), draws=150)
+    hopeless = ppl_em.compare(example("saxony"), chains=2, draws=20, bootstrap=0)
+
+    assert rescued.converged and len(rescued.attempts) > 1
+    assert "sampler" in [finding.code for finding in hopeless.findings]
+
+
+def test_arviz_takes_the_posterior_as_it_is():
+    result = ppl_em.compare(example("do-batzoglou"), bootstrap=0)
+    theirs = arviz_stats.summary(result.posterior, var_names=["weights", "p"], round_to="none")
+    predicted = result.posterior["posterior_predictive"]
+
+    for column in ("mean", "r_hat", "ess_bulk"):
+        assert_allclose(theirs[column], result.summary()[column][:4], rtol=1e-6)
+    assert (predicted["frequency"].sum("bin") == 5).all()
+    assert predicted["heads"].mean() == pytest.approx(10 * result.exact.mean[-1], abs=0.3)

@@ -1,0 +1,184 @@
+"""Inputs on which other mixture tools go wrong, most of them silently."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize, stats
+
+import ppl_em
+from ppl_em import coins, fit_em
+
+APART = coins([1, 2, 2, 3, 8, 9, 9, 8], flips=10)
+
+
+def scipy_log_likelihood(heads, flips, weights, p):
+    chances = stats.binom.pmf(np.array(heads)[:, None], np.reshape(flips, (-1, 1)), p)
+    return np.log(chances @ weights).sum()
+
+
+@pytest.mark.parametrize(
+    ("data", "p", "height"),
+    [
+        (APART, (0.200, 0.850), -15.546499),
+        (
+            coins(range(7), 6, counts=[30, 109, 214, 280, 234, 111, 22]),
+            (0.30023, 0.54943),
+            -1700.998609,
+        ),
+        (coins([2, 3, 2, 10, 11, 10, 10, 18, 19], 20), (0.11674, 0.65001), -30.847994),
+        (ppl_em.example("saxony"), (0.48143, 0.6164), -12492.406222),
+    ],
+    ids=["saddle", "plateau", "local optimum", "saxony"],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_global_maximum_is_found(data, p, height, seed):
+    fit = fit_em(data, seed=seed)
+
+    assert fit.converged
+    assert fit.log_likelihood == pytest.approx(height, abs=1e-6)
+    assert_allclose(fit.params["p"], p, atol=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "components", "height"),
+    [
+        ("saxony", 3, -12490.800115),
+        ("weldon", 2, -50231.984351),
+        ("london-deaths", 2, -1989.945860),
+        ("london-deaths", 3, -1989.927105),
+        ("galaxies", 2, -220.057973),
+        ("galaxies", 3, -203.179228),
+        ("carcinoma", 2, -317.256837),
+        ("carcinoma", 3, -293.704979),
+    ],
+)
+def test_examples_match_fits_by_direct_optimisation_and_r(name, components, height):
+    assert fit_em(ppl_em.example(name), components).log_likelihood == pytest.approx(
+        height, abs=1e-6
+    )
+
+
+def test_a_plateau_does_not_fool_plain_steps_either():
+    data = coins(range(7), 6, counts=[30, 109, 214, 280, 234, 111, 22])
+    hasty = fit_em(data, start="0.5,0.4,0.6", stop="gain", tolerance=1e-2)
+    patient = fit_em(data, start="0.5,0.4,0.6", accelerate=False)
+
+    assert hasty.weights[0] > 0.45
+    assert patient.weights[0] == pytest.approx(0.19836, abs=1e-5)
+
+
+def test_one_component():
+    assert fit_em(APART, 1).params["p"] == pytest.approx([0.525])
+
+
+def test_estimates_can_lie_on_the_edge():
+    fit = fit_em(coins([0, 0, 0, 5, 5], flips=5))
+
+    assert list(fit.params["p"]) == [0, 1]
+    assert fit.log_likelihood == pytest.approx(3 * np.log(0.6) + 2 * np.log(0.4))
+
+
+def test_counts_weigh_the_rows():
+    assert_allclose(fit_em(coins([1, 8], 10, counts=[90, 10])).weights, [0.9, 0.1], atol=1e-3)
+
+
+@pytest.mark.parametrize("steps", [0, 1, 2, 5])
+def test_the_log_likelihood_is_that_of_the_parameters_returned(steps):
+    fit = fit_em(coins([5, 9, 8, 4, 7], 10), start="0.3,0.6,0.5", steps=steps)
+    expected = scipy_log_likelihood([5, 9, 8, 4, 7], 10, fit.weights, fit.params["p"])
+
+    assert (fit.steps, fit.converged) == (steps, False)
+    assert fit.log_likelihood == pytest.approx(expected, abs=1e-12)
+    assert fit.starts[0].objective == pytest.approx(expected, abs=1e-12)
+
+
+def test_starts_are_distinct_and_repeat_with_the_seed():
+    first, again, other = (fit_em(APART, starts=12, seed=seed) for seed in (1, 1, 2))
+
+    def openings(fit):
+        return [tuple(start.initial["p"]) for start in fit.starts]
+
+    assert len(set(openings(first))) == 12
+    assert openings(first) == openings(again) != openings(other)
+    assert_array_equal(first.params["p"], again.params["p"])
+
+
+def test_every_optimum_is_kept():
+    fit = fit_em(coins([2, 3, 2, 10, 11, 10, 10, 18, 19], 20))
+
+    assert_allclose([each.objective for each in fit.optima], [-30.848, -31.243], atol=1e-3)
+
+
+def test_map_em_agrees_with_direct_optimisation():
+    heads = [5, 9, 8, 4, 7]
+
+    def minus_log_posterior(x):
+        prior = stats.beta.logpdf(x[0], 4, 4) + stats.beta.logpdf(x[1:], [2, 5], [3, 2]).sum()
+        return -prior - scipy_log_likelihood(heads, 10, [x[0], 1 - x[0]], x[1:])
+
+    best = optimize.minimize(
+        minus_log_posterior, [0.5, 0.4, 0.8], bounds=[(0.01, 0.99)] * 3, tol=1e-14
+    )
+    fit = fit_em(
+        coins(heads, 10), prior=["weights=Dirichlet(4)", "p[1]=Beta(2,3)", "p[2]=Beta(5,2)"]
+    )
+
+    assert fit.log_posterior == pytest.approx(-best.fun, abs=1e-9)
+    assert_allclose([fit.weights[0], *fit.params["p"]], best.x, atol=1e-5)
+
+
+def test_memberships_of_new_rows_follow_bayes_rule():
+    fit = fit_em(APART)
+    joint = fit.weights * stats.binom.pmf([[3], [0]], [[7], [2]], fit.params["p"])
+
+    assert_allclose(
+        fit.memberships(coins([3, 0], [7, 2])), joint / joint.sum(axis=1, keepdims=True)
+    )
+
+
+def test_a_far_outlier_does_not_underflow():
+    fit = fit_em([1, 2, 9, 11, 5000], family="poisson", start="0.5,2,10")
+
+    assert_allclose(fit.params["rate"], [5.75, 5000])
+    assert_allclose(fit.responsibilities[:, 1], [0, 0, 0, 0, 1], atol=1e-12)
+
+
+def test_ten_clusters_are_all_found():
+    truth = {"weights": np.arange(1, 11) / 55, "p": np.linspace(0.05, 0.95, 10)}
+
+    assert_allclose(
+        fit_em(ppl_em.simulate(truth, 2_000, flips=1_000), 10).params["p"], truth["p"], atol=0.01
+    )
+
+
+def test_many_cells_are_explored_on_a_sketch_without_losing_a_rare_cluster():
+    values = np.random.default_rng(0).normal(size=20_000) + np.repeat(
+        [0, 30, 60], [15_000, 4_990, 10]
+    )
+    groups = np.split(values, [15_000, 19_990])
+    fit = fit_em(values, 3, family="normal")
+
+    assert_allclose(fit.params["mu"], [group.mean() for group in groups])
+    assert_allclose(fit.params["sigma"], [group.std() for group in groups])
+
+
+trials = st.integers(1, 30).flatmap(lambda flips: st.tuples(st.integers(0, flips), st.just(flips)))
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(trials, min_size=1, max_size=12),
+    st.integers(1, 4),
+    st.sampled_from([None, "p=Beta(2,3)"]),
+)
+def test_no_move_ever_lowers_the_objective(rows, components, prior):
+    heads, flips = zip(*rows, strict=True)
+    fit = fit_em(coins(heads, flips), components, prior=prior, starts=4)
+
+    for start in fit.starts:
+        assert np.diff(start.path[:, 1]).min() > -1e-11
+    assert fit.log_likelihood == pytest.approx(
+        scipy_log_likelihood(heads, flips, fit.weights, fit.params["p"]), abs=1e-9
+    )
