@@ -1,0 +1,78 @@
+# %% [markdown]
+# # 3. Jensen's inequality and the bound
+#
+# ## Question
+#
+# EM never looks at the slope of the likelihood, and never checks a step. Why can a step not make
+# the fit worse?
+#
+# ## A bound for every way of sharing
+#
+# Write $a_k = w_k f(x \mid \theta_k)$ for the chance that component $k$ is chosen and gives the
+# observation $x$. Its log-likelihood is $\log \sum_k a_k$, and the sum inside the logarithm is what
+# makes the problem hard.
+#
+# Take any shares $Q_k$ that sum to one, and read the sum as an average under them. The logarithm
+# bends downwards, so the log of an average is at least the average of the logs:
+#
+# $$\log \sum_k Q_k \frac{a_k}{Q_k} \geq \sum_k Q_k \log \frac{a_k}{Q_k}.$$
+#
+# That is Jensen's inequality. Summed over the observations, the right side is the bound
+# $J(Q, \theta)$. To see what it loses, put $a_k = r_k \sum_l a_l$, where $r_k$ is the
+# responsibility. The log-likelihood $\ell$ then comes out of the sum, and leaves
+#
+# $$\ell(\theta) - J(Q, \theta) = \sum_i \sum_k Q_{ik} \log \frac{Q_{ik}}{r_{ik}}.$$
+#
+# This is the Kullback–Leibler divergence. It is zero when $Q = r$ and positive otherwise.
+
+# %%
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+import ppl_em
+
+data = ppl_em.example("do-batzoglou")
+start = [0.5, 0.6, 0.5]
+after = ppl_em.fit_em(data, start=start, steps=1).params
+
+moments = {
+    "before: every trial split evenly": ppl_em.lower_bound(data, start, q=[0.5, 0.5]),
+    "after the E-step": ppl_em.lower_bound(data, start),
+    "after the M-step": ppl_em.lower_bound(data, after, touching=start),
+    "after the next E-step": ppl_em.lower_bound(data, after),
+}
+table = pd.DataFrame(map(asdict, moments.values()), index=list(moments))
+assert np.allclose(table["log_likelihood"], table["bound"] + table["kl"])
+assert table["bound"].is_monotonic_increasing
+table.round(4)
+
+# %% [markdown]
+# Read down the middle column. An E-step leaves the likelihood alone and lifts the bound until they
+# touch. An M-step lifts the bound again, and the likelihood, which is never below it, goes up by
+# at least as much.
+
+# %%
+lesson = ppl_em.lesson(ppl_em.fit_em(data, start=start))
+lesson.bounds()
+
+# %%
+lesson.ascent()
+
+# %% [markdown]
+# ## Result
+#
+# With $Q$ the responsibilities at the old parameters,
+#
+# $$\ell(\theta') \geq J(Q, \theta') \geq J(Q, \theta) = \ell(\theta).$$
+#
+# The three links are Jensen's inequality, the M-step and the E-step. They promise that the
+# likelihood will not fall. They do not promise that it reaches the highest peak, or soon.
+#
+# ## Exercise
+#
+# 1. Move only half of the way from `start` to `after`. Does the argument still hold? Check with
+#    `lower_bound`.
+# 2. Give each trial wholly to its likelier coin, with a `q` of zeros and ones. Show that the gap
+#    is then $-\sum_i \log \max_k r_{ik}$.

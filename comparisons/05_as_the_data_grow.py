@@ -1,0 +1,76 @@
+# %% [markdown]
+# # 5. MLE, MAP and posterior as the data grow
+#
+# One model gives three answers.
+#
+# - The **MLE** is the peak of the likelihood.
+# - The **MAP** is the peak of the likelihood times the prior. EM finds it too: a Beta$(a, b)$ prior
+#   adds $a - 1$ heads and $b - 1$ tails to each coin in the M-step.
+# - The **posterior** is that whole product, scaled to be a distribution. Its mean is an average
+#   over every explanation, not the best one.
+#
+# ## Question
+#
+# When does it matter which of the three we report?
+#
+# ## One experiment, stopped at five sizes
+#
+# The true coins are 0.3 and 0.7, and the prior leans towards fair coins.
+
+# %%
+import matplotlib.pyplot as plt
+import pandas as pd
+
+import ppl_em
+
+trials = ppl_em.simulate([0.4, 0.3, 0.7], 1280, flips=10).rows
+prior = "p=Beta(5,5)"
+
+rows = {}
+for size in (5, 20, 80, 320, 1280):
+    data = trials[:size]
+    draws = pd.Series(ppl_em.sample(data, prior=prior).params["p"][..., 1].ravel())
+    rows[size] = {
+        "MLE": ppl_em.fit_em(data).params["p"][1],
+        "MAP": ppl_em.fit_em(data, prior=prior).params["p"][1],
+        "posterior mean": draws.mean(),
+        "lower": draws.quantile(0.025),
+        "upper": draws.quantile(0.975),
+    }
+table = pd.DataFrame(rows).T.rename_axis("trials")
+table.round(3)
+
+# %%
+_, axes = plt.subplots(figsize=(7, 3.2))
+axes.fill_between(table.index, table["lower"], table["upper"], color="#009e73", alpha=0.15)
+axes.axhline(0.7, color="grey", linestyle=":", label="truth")
+axes.plot(table["MLE"], "o-", color="#0072b2", label="MLE")
+axes.plot(table["MAP"], "D--", color="#d55e00", fillstyle="none", label="MAP")
+axes.plot(table["posterior mean"], "s-", color="#009e73", label="posterior mean, 95% interval")
+axes.set(xscale="log", xlabel="trials", ylabel="the higher coin's chance of heads")
+axes.spines[["top", "right"]].set_visible(False)
+axes.legend(frameon=False)
+
+# %% [markdown]
+# The band narrows like $1/\sqrt{n}$. The prior is worth a fixed number of flips, so the gaps
+# between the three lines shrink like $1/n$, which is faster.
+
+# %%
+answers = table[["MLE", "MAP", "posterior mean"]]
+gap = answers.max(axis=1) - answers.min(axis=1)
+width = table["upper"] - table["lower"]
+assert gap[1280] < 0.1 * width[1280]
+assert gap[5] > 10 * gap[1280]
+pd.DataFrame({"largest gap": gap, "width of the interval": width}).round(4)
+
+# %% [markdown]
+# ## Result
+#
+# The choice matters when the data are few. With plenty of data, and a model that they identify,
+# the three agree to within a small part of their uncertainty. At every size, only the posterior
+# brings that uncertainty with it.
+#
+# ## Exercise
+#
+# 1. Use the flat prior `p=Beta(1,1)`. Which two answers now coincide, and why does the third not?
+# 2. Set `flips=1`. Do the three ever agree? Lesson 1 says why.

@@ -1,0 +1,60 @@
+# %% [markdown]
+# # 8. Counts: a Poisson mixture
+#
+# Hasselblad (1969) fitted a mixture to the number of death notices in a London newspaper on each
+# of 1,096 days.
+#
+# ## Question
+#
+# What has to change in EM when the components are not coins?
+#
+# A Poisson count has a variance equal to its mean. These counts vary more than that.
+
+# %%
+import numpy as np
+
+import ppl_em
+
+data = ppl_em.example("london-deaths")
+assert data.observations == 1_096
+notices, days = data.values[:, 0], data.counts
+mean = np.average(notices, weights=days)
+variance = np.average((notices - mean) ** 2, weights=days)
+assert variance > 1.1 * mean
+print(f"mean {mean:.2f}, variance {variance:.2f}")
+
+# %% [markdown]
+# Suppose that each day has one of two rates. Its variance is then the mean plus the variance of the
+# rate, which can make up the difference.
+#
+# For the M-step, keep the terms of the bound that hold $\lambda_k$. They are
+# $Y_k \log \lambda_k - T_k \lambda_k$, where $Y_k$ and $T_k$ are the component's shares of the
+# notices and of the days. Their slope is zero at $\lambda_k = Y_k / T_k$.
+
+# %%
+start = [0.5, 1, 3]
+ppl_em.worked_step(data, start=start)
+
+# %% [markdown]
+# The two rates overlap so much that plain EM needs thousands of steps.
+
+# %%
+fit = ppl_em.fit_em(data, start=start)
+assert not ppl_em.fit_em(data, start=start, steps=2_000).converged
+assert np.isclose(fit.summary()["overall"], mean)
+fit
+
+# %%
+ppl_em.lesson(fit).race(steps=3_000)
+
+# %% [markdown]
+# ## Result
+#
+# Only two formulas change: the density in the E-step, and the weighted estimate in the M-step.
+# The sharing, the weights, the bound and the slowness all carry over from the coins.
+#
+# ## Exercise
+#
+# 1. Show that after any M-step, $\sum_k w_k \lambda_k$ equals the mean of the data.
+# 2. Derive the M-step under a Gamma prior on the rates. Check it against
+#    `worked_step(data, start=start, prior="rate=Gamma(2,1)")`.
