@@ -113,8 +113,19 @@ class Arches:
 
 
 def arches(stage: Stage, steps: int = 3) -> Arches:
+    """Of a few parameters and starts, the run whose steps are easiest to tell apart."""
+    found = [_arches_in(stage, entry, steps) for entry in moving_entries(stage)[:3]]
+    return max(found, key=lambda each: _clarity(stage, each.heights))
+
+
+def _clarity(stage: Stage, heights: Array) -> tuple[int, float]:
+    """More steps are better, then a smallest gain that is a larger part of the whole climb."""
+    top = max(stage.problem.step(stage.best[None])[1][0], heights[-1])
+    return len(heights), np.nan_to_num(np.diff(heights).min() / (top - heights[0] + 0.1))
+
+
+def _arches_in(stage: Stage, entry: int, steps: int) -> Arches:
     problem, best = stage.problem, stage.best
-    entry = moving_entries(stage)[0]
     free = problem.mixture.free
     direction = free[:, free[entry].argmax()]
     low, high = axis_range(stage, [entry])
@@ -124,12 +135,11 @@ def arches(stage: Stage, steps: int = 3) -> Arches:
     def line(values: Array) -> Array:
         return best + (values[..., None] - best[entry]) * direction
 
-    # Of a few starts, the one whose last step gains most keeps the bounds furthest apart.
     pinned = np.tile(np.where(direction != 0, np.nan, best), (8, 1))
     starts = line(low + (high - low) * np.linspace(0.12, 0.88, len(pinned)))
     schedule = Schedule(plain_steps=steps, accelerate=False)
     paths = climb(replace(problem, pinned=pinned), starts, schedule, record=True).paths
-    path = max(paths, key=lambda each: (len(each), each[-1, 1] - each[-2, 1]))
+    path = max(paths, key=lambda each: _clarity(stage, each[:, 1]))
     points, visited = path[:, 2:], path[:, 2 + entry]
 
     reach = np.append(visited, best[entry])

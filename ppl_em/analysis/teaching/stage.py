@@ -31,6 +31,10 @@ class Stage:
         """Whether any label is unknown. If none is, EM is done after one step."""
         return self.problem.mixture.components > 1 and UNKNOWN in self.problem.cells.labels
 
+    @property
+    def moves(self) -> bool:
+        return not at_rest(self.problem, self.start)
+
 
 def set_stage(estimate: Estimate) -> Stage:
     model, pack = estimate.model, estimate.model.mixture.packing.pack
@@ -57,7 +61,7 @@ def slices(family: Family, cells: Cells, count: int) -> Array:
 
 
 def round_start(model: Model) -> Params:
-    """A start to copy by hand: equal weights, and each component leaning to its own slice."""
+    """A start to copy by hand: round numbers, each component leaning to its own slice."""
     mixture, cells = model.mixture, few_cells(model)
     family, packing, components = mixture.family, mixture.packing, mixture.components
     shares = (slices(family, cells, components) + 0.3 / components) * cells.allowed(components)
@@ -65,7 +69,16 @@ def round_start(model: Model) -> Params:
     params = m_step(family, cells, shares / shares.sum(axis=0), prior, mixture.fixed)
     room = packing.unpack(packing.room(packing.pack(params)))
     rounded = {name: _round(value, room[name]) for name, value in params.items()}
-    return hold(rounded | {"weights": np.full(components, 1 / components)}, mixture.fixed)
+    start = hold(rounded | {"weights": np.full(components, 1 / components)}, mixture.fixed)
+    if at_rest(Problem(mixture, cells), packing.pack(start)):  # there would be no step to show
+        start["weights"] = (2 * np.arange(components) + 1) / components**2
+    return hold(start, mixture.fixed)
+
+
+def at_rest(problem: Problem, point: Array) -> bool:
+    """Whether a step from here gains nothing."""
+    following, before = problem.step(point[None])
+    return not problem.step(following)[1][0] - before[0] > 1e-9 + 100 * problem.noise(before)[0]
 
 
 def _round(values: Array, room: Array) -> Array:

@@ -72,8 +72,8 @@ def ascent_figure(stage: Stage) -> Figure:
         "Two moves, one hill",
         "The E-step and the M-step take turns to raise the same quantity, J: one by changing Q, "
         f"the other by changing the parameters. After each E-step, J equals the "
-        f"{objective_name(stage)}. Here the M-steps gain {number(gains[::2].sum())} and the "
-        f"E-steps {number(gains[1::2].clip(0).sum())}.",
+        f"{objective_name(stage)}. Here the M-steps gain {number(gains[::2].sum().round(9))} and the "
+        f"E-steps {number(gains[1::2].sum().round(9) + 0)}.",
         (chart([level, bars], steps, "the bound J", height=280),),
         (Key("gain of an M-step", M_COLOUR, "area"), Key("gain of an E-step", E_COLOUR, "area")),
     )
@@ -100,7 +100,8 @@ def race_figure(stage: Stage, steps: int) -> Figure:
     )
     return Figure(
         "Plain EM beside EM with jumps",
-        f"To come within {max(1e-6, floor):.0e} of the top, plain EM {verdicts[0]}. With jumps "
+        f"Both leave the same start. To reach the top of its hill, plain EM {verdicts[0]}. "
+        "With jumps "
         f"along its own path (SQUAREM, then Aitken's method), it {verdicts[1]}, counting the "
         "steps that the jumps use. The more the labels hide, the flatter the solid line.",
         (chart([each | {"hoverinfo": "x"} for each in traces], "EM steps", scale, height=260),),
@@ -130,8 +131,8 @@ def gibbs_figure(stage: Stage, seed: int) -> Figure:
     return Figure(
         "EM settles; Gibbs keeps moving",
         "Both leave the same start. EM heads for one point. Gibbs never stops, and in the long "
-        f"run the places it visits are the posterior. Its {mixture.family.words.components} are "
-        "not sorted here, so they may trade places.",
+        f"run the places it visits are the posterior, though it can be slow to cross between "
+        f"hills. Its {mixture.family.words.components} are not sorted here, and may trade places.",
         panels,
         (Key("EM", colour(stage)), Key("Gibbs", style.POSTERIOR, "square")),
     )

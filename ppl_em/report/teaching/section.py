@@ -23,6 +23,16 @@ from ppl_em.report.teaching.working import Working
 MOST_DRAWS = 600
 
 
+class Fragment(Markup):
+    """A part of a page that can also stand alone."""
+
+    def page(self) -> str:
+        return str(render("lesson_page.html", content=self))
+
+    def _repr_html_(self) -> str:
+        return in_frame(self.page(), "How EM works")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Lesson:
     """How EM behaves on one model. Single runs leave from the fit's start, or round numbers."""
@@ -51,9 +61,10 @@ class Lesson:
         """EM and Gibbs sampling, step for step."""
         return climbing.gibbs_figure(self._stage, self.seed)
 
-    def explorer(self) -> Markup:
-        """The explorer, as a part of a page that extends "base.html"."""
-        return render("explorer.html", **surface.explorer_context(self._stage, *self._explored))
+    def explorer(self) -> Fragment:
+        """Pick a start, then step or play."""
+        context = surface.explorer_context(self._stage, *self._explored)
+        return Fragment(render("explorer.html", **context))
 
     def __html__(self) -> Markup:
         stage, model = self._stage, self.estimate.model
@@ -71,10 +82,10 @@ class Lesson:
 
     def page(self) -> str:
         """The whole lesson, as one page that needs no network."""
-        return str(render("lesson_page.html", lesson=self))
+        return Fragment(self).page()
 
     def _repr_html_(self) -> str:
-        return in_frame(self.page(), repr(self))
+        return Fragment(self)._repr_html_()
 
     def __repr__(self) -> str:
         return f"How EM works on {self.estimate.model.data.source.name}"

@@ -21,11 +21,13 @@ MOST_COLUMNS = 6
 LOWER_END = {"symbol": "x", "size": 9, "color": style.INK, "line": {"width": 0.6, "color": "white"}}
 
 
-def _ground(stage: Stage, surface: Landscape, traces: list[Spec], **layout: Any) -> Spec:
+def _ground(
+    stage: Stage, surface: Landscape, traces: list[Spec], scale: bool, **layout: Any
+) -> Spec:
     """Contours that crowd together near the top, where the differences matter."""
     drops = np.nanmax(surface.heights) - surface.heights
     deepest = np.nanquantile(drops, 0.98)
-    unit = max(0.25, 10 ** np.ceil(np.log10(deepest / 3**8 + 1e-9)) / 4)
+    unit = max(0.25, 10 ** np.ceil(np.log10(deepest / 3**11 + 1e-9)) / 4)
     depth = np.log1p(drops / unit) / np.log(3)
     last = max(np.ceil(np.log1p(deepest / unit) / np.log(3)), 2)
     ticks = np.arange(1, last + 1)
@@ -37,10 +39,11 @@ def _ground(stage: Stage, surface: Landscape, traces: list[Spec], **layout: Any)
         "contours": {"start": 0.5, "end": last, "size": 0.5},
         "colorscale": [[0, "#ffffff"], [0.25, "#e6e9ec"], [1, "#9aa5b1"]],
         "line": {"width": 0.5, "color": "#9aa5b1"},
+        "showscale": scale,
         "colorbar": {
             "title": {"text": f"{objective_name(stage)} below the top", "side": "right"},
             "tickvals": ticks,
-            "ticktext": [number(unit * (3**tick - 1), digits=2) for tick in ticks],
+            "ticktext": [number(float(f"{unit * (3**tick - 1):.2g}")) for tick in ticks],
             "thickness": 8,
             "outlinewidth": 0,
         },
@@ -95,15 +98,19 @@ def landscape_figure(
     if surface.mirrored:
         said.append(
             f"The diagonal is a mirror, since swapping the two {mixture.family.words.components} "
-            "changes nothing, and a run that starts with them equal can never part them."
+            "changes nothing."
         )
+    if any(
+        np.allclose(*path.points[:, surface.entries].T, rtol=1e-12, atol=0) for path in paths[1:]
+    ):
+        said.append("A run that starts with the two equal can never part them.")
     if mixture.free.shape[1] > 2:
         held = f"{listing(surface.held)} stays at its estimate and " * bool(surface.held)
         said.append(
             f"At each point of the surface {held}EM has tuned the other parameters. A run has "
             "values of its own for those, so its path can seem to go downhill."
         )
-    panel = _ground(stage, surface, traces, height=440)
+    panel = _ground(stage, surface, traces, scale=True, height=440)
     return Figure("Where EM goes from each start", " ".join(said), (panel,), tuple(keys))
 
 
@@ -146,10 +153,17 @@ def explorer_context(stage: Stage, surface: Landscape, paths: list[Path]) -> dic
         line(STRIDES, [], M_COLOUR, "dash"),
         here | {"x": [0, 1]},
     ]
+    for curve in curves[:2]:
+        curve["line"]["shape"] = "spline"
     along = axis("along the next step", tickvals=[0, 1], ticktext=["now", "next"], range=[-1, 3])
     panels = (
         _ground(
-            stage, surface, [_starts(surface, paths, 9), walk, here], height=340, hoverdistance=-1
+            stage,
+            surface,
+            [_starts(surface, paths, 9), walk, here],
+            scale=False,
+            height=340,
+            hoverdistance=-1,
         ),
         chart(curves, along, f"gain in {name}", height=340),
     )

@@ -16,7 +16,7 @@
     step.disabled = frame === last;
     if (frame === last) pause();
     const gain = Number(run.gains[frame]);
-    const outlook = gain ? `The next M-step lifts the bound by ${gain}.` : "Nothing is left to gain.";
+    const outlook = gain ? `The next M-step lifts the bound by ${gain}.` : "The next gain is too small to draw.";
     const number = run.table[frame].split(" ")[0];
     find("[role=status]").textContent = `Step ${number}. ${frame === last ? run.ending : outlook}`;
     fillTables(run, frame);
@@ -44,7 +44,7 @@
     const scaled = (curve) => curve[frame].map((value) => (value === null ? null : value * gain));
     const [objective, bound] = [scaled(run.objective), scaled(run.bound)];
     const top = Math.max(...objective, gain) || 1;
-    const settled = { text: "EM has stopped", showarrow: false, xref: "paper", yref: "paper" };
+    const settled = { text: "No visible gain is left", showarrow: false, xref: "paper", yref: "paper" };
     Plotly.update(
       cut,
       { y: [objective, bound, gain ? [0, gain] : []] },
