@@ -1,0 +1,74 @@
+"""EM's climb from each start."""
+
+import numpy as np
+
+from ppl_em.analysis.phrases import counted
+from ppl_em.analysis.results import Analysis
+from ppl_em.em.driver import DEGENERATE
+from ppl_em.em.result import Fit, Start
+from ppl_em.model.family import LOG_ZERO
+from ppl_em.report import style
+from ppl_em.report.figure import Figure, Key, axis, chart, line
+
+MOST_STARTS, MOST_MOVES = 40, 60
+START_AT = 0.4  # where step 0 stands on the logarithmic axis
+
+
+def climb(analysis: Analysis) -> Figure | None:
+    fit = analysis.estimate
+    if not isinstance(fit, Fit):
+        return None
+    best = fit.starts[fit.winner].objective
+    noise = max(1e-6, 1e-13 * abs(best))  # gaps below this are rounding
+    method = "mle" if analysis.mle else "map"
+    outcomes = {
+        "highest": Key("Reached the best fit found", style.METHODS[method].colour),
+        "lower": Key("Ended lower", style.MUTED, "dash"),
+        "spike": Key("Ended on a spike", style.SERIES[0], "dot"),
+    }
+
+    def outcome(start: Start) -> str:
+        if start.stop == DEGENERATE:
+            return "spike"
+        return "highest" if best - start.objective < 100 * noise else "lower"
+
+    ranked = sorted(fit.starts, key=lambda start: np.nan_to_num(start.objective, nan=-np.inf))
+    chosen = np.linspace(0, len(ranked) - 1, min(len(ranked), MOST_STARTS)).round().astype(int)
+    heights, gaps = [], []
+    for start in (ranked[at] for at in chosen):
+        moves = np.unique(np.geomspace(1, len(start.path), MOST_MOVES).round().astype(int)) - 1
+        steps, objective = start.path[moves, :2].T
+        objective = np.where(objective > LOG_ZERO / 1e100, objective, np.nan)
+        key, x = outcomes[outcome(start)], np.maximum(steps, START_AT)
+        dot = {"size": [0] * (len(x) - 1) + [6], "opacity": 1, "line": {"width": 0}}
+        look = {"opacity": 0.7, "mode": "lines+markers", "marker": dot, "hoverinfo": "skip"}
+        heights.append(line(x, objective, key.colour, key.mark, 1.3, **look))
+        gap = np.log10(np.maximum(best - objective, noise))
+        gaps.append(line(x, gap, key.colour, key.mark, 1.3, **look))
+
+    ticks = 10 ** np.arange(8)
+    across = axis("EM steps", type="log", showline=True, tickvals=[START_AT, *ticks])
+    across["ticktext"] = ["start", *(f"{tick:,}" for tick in ticks)]
+    powers = np.arange(-6, 20, 2)
+    below = axis("distance below the best", autorange="reversed", tickvals=powers)
+    below["ticktext"] = [f"10<sup>{power}</sup>".replace("-", "−") for power in powers]
+    objective_name = "log-likelihood" if analysis.mle else "log-likelihood + log prior"
+    panels = chart(heights, across, objective_name), chart(gaps, across, below)
+
+    ends = [outcome(start) for start in fit.starts]
+    legend = [
+        Key(f"{key.label} ({ends.count(name)})", key.colour, key.mark)
+        for name, key in outcomes.items()
+        if name in ends
+    ]
+    caption = (
+        "No line ever falls. The second chart magnifies the end of the climb: a level stretch there "
+        "is a plateau or a lower peak, where a hasty stopping rule would declare success."
+    )
+    if not fit.plain:
+        caption += " Jumps along EM's path (SQUAREM) shorten the climb."
+    if len(chosen) < len(ranked):
+        caption += f" Shown are {len(chosen)} starts, from the lowest to the highest."
+    return Figure(
+        f"The climb from {counted(len(ranked), 'start')}", caption, panels, (*legend,), 300
+    )

@@ -1,0 +1,28 @@
+"""The report's figures, one by one."""
+
+from ppl_em.analysis.results import Analysis
+from ppl_em.report import climb, intervals, posterior, predictions
+from ppl_em.report.figure import Figure
+
+MAKERS = (
+    posterior.marginals,
+    posterior.profiles,
+    posterior.pairs,
+    predictions.predictions,
+    predictions.components,
+    predictions.items,
+    predictions.spike,
+    intervals.intervals,
+    intervals.prior_pull,
+    climb.climb,
+    posterior.chains,
+)
+
+
+def figures(result: Analysis) -> dict[str, Figure]:
+    """Each figure that suits this result, by name. It shows in a notebook, or `.save(path)` it.
+
+    The names are marginals, profiles, pairs, predictions, components, items, spike, intervals,
+    prior_pull, climb and chains.
+    """
+    return {make.__name__: figure for make in MAKERS if (figure := make(result))}

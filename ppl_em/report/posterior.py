@@ -1,0 +1,176 @@
+"""The posterior, one and two quantities at a time, with the peaks marked; and the chains."""
+
+import numpy as np
+
+from ppl_em.analysis.results import Analysis
+from ppl_em.data.observations import Array
+from ppl_em.report import arviz, style
+from ppl_em.report.figure import Figure, Key, Spec, axis, chart, line, marks, method_key
+from ppl_em.report.quantities import distinct, doubt, featured, panel_width, peaks
+
+POINTS = 160  # along a curve
+SCATTERED = 500  # draws in a pair plot
+TRACED = 200  # draws of a chain
+MOST_PAIRED, MOST_TRACED, MOST_CHAINS = 4, 4, 8
+
+
+def _pooled(analysis: Analysis, places: list[int]) -> Array:
+    assert analysis.draws
+    return analysis.mixture.measure(analysis.draws.params)[..., places].reshape(-1, len(places))
+
+
+def _spread(size: int, most: int) -> np.ndarray:
+    """At most `most` evenly spaced indices, the first and last among them."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
+
+
+def relative_likelihood(curve: Array) -> arviz.Curve:
+    """A profile as a smooth curve of height 1. Its signed root is nearly straight between points."""
+    values, drops = curve[:, np.argsort(curve[0])]
+    roots = np.sqrt(np.clip(-2 * drops, 0, 100)) * np.sign(values - values[drops.argmax()])
+    steps = np.linspace(0, len(values) - 1, 6 * len(values) - 5)
+    x, root = (np.interp(steps, np.arange(len(values)), each) for each in (values, roots))
+    return x, np.exp(-(root**2) / 2)
+
+
+def marginals(analysis: Analysis) -> Figure | None:
+    if not analysis.draws:
+        return None
+    places, left_out = featured(analysis)
+    table, found = analysis.summary(), peaks(analysis)
+    profiles = analysis.uncertainty.curves if analysis.uncertainty else {}
+    exact = analysis.exact.densities if analysis.exact else {}
+    panels = []
+    for place, (x, y) in zip(places, arviz.densities(_pooled(analysis, places)), strict=True):
+        name, row = table.index[place], table.iloc[place]
+        top, some = np.nan_to_num(y.max(), nan=1.0), _spread(len(x), POINTS)
+        fill = style.faded(style.POSTERIOR, 0.16)
+        traces = [line(x[some], y[some], style.POSTERIOR, fill="tozeroy", fillcolor=fill)]
+        if name in profiles:
+            values, heights = relative_likelihood(profiles[name])
+            traces.append(line(values, top * heights, style.MLE, width=1.5))
+        if name in exact:
+            values, heights = exact[name][:, _spread(exact[name].shape[1], 2 * POINTS)]
+            traces.append(line(values, heights, style.EXACT, "dot", 1.5))
+            top = np.clip(np.nanmax(heights), top, 3 * top)
+        traces += [
+            line([row["lower"], row["upper"]], [-0.1 * top] * 2, style.POSTERIOR, width=3),
+            marks([row["mean"]], [-0.1 * top], "posterior", hoverinfo="x+name"),
+        ]
+        for method, values in found.items():
+            traces.append(marks([values[place]], [-0.24 * top], method, hoverinfo="x+name"))
+        ends = np.array([x[0], x[-1], *(values[place] for values in found.values())])
+        across = axis(range=_padded(ends), showgrid=False, showline=True, ticks="outside")
+        up = axis(range=[-0.36 * top, 1.06 * top], visible=False)
+        panels.append(chart(traces, across, up, title=name, height=190))
+
+    legend = [*map(method_key, found), method_key("posterior", "Posterior mean, 95% interval")]
+    legend.append(Key("Posterior density", style.faded(style.POSTERIOR, 0.35), "area"))
+    caption = "Where a density leans to one side, its mean parts from the peaks marked below it."
+    if doubt(analysis):
+        caption = "A wide density means that the data say little; the MLE is no estimate here."
+    if profiles:
+        legend.append(method_key("mle", "Profile likelihood", "solid"))
+        caption += (
+            " The profile likelihood, scaled to the same height, maximises over the other "
+            "parameters where the posterior averages over them."
+        )
+    if exact:
+        legend.append(method_key("exact", mark="dot"))
+        caption += " The sampled density should follow the exact one."
+    title = "What each method says about each quantity"
+    return Figure(title, caption + left_out, (*panels,), (*legend,), panel_width(len(panels)))
+
+
+def _padded(values: Array) -> list[float]:
+    low, high = np.nanmin(values), np.nanmax(values)
+    margin = 0.05 * (high - low) or 0.05 * abs(low) or 0.05
+    return [low - margin, high + margin]
+
+
+def profiles(analysis: Analysis) -> Figure | None:
+    """The profiles alone, where there is no posterior to draw them over."""
+    if analysis.draws or not analysis.uncertainty:
+        return None
+    places, left_out = featured(analysis)
+    names, curves = analysis.mixture.quantities, analysis.uncertainty.curves
+    panels = []
+    for place in (place for place in places if names[place] in curves):
+        x, y = relative_likelihood(curves[names[place]])
+        traces = [
+            line(x, y, style.MLE),
+            line(x[[0, -1]], np.full(2, np.exp(-(1.96**2) / 2)), style.MUTED, "dot", 1),
+            marks([peaks(analysis)["mle"][place]], [1], "mle"),
+        ]
+        panels.append(chart(traces, y=axis(range=[0, 1.08]), title=names[place], height=190))
+    caption = (
+        "The likelihood as a share of its maximum, with one parameter held and the others refitted."
+        f" The 95% interval is where the curve is above the dotted line.{left_out}"
+    )
+    figure = Figure("Profile likelihood", caption, (*panels,), (), panel_width(len(panels)))
+    return figure if panels else None
+
+
+def pairs(analysis: Analysis) -> Figure | None:
+    (*places, _), left_out = featured(analysis, MOST_PAIRED + 1)
+    if not analysis.draws or len(places) < 2:
+        return None
+    pooled, found = _pooled(analysis, places), peaks(analysis)
+    found["posterior"] = analysis.summary()["mean"].to_numpy()
+    cloud = {"color": style.faded(style.POSTERIOR, 0.3), "size": 4}
+    names, panels = [_short(name) for name in analysis.mixture.quantities], []
+    for (first, second), (x, y) in arviz.pairs(pooled[_spread(len(pooled), SCATTERED)]).items():
+        across, up = places[first], places[second]
+        traces: list[Spec] = [
+            {"x": x, "y": y, "mode": "markers", "marker": cloud, "hoverinfo": "skip"},
+            *(marks([at[across]], [at[up]], method, 10) for method, at in reversed(found.items())),
+        ]
+        panels.append(chart(traces, names[across], names[up], height=240))
+    legend = [*map(method_key, peaks(analysis)), method_key("posterior", "Posterior mean")]
+    legend.append(Key("Posterior draws", cloud["color"], "dots"))  # type: ignore[arg-type]
+    caption = (
+        "A long, thin cloud is a ridge: the data fix a combination of two parameters better than "
+        f"either one. Separate clouds are separate modes, and the mean may lie in none.{left_out}"
+    )
+    return Figure("How the parameters trade off", caption, (*panels,), (*legend,), 215)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 28 else f"{name[:14]}…{name[-13:]}"
+
+
+def chains(analysis: Analysis) -> Figure | None:
+    if not (draws := analysis.draws):
+        return None
+    mixture, (count, length) = analysis.mixture, draws.params["weights"].shape[:2]
+    everything = distinct(mixture)
+    worst = np.argsort(-np.nan_to_num(draws.r_hat_unsorted[everything]), kind="stable")
+    places = sorted(everything[at] for at in worst[:MOST_TRACED])
+    stages = {"": draws.params}
+    if draws.switched:
+        stages = {", as sampled": draws.unsorted, ", relabelled": draws.params}
+    some = _spread(length, TRACED)
+    values = [mixture.measure(each)[:MOST_CHAINS, some][..., places] for each in stages.values()]
+    # Each quantity's stages lie side by side.
+    lines = arviz.traces(np.stack(values, axis=-1).reshape(*values[0].shape[:2], -1))
+    titles = [_short(mixture.quantities[place]) + stage for place in places for stage in stages]
+    panels = [
+        chart(
+            [
+                line(some[x], y, style.series_colour(chain), width=0.8, opacity=0.8)
+                for chain, (x, y) in enumerate(curves)
+            ],
+            title=title,
+            height=150,
+        )
+        for title, curves in zip(titles, lines, strict=True)
+    ]
+    legend = [Key(f"Chain {n + 1}", style.series_colour(n)) for n in range(min(count, MOST_CHAINS))]
+    caption = (
+        f"{len(some)} evenly spaced draws of each chain. Chains that agree overlap like noise."
+    )
+    if draws.switched:
+        caption += " Before relabelling they may sit apart only because they swap the labels."
+    if len(everything) > len(places):
+        caption += f" Shown are the {len(places)} quantities with the highest R-hat as sampled."
+    return Figure("The chains", caption, (*panels,), (*legend,), 300)

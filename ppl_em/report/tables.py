@@ -1,0 +1,133 @@
+"""The table of estimates and the table of diagnostics, as text ready to set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppl_em.analysis.phrases import listing, number
+from ppl_em.analysis.results import Analysis
+from ppl_em.analysis.uncertainty import PROFILE
+from ppl_em.report.quantities import doubt, is_fixed, meanings
+
+MOST_ROWS = 600
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    meaning: str
+    cells: list[str]
+    doubtful: tuple[int, ...] = ()  # the cells that hold no estimate
+
+
+@dataclass(frozen=True)
+class Table:
+    groups: list[tuple[str, str, list[str]]]  # method, heading, and the heading of each column
+    rows: list[Row]
+    notes: list[str]
+
+
+def _span(low: float, high: float) -> str:
+    return f"{number(low, high - low)} to {number(high, high - low)}" if low < high else "–"
+
+
+def estimates(analysis: Analysis) -> Table:
+    table, mixture, spread = analysis.summary(), analysis.mixture, analysis.uncertainty
+    precision = table.get("sd", table.get("mle_se", table.iloc[:, 0] * np.nan))
+
+    def values(column: str) -> list[str]:
+        return [number(*each) for each in zip(table[column], precision, strict=True)]
+
+    groups: dict[tuple[str, str], dict[str, list[str]]] = {}
+    if spread:
+        spans = [*map(_span, table["mle_lower"], table["mle_upper"])]
+        groups["mle", "MLE"] = {"estimate": values("mle"), "95% interval": spans}
+    if analysis.map:
+        groups["map", "MAP"] = {"mode": values("map")}
+        if analysis.laplace and not analysis.draws:
+            spans = [*map(_span, analysis.laplace.lower, analysis.laplace.upper)]
+            groups["map", "MAP"]["95% Laplace"] = spans
+    if analysis.draws:
+        spans = [*map(_span, table["lower"], table["upper"])]
+        groups["posterior", "Posterior"] = {"mean": values("mean"), "95% credible": spans}
+        if analysis.exact:
+            groups["posterior", "Posterior"]["exact mean"] = values("exact_mean")
+    columns = {heading: cells for group in groups.values() for heading, cells in group.items()}
+
+    doubtful = _doubtful_columns(analysis, [*columns])
+    rows = []
+    described = zip(table.index, meanings(mixture), is_fixed(mixture), strict=True)
+    for place, (name, meaning, fixed) in enumerate(described):
+        # The overall mean is determined even on a ridge, once EM has got there.
+        sound = fixed or (name == "overall" and analysis.estimate.converged)
+        cells = [column[place] for column in columns.values()]
+        rows.append(Row(name, meaning + ", fixed" * fixed, cells, () if sound else doubtful))
+    # What is known comes before what is not.
+    overall, first = rows.pop(), bool(doubtful) or len(rows) > 12
+    rows = [overall, *rows] if first else [*rows, overall]
+    headings = [(method, label, [*group]) for (method, label), group in groups.items()]
+    return Table(headings, rows[:MOST_ROWS], _notes(analysis))
+
+
+def _doubtful_columns(analysis: Analysis, headings: list[str]) -> tuple[int, ...]:
+    if not doubt(analysis):
+        return ()
+    if "not_identified" in {finding.code for finding in analysis.findings}:
+        suspects = {"estimate", "mode", "mean", "exact mean"}
+    else:  # a MAP that is not EM's own end point may be sound
+        suspects = (
+            {"estimate", "mode"} if analysis.mixture.flat or not analysis.mle else {"estimate"}
+        )
+    return tuple(at for at, heading in enumerate(headings) if heading in suspects)
+
+
+def _notes(analysis: Analysis) -> list[str]:
+    notes, spread, names = [], analysis.uncertainty, analysis.mixture.quantities
+    if reason := doubt(analysis):
+        notes.append(f"Numbers in brackets are not estimates: {reason}.")
+    if spread and not all(spread.intervals[PROFILE].withheld):
+        notes.append("The MLE's intervals for parameters come from the profile likelihood.")
+    elif spread and not all(spread.default.withheld[:-1]):
+        notes.append("The MLE's intervals are Wald's, as profiling is slow at this size.")
+    if intervals := (spread.default if spread else analysis.laplace):
+        reasons = dict(zip(names, intervals.withheld, strict=True))
+        for why in dict.fromkeys(filter(None, reasons.values())):
+            without = listing(name for name in names if reasons[name] == why)
+            notes.append(f"No {'MLE' if spread else 'MAP'} interval for {without}: {why}.")
+    if len(names) > MOST_ROWS:
+        notes.append(f"Of {len(names):,} rows, {MOST_ROWS} are here; summary.csv has them all.")
+    return notes
+
+
+def diagnostics(analysis: Analysis) -> Table | None:
+    if not (draws := analysis.draws):
+        return None
+    table = analysis.summary()
+
+    def column(values: object, form: str) -> list[str]:
+        texts = ["–" if np.isnan(each) else format(each, form) for each in np.asarray(values)]
+        return [text.replace("-", "−") for text in texts]
+
+    groups = {
+        "R-hat": {
+            "as sampled": column(draws.r_hat_unsorted, ".3f"),
+            "relabelled": column(draws.r_hat, ".3f"),
+        },
+        "Precision": {
+            "bulk ESS": column(draws.ess_bulk, ",.0f"),
+            "MCSE": [number(each, digits=2) for each in table["mcse"]],
+        },
+    }
+    notes = [
+        "R-hat should be below 1.01 after relabelling, and the effective sample size (ESS) above "
+        "400. MCSE is the Monte Carlo standard error of the mean."
+    ]
+    if analysis.exact:
+        groups["Against the exact mean"] = {
+            "error in MCSEs": column(table["error_in_mcse"], "+.1f")
+        }
+        notes.append("A sound sampler is rarely more than 3 MCSEs from the exact mean.")
+    columns = [cells for group in groups.values() for cells in group.values()]
+    rows = [Row(name, "", [*cells]) for name, *cells in zip(table.index, *columns, strict=True)]
+    headings = [("", label, [*group]) for label, group in groups.items()]
+    return Table(headings, rows[:MOST_ROWS], notes)
