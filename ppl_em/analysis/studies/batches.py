@@ -3,7 +3,7 @@
 import threading
 import warnings
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before its threads can be limited)
@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from ppl_em import progress
 from ppl_em.analysis.studies.calibration import run_calibration
-from ppl_em.analysis.studies.grid import Setting
+from ppl_em.analysis.studies.grid import Setting, make_grid
+from ppl_em.analysis.studies.plan import Plan
 from ppl_em.analysis.studies.replicates import Tables, run_replicates
 from ppl_em.errors import InputError
 
@@ -20,6 +21,7 @@ MOST_VALUES = 1_000_000  # simulated in one batch
 
 # PyTensor cannot compile in two threads at once, and the clock is the whole process's.
 _one_at_a_time = threading.Lock()
+_grid = lru_cache(maxsize=1)(make_grid)
 
 
 @cache
@@ -30,7 +32,10 @@ def library_versions() -> dict[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    setting: Setting
+    """Only plain options travel to a worker, which builds the models from them as we do."""
+
+    plan: Plan
+    setting: int
     numbers: range
     calibrating: bool
     versions: dict[str, str]
@@ -38,7 +43,7 @@ class Batch:
     @property
     def name(self) -> str:
         kind = "calibration" if self.calibrating else "replicates"
-        return f"{kind} {self.setting.number} {self.numbers[0]}"
+        return f"{kind} {self.setting} {self.numbers[0]}"
 
     def __call__(self) -> tuple[str, Tables]:
         if library_versions() != self.versions:
@@ -54,7 +59,7 @@ class Batch:
             progress.listening(None),
             warnings.catch_warnings(action="ignore"),
         ):
-            return self.name, run(self.setting, self.numbers)
+            return self.name, run(_grid(self.plan)[self.setting - 1], self.numbers)
 
 
 def listed(versions: dict[str, str]) -> str:
@@ -74,6 +79,6 @@ def make_batches(settings: list[Setting]) -> list[Batch]:
         for count, size, calibrating in parts:
             for first in range(0, count, size):
                 numbers = range(1, count + 1)[first : first + size]
-                batch = Batch(setting, numbers, calibrating, library_versions())
+                batch = Batch(plan, setting.number, numbers, calibrating, library_versions())
                 batches.append((first / count, batch))
     return [batch for _, batch in sorted(batches, key=lambda each: each[0])]

@@ -66,9 +66,10 @@ def judge_ranks(ranks: pd.DataFrame, quantities: list[str]) -> pd.DataFrame:
     for setting, own in ranks.groupby("setting"):
         for name in quantities:
             shares = own[name].dropna().to_numpy()
-            # A shifted posterior tilts the ranks. One too narrow or wide shows once they are folded.
+            # A shifted posterior tilts the ranks. A wrong width shows once they are folded.
             both = (shares, np.abs(2 * shares - 1)) if len(shares) else ()
             least = min((kstest(each, "uniform").pvalue for each in both), default=np.nan)
             rows.append((setting, name, len(shares), len(own) - len(shares), min(2 * least, 1.0)))
     table = pd.DataFrame(rows, columns=["setting", "quantity", "ranked", "failed", "p_value"])
+    table = table.astype({"setting": int, "ranked": int, "p_value": float})  # even if it is empty
     return table.assign(passed=table["p_value"] > FALSE_ALARMS / max(len(table), 1))

@@ -72,7 +72,7 @@ def _outcome(standings: pd.DataFrame) -> str:
         return f"only {_methods(winners)} gave an answer"
     if having(OPEN):
         return "it is too close to call"
-    return "all three are equally good" if len(winners) == 3 else f"{_methods(winners)} are level"
+    return f"{'all three' if len(winners) == 3 else _methods(winners)} are equally good"
 
 
 def _widest_gap(study: Simulations, standings: pd.DataFrame) -> str:

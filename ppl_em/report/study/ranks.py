@@ -2,8 +2,8 @@
 
 import inspect
 import io
-import warnings
 
+import numpy as np
 import pandas as pd
 
 from ppl_em.analysis.studies.calibration import LIKELIHOOD
@@ -37,29 +37,35 @@ def _draw(ranks: pd.DataFrame) -> bytes:
     import matplotlib.pyplot as plt
     import xarray as xr
     from arviz_plots import plot_ecdf_pit
+    from arviz_stats.ecdf_utils import ecdf_pit
 
     variables = {name: ("draw", column.to_numpy(float)) for name, column in ranks.items()}
     tree = xr.DataTree.from_dict({"prior_sbc": xr.Dataset(variables)})
-    # ArviZ 1 draws the band only on request, and warns that it needs independent ranks. Ours are.
-    newer = "method" in inspect.signature(plot_ecdf_pit).parameters
-    band = {"method": "envelope", "envelope_prob": 0.99} if newer else {"ci_prob": 0.99}
-    look = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+    visuals = {
+        "ecdf_lines": {"color": style.POSTERIOR},
+        "xlabel": {"text": "rank"},
+        "remove_axis": False,
+    }
+    # ArviZ 1 shows a test of its own in place of the band, and its option for the band is broken.
+    banded = "method" not in inspect.signature(plot_ecdf_pit).parameters
+    if not banded:
+        visuals |= {"p_value_text": False, "suspicious_points": False}
     size = (9, 2.1 * -(-len(variables) // 3))
-    with plt.rc_context(look), warnings.catch_warnings(action="ignore", category=FutureWarning):
+    with plt.rc_context({"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}):
         plots = plot_ecdf_pit(
             tree,
             sample_dims=["draw"],
             backend="matplotlib",
             col_wrap=3,
-            visuals={
-                "ecdf_lines": {"color": style.POSTERIOR},
-                "xlabel": {"text": "rank"},
-                "remove_axis": False,
-            },
+            visuals=visuals,
             figure_kwargs={"figsize": size, "layout": "constrained", "sharey": True},
-            **band,
         )
         figure, image = plots.viz["figure"].item(), io.BytesIO()
+        if not banded:
+            at, _, lower, upper = ecdf_pit(np.linspace(0, 1, len(ranks)), 0.99, 1_000)
+            for axes in (each for each in figure.axes if each.lines):
+                axes.fill_between(at, lower - at, upper - at, color="black", alpha=0.1, lw=0)
+                axes.autoscale(axis="y")
         figure.savefig(image, format="png", dpi=150)
         plt.close(figure)
     return image.getvalue()
