@@ -15,13 +15,13 @@
 # Take any shares $Q_k$ that sum to one, and read the sum as an average under them. The logarithm
 # bends downwards, so the log of an average is at least the average of the logs:
 #
-# $$\log \sum_k Q_k \frac{a_k}{Q_k} \geq \sum_k Q_k \log \frac{a_k}{Q_k}.$$
+# $$\log \sum_k Q_k \frac{a_k}{Q_k} \geq \sum_k Q_k \, \log \, \frac{a_k}{Q_k}.$$
 #
 # That is Jensen's inequality. Summed over the observations, the right side is the bound
 # $J(Q, \theta)$. To see what it loses, put $a_k = r_k \sum_l a_l$, where $r_k$ is the
 # responsibility. The log-likelihood $\ell$ then comes out of the sum, and leaves
 #
-# $$\ell(\theta) - J(Q, \theta) = \sum_i \sum_k Q_{ik} \log \frac{Q_{ik}}{r_{ik}}.$$
+# $$\ell(\theta) - J(Q, \theta) = \sum_i \sum_k Q_{ik} \, \log \, \frac{Q_{ik}}{r_{ik}}.$$
 #
 # This is the Kullback–Leibler divergence. It is zero when $Q = r$ and positive otherwise.
 

@@ -67,8 +67,8 @@ pd.DataFrame({"largest gap": gap, "width of the interval": width}).round(4)
 # ## Result
 #
 # The choice matters when the data are few. With plenty of data, and a model that they identify,
-# the three agree to within a small part of their uncertainty. At every size, only the posterior
-# brings that uncertainty with it.
+# the three agree to within a small part of their uncertainty. A peak needs an interval added to
+# it; the posterior brings its own.
 #
 # ## Exercise
 #

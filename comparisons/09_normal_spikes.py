@@ -12,8 +12,10 @@
 # make it narrower and narrower.
 
 # %%
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 import ppl_em
 
@@ -32,6 +34,16 @@ heights = [ppl_em.fit_em(data, start=spike(width), steps=0).log_likelihood for w
 assert heights[0] < sound.log_likelihood < heights[-1]
 print(f"The sound fit has the log-likelihood {sound.log_likelihood:.1f}.")
 pd.DataFrame({"sigma": map(str, widths), "log-likelihood": np.round(heights, 1)})
+
+# %%
+velocity = np.linspace(5, 38, 3_000)
+_, axes = plt.subplots(figsize=(7, 2.8))
+axes.hist(data.values, 40, weights=data.counts, density=True, color="#c3cad1")
+for params, colour, name in [(sound.params, "#0072b2", "sound"), (spike(0.02), "#882255", "spike")]:
+    density = norm.pdf(velocity[:, None], params["mu"], params["sigma"]) @ params["weights"]
+    axes.plot(velocity, density, color=colour, label=name)
+axes.set(xlabel="velocity, 1000 km/s", ylabel="density")
+axes.legend(frameon=False)
 
 # %% [markdown]
 # That galaxy's density is proportional to $1/\sigma$, while the wide components look after all the
@@ -75,4 +87,4 @@ pd.DataFrame({name: fit.summary() for name, fit in columns.items()}).round(3)
 #
 # 1. Fit the values 0, 0, 0, 4, 5, 6, 7 with `ppl_em.assess(values, family="normal")`. Why do ties
 #    make matters worse? Then add a prior.
-# 2. Use `family=ppl_em.Normal(shared_variance=True)`. Why is there now no spike, even without one?
+# 2. Use `family=ppl_em.Normal(shared_variance=True)`. Why is there no spike, even with no prior?

@@ -16,6 +16,7 @@ from ppl_em.em.step import e_step, log_likelihood
 from ppl_em.errors import InputError
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.notation import Numbers, parse_params
+from ppl_em.model.parameters import WEIGHTS
 from ppl_em.model.specify import ModelOptions, specify
 
 IMPOSSIBLE = -((-LOG_ZERO) ** 0.5)  # anything below this is a share of log(0)
@@ -126,11 +127,13 @@ def _clarity(stage: Stage, heights: Array) -> tuple[int, float]:
 
 def _arches_in(stage: Stage, entry: int, steps: int) -> Arches:
     problem, best = stage.problem, stage.best
-    free = problem.mixture.free
-    direction = free[:, free[entry].argmax()]
+    each, _ = problem.packing.entries[entry]
+    direction = np.zeros(len(best))
+    direction[problem.packing.slices[each.name] if each.shared else entry] = 1
     low, high = axis_range(stage, [entry])
-    if direction.min() < 0:  # a weight can grow only by what its partner has
-        low, high = 0.0, best[direction != 0].sum()
+    if each is WEIGHTS:  # the first weight can grow only by what the second has
+        direction[1] = -1
+        low, high = 0.0, best[:2].sum()
 
     def line(values: Array) -> Array:
         return best + (values[..., None] - best[entry]) * direction

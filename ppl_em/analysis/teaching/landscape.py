@@ -13,6 +13,7 @@ from ppl_em.model.parameters import WEIGHTS
 FINEST = 45  # grid points a side
 WORK = 8e6  # responsibilities that a surface may compute: about a tenth of a second
 MOST_ENTRIES = 64
+MOST_SIZE = 40_000  # components × cells × entries
 SCHEDULE = Schedule(tolerance=1e-3, patience=0)
 
 
@@ -34,7 +35,7 @@ def moving_entries(stage: Stage) -> list[int]:
     mixture, packing = stage.problem.mixture, stage.problem.packing
     free = [each for each in mixture.family.parameters if each.name not in mixture.fixed]
     each = (free or [WEIGHTS])[0]
-    entries = packing.unpack(np.arange(len(stage.best)))[each.name].reshape(mixture.components, -1)
+    entries = np.arange(len(stage.best))[packing.slices[each.name]].reshape(mixture.components, -1)
     item = np.ptp(stage.best[entries], axis=0).argmax()
     if each is WEIGHTS:
         return [0]  # the others follow from it
@@ -48,6 +49,8 @@ def obstacle(stage: Stage) -> str | None:
         return "the components have no free parameter of their own to put on its axes"
     if len(stage.best) > MOST_ENTRIES:
         return f"two axes would say little about {len(stage.best):,} parameters"
+    if stage.size > MOST_SIZE:
+        return "with this many components and distinct values, its hundreds of fits would be slow"
     return None
 
 
@@ -61,7 +64,7 @@ def axis_range(stage: Stage, entries: list[int], cover: Array | None = None) -> 
     totals = family.totals(cells.statistics, slices(family, cells, 6) * cells.counts)
     fitted = family.maximise(totals, None, {}).get(each.name)
     seen = [stage.best[moving_entries(stage)], stage.start[entries], stage.neutral[entries]]
-    seen += [] if fitted is None else [fitted[:, *item]]
+    seen += [] if fitted is None else [fitted.T[tuple(item)]]
     seen += [] if cover is None else [np.quantile(cover[:, entries], [0.01, 0.99])]
     low, high = np.nanmin(np.concatenate(seen)), np.nanmax(np.concatenate(seen))
     if high - low > 0.6 * (highest - lowest):

@@ -34,7 +34,7 @@ class Path:
 def explore(stage: Stage, surface: Landscape) -> list[Path]:
     """Runs from the stage's own start, then from a grid of others over the surface."""
     problem = stage.problem
-    side = 6 if problem.mixture.components * len(problem.cells) * len(stage.best) < 2_000 else 4
+    side = 6 if stage.size < 2_000 else 4
     low, high = surface.limits
     places = low + (high - low) * (np.arange(side) + 0.5) / side
     starts = np.tile(stage.start, (1 + side**2, 1))

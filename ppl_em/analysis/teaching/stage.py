@@ -32,6 +32,11 @@ class Stage:
         return self.problem.mixture.components > 1 and UNKNOWN in self.problem.cells.labels
 
     @property
+    def size(self) -> int:
+        """In proportion to the cost of one whole run."""
+        return self.problem.mixture.components * len(self.problem.cells) * len(self.best)
+
+    @property
     def moves(self) -> bool:
         return not at_rest(self.problem, self.start)
 

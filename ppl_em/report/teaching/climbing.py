@@ -68,12 +68,12 @@ def ascent_figure(stage: Stage) -> Figure:
         f"M{half // 2 + 1}" if half % 2 else f"E{half // 2 + 1}" for half in range(len(heights))
     ]
     steps = axis("half-step", tickvals=np.arange(len(heights)), ticktext=names, showgrid=False)
+    by_m, by_e = (number(max(0, gains[first::2].sum().round(9))) for first in (0, 1))
     return Figure(
         "Two moves, one hill",
         "The E-step and the M-step take turns to raise the same quantity, J: one by changing Q, "
-        f"the other by changing the parameters. After each E-step, J equals the "
-        f"{objective_name(stage)}. Here the M-steps gain {number(gains[::2].sum().round(9))} and the "
-        f"E-steps {number(gains[1::2].sum().round(9) + 0)}.",
+        "the other by changing the parameters. After each E-step, J equals the "
+        f"{objective_name(stage)}. Here the M-steps gain {by_m} and the E-steps {by_e}.",
         (chart([level, bars], steps, "the bound J", height=280),),
         (Key("gain of an M-step", M_COLOUR, "area"), Key("gain of an E-step", E_COLOUR, "area")),
     )
@@ -82,7 +82,7 @@ def ascent_figure(stage: Stage) -> Figure:
 def race_figure(stage: Stage, steps: int) -> Figure:
     plain, jumping = paths.race(stage, steps)
     top = max(plain[:, 1].max(), jumping[:, 1].max())
-    floor = 1e-9 + 10 * float(stage.problem.noise(top))
+    floor = 1e-9 + 10 * float(stage.problem.noise(np.array(top)))
     traces, verdicts = [], []
     for path, dash in [(plain, "solid"), (jumping, "dot")]:
         gaps = np.maximum(top - path[:, 1], floor)

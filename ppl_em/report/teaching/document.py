@@ -131,7 +131,8 @@ def _markdown_table(rows: list[list[str]]) -> str:
 def _latex_table(rows: list[list[str]]) -> str:
     # The braces keep a cell that begins with [ or * from being read as an option of \\.
     head, *body = (" & ".join(f"{{{cell}}}" for cell in row) + r" \\" for row in rows)
-    opening = rf"\begin{{center}}\begin{{tabular}}{{{'c' * len(rows[0])}}}"
+    size = r"\footnotesize" * (len(rows[0]) > 9)
+    opening = rf"\begin{{center}}{size}\begin{{tabular}}{{{'c' * len(rows[0])}}}"
     closing = r"\end{tabular}\end{center}"
     return "\n".join([opening, r"\hline", head, r"\hline", *body, r"\hline", closing])
 

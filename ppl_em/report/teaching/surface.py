@@ -26,8 +26,8 @@ def _ground(
 ) -> Spec:
     """Contours that crowd together near the top, where the differences matter."""
     drops = np.nanmax(surface.heights) - surface.heights
-    deepest = np.nanquantile(drops, 0.98)
-    unit = max(0.25, 10 ** np.ceil(np.log10(deepest / 3**11 + 1e-9)) / 4)
+    shallow, deepest = np.nanquantile(drops, [0.01, 0.98])
+    unit = 10 ** np.floor(np.log10(max(shallow, 1))) / 4  # no finer than the grid can show
     depth = np.log1p(drops / unit) / np.log(3)
     last = max(np.ceil(np.log1p(deepest / unit) / np.log(3)), 2)
     ticks = np.arange(1, last + 1)
@@ -43,7 +43,7 @@ def _ground(
         "colorbar": {
             "title": {"text": f"{objective_name(stage)} below the top", "side": "right"},
             "tickvals": ticks,
-            "ticktext": [number(float(f"{unit * (3**tick - 1):.2g}")) for tick in ticks],
+            "ticktext": [_round_number(unit * (3**tick - 1)) for tick in ticks],
             "thickness": 8,
             "outlinewidth": 0,
         },
@@ -54,6 +54,10 @@ def _ground(
         for entry in surface.entries
     )
     return chart([contours, *traces], across, up, **layout)
+
+
+def _round_number(value: float) -> str:
+    return f"{value:.1e}" if value >= 1e6 else number(float(f"{value:.2g}"))
 
 
 def _starts(surface: Landscape, paths: list[Path], size: int) -> Spec:
@@ -100,9 +104,8 @@ def landscape_figure(
             f"The diagonal is a mirror, since swapping the two {mixture.family.words.components} "
             "changes nothing."
         )
-    if any(
-        np.allclose(*path.points[:, surface.entries].T, rtol=1e-12, atol=0) for path in paths[1:]
-    ):
+    tracks = (path.points[:, surface.entries].T for path in paths[1:])
+    if any(np.allclose(across, up, rtol=1e-12, atol=0) for across, up in tracks):
         said.append("A run that starts with the two equal can never part them.")
     if mixture.free.shape[1] > 2:
         held = f"{listing(surface.held)} stays at its estimate and " * bool(surface.held)
@@ -140,7 +143,7 @@ def explorer_context(stage: Stage, surface: Landscape, paths: list[Path]) -> dic
             .round()
             .astype(int),
             # Each frame's curves are in units of its gain, which keeps their digits few.
-            "gains": [f"{gain:.4g}" for gain in gains[:, 0]],
+            "gains": [f"{gain:.4g}" for gain in np.nan_to_num(gains[:, 0])],
             "objective": (path.objective / gains).clip(-99, 999).round(2),
             "bound": (path.bound / gains).clip(-99, 999).round(2),
             "ending": _ending(path.stop, at_top),

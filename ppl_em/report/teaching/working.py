@@ -109,7 +109,7 @@ class Working:
         step, formulas = self.step, self.mixture.family.formulas
         cell = step.rows[row]
         values = step.model.cells.values[cell]
-        items = [(j,) for j in np.flatnonzero(~np.isnan(values))] if self.itemised else [()]
+        items = [(int(j),) for j in np.flatnonzero(~np.isnan(values))] if self.itemised else [()]
         factors = [numeral(step.before["weights"][k])]
         for item in items[:2]:
             numbers = (decimal(value, 12) for value in values[list(item) or slice(None)])
@@ -195,14 +195,7 @@ class Working:
                     ]
                 )
         yield Table(rows)
-        name = "log posterior" if step.use_prior else "log-likelihood"
-        before, lifted, after = (f"{height:.4f}" for height in step.heights)
-        yield prose(
-            f"The {name} was ${before}$. The M-step lifted its lower bound to ${lifted}$, and "
-            f"the {name} itself is now ${after}$."
-            if self.answers
-            else f"Find the {name} before and after the step. Could it have fallen?"
-        )
+        yield prose(_verdict(step, self.answers))
 
     def _answer(self, latex: str) -> Span:
         return Math(latex) if self.answers else ""
@@ -237,6 +230,19 @@ class Working:
             values[name] = row[item[0] if item and len(row) > 1 else 0]
             values[f"all.{name}"] = array.sum()
         return {name: numeral(value, self.digits) for name, value in values.items()}
+
+
+def _verdict(step: WorkedStep, answers: bool) -> str:
+    name = "log posterior" if step.use_prior else "log-likelihood"
+    if not answers:
+        return f"Find the {name} before and after the step. Could it have fallen?"
+    before, lifted, after = (f"{h:.4f}" if np.isfinite(h) else decimal(h) for h in step.heights)
+    if np.isnan(step.heights[2]):
+        return f"The {name} was ${before}$. A spread is now zero: this is a spike, and EM stops."
+    return (
+        f"The {name} was ${before}$. The M-step lifted its lower bound to ${lifted}$, and the "
+        f"{name} itself is now ${after}$."
+    )
 
 
 def _symbol(symbol: str, per_item: bool, k: int | None = None, item: tuple[int, ...] = ()) -> str:
