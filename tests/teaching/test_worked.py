@@ -1,0 +1,140 @@
+"""The worked step: the textbooks' numbers, formulas that hold, and text that stays text."""
+
+import math
+import re
+import subprocess
+import sys
+from html import escape
+
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+import ppl_em
+from ppl_em.model.families import Poisson
+from ppl_em.report.teaching.numerals import in_full
+
+THREE_FLIPS = ["step", "three-flips", "--start", "0.5,0.8,0.4"]
+
+
+def test_three_flips_gives_the_exact_fractions(run):
+    status, text, _ = run(*THREE_FLIPS)
+    assert status == 0
+    assert re.search(r"4/7 +3/7\n.* 8/9 +1/9", text)
+    for line in ["w_1 = .* = 128/189 ", "p_1 = .* = 13/16 ", "p_2 = .* = 43/61 ≈ 0.7049"]:
+        assert re.search(line, text)
+
+
+@pytest.mark.parametrize(
+    ("start", "fractions"),
+    [
+        ("0.5,0.6,0.5", ["50/99", "81/125", "27/49"]),
+        ("0.4,0.6,0.7", ["76/187", "51/95", "119/185"]),
+    ],
+)
+def test_one_flip_gives_the_exact_fractions(start, fractions):
+    text = ppl_em.worked_step(ppl_em.example("three-coins"), start=start).text()
+    for name, fraction in zip(["w_1", "p_1", "p_2"], fractions, strict=True):
+        assert re.search(f"{name} = .* = {fraction} ", text)
+
+
+def test_do_and_batzoglou_with_hidden_and_with_known_labels():
+    data, options = ppl_em.example("do-batzoglou"), {"start": "0.5,0.6,0.5", "fix": "weights"}
+    first, tenth = (ppl_em.worked_step(data, step=step, **options) for step in (1, 10))
+    assert first.after["p"].round(2).tolist() == [0.71, 0.58]
+    assert first.known["p"] == pytest.approx([0.8, 0.45])
+    assert tenth.after["p"].round(2).tolist() == [0.80, 0.52]
+    assert "w_k is held fixed" in first.text()
+
+
+def evaluate(formula):
+    for pattern, python in [
+        (r"\((\d+) choose (\d+)\)", r"comb(\1, \2)"),
+        (r"(\d+)!", r"factorial(\1)"),
+        (r"\^", "**"),
+    ]:
+        formula = re.sub(pattern, python, formula)
+    return eval(formula.translate({ord("·"): "*", ord("−"): "-", ord("π"): "pi"}), dict(vars(math)))
+
+
+@pytest.mark.parametrize("with_prior", [False, True])
+@pytest.mark.parametrize(
+    ("data", "family", "prior"),
+    [
+        ({"heads": [1, 4, 6], "flips": [5, 7, 6]}, "binomial", "p=Beta(2,5)"),
+        ({"value": [0, 3, 9], "exposure": [1, 2.5, 2]}, "poisson", "rate=Gamma(3,2)"),
+        ({"value": [-3, -1.5, 0, 4]}, "normal", "mu,sigma=NormalInverseGamma(-1,2,3,4)"),
+        ({"value": [-3, -1.5, 0, 4]}, ppl_em.Normal(True), "mu,sigma=NormalInverseGamma(1,2,3,4)"),
+        ({"a": [1, 0, 1, 0], "b": [1, 1, None, 0]}, "latent-class", "p=Beta(2,5)"),
+    ],
+)
+def test_every_printed_sum_comes_out_as_printed(data, family, prior, with_prior):
+    priors = [prior, "weights=Dirichlet(2,3)"] if with_prior else None
+    text = ppl_em.worked_step(pd.DataFrame(data), family=family, prior=priors).text()
+    sums = re.findall(r"^ {4}(\w)_[\d,]+ = (.+?) = ([^=≈\n]+)", text, re.MULTILINE)
+    assert len({symbol for symbol, _, _ in sums}) >= 3  # the E-step, the weights and the rest
+    for _, working, result in sums:
+        # Each number is printed to four figures.
+        assert evaluate(working) == pytest.approx(evaluate(result), rel=2e-3), working
+
+
+def test_a_family_without_formulas_is_worked_in_numbers():
+    class Bare(Poisson):
+        formulas = ppl_em.Formulas()
+
+    step = ppl_em.worked_step([1, 2, 9], family=Bare(), start="0.5,1,8")
+    assert "f(x_i" in step.text()
+    assert re.search(rf"λ_2 +8 +{step.after['rate'][1]:.4g}", step.text())
+
+
+@pytest.mark.parametrize(
+    ("form", "answer"), [("text", "43/61"), ("markdown", "{43}{61}"), ("latex", "{43}{61}")]
+)
+def test_the_handout_keeps_the_formulas_and_drops_the_answers(run, form, answer):
+    _, key, _ = run(*THREE_FLIPS, "--format", form)
+    _, handout, _ = run(*THREE_FLIPS, "--format", form, "--no-answers")
+    assert answer in key
+    assert "H_" in handout
+    assert set(re.findall(r"\d[\d.]*\d", handout)) <= {"0.5", "0.8", "0.4", "1.6"}
+
+
+def test_users_text_stays_text():
+    labels = ["<b>x</b> | *y*", "$x$ \\input{a} 5%\n\x1b[2J"]
+    rows = pd.DataFrame({"heads": [1, 4, 2], "flips": 5, "component": [*labels, None]})
+    step = ppl_em.worked_step(rows)
+    markdown = MarkdownIt().enable("table").use(dollarmath_plugin).render(step.markdown())
+    for page in (markdown, step.html()):
+        assert f">{escape(labels[0])}</th>" in page
+        assert r">$x$ \input{a} 5%  [2J</th>" in page
+    assert r"{\$x\$ \textbackslash{}input\{a\} 5\%  [2J}" in step.latex()
+    assert "\x1b" not in step.text()
+
+
+def test_a_chance_too_small_for_a_float_is_still_written():
+    step = ppl_em.worked_step([1, 2, 9, 11, 5000], family="poisson", start="0.5,2,10")
+    exponent = math.log(0.5) + 5000 * math.log(10) - 10 - math.lgamma(5001)
+    assert f"exp(−{-exponent:.0f})" in step.text()
+
+
+def test_a_number_that_is_only_near_a_fraction_is_not_called_one():
+    assert in_full(1 / 3) == r"\frac{1}{3} \approx 0.3333"
+    assert in_full(1 / 3 + 1e-9) == "0.3333"
+    assert in_full(np.pi) == "3.142"
+
+
+def test_a_step_into_a_spike_says_so():
+    step = ppl_em.worked_step([0, 0, 0, 4, 5, 6, 7], family="normal", start="0.5,0,5,1,1", step=2)
+    assert step.after["sigma"][0] == 0
+    assert "this is a spike" in " ".join(step.text().split())
+
+
+def test_an_impossible_start_is_refused():
+    with pytest.raises(ppl_em.InputError, match="probability zero"):
+        ppl_em.worked_step(ppl_em.example("three-flips"), start="0.5,0,1")
+
+
+def test_the_command_loads_nothing_heavy_until_it_runs():
+    check = "import sys, ppl_em.cli.step; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
