@@ -46,13 +46,11 @@ def not_identified(analysis: Analysis) -> Finding | None:
 def degenerate(analysis: Analysis) -> Finding | None:
     fit = _fit(analysis)
     spikes = sum(start.stop == DEGENERATE for start in fit.starts)
-    # A stray spike that is no higher than the fit could never have been taken for it.
-    highest = max((s.objective for s in fit.starts if s.stop == DEGENERATE), default=-np.inf)
     if fit.stop == DEGENERATE:
         outcome = "This run ended on one, so its numbers are no estimate."
     elif only_spikes(fit):
         outcome = "Every start ended on one, so the fit shown has identical components instead."
-    elif highest > fit.log_likelihood:
+    elif spikes >= 0.2 * len(fit.starts):  # a stray few are in the nature of any such likelihood
         outcome = f"{spikes} of {len(fit.starts)} starts ended on one; the best other fit is shown."
     else:
         return None

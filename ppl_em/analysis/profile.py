@@ -94,6 +94,7 @@ def profile(fit: Fit, errors: Array | None = None) -> Profile:
         for edge in (packing.bounds[0][entry], packing.bounds[1][entry])
         if edge != best[entry]
     ]
+    reducible = thorough and _nearly_reducible(fit)
     requests = []
     for side in sides:
         offsets = list(side.unit * (FIRST_OFFSETS if thorough else FIRST_OFFSETS[2::2]))
@@ -104,7 +105,7 @@ def profile(fit: Fit, errors: Array | None = None) -> Profile:
         ]
         requests += [(side, offset) for offset in offsets]
     for _ in range(14):
-        _evaluate(fit, requests, rivals, thorough)
+        _evaluate(fit, requests, rivals, reducible)
         crossings = [(side, *side.crossing()) for side in sides]
         requests = [(side, offset) for side, offset, settled in crossings if not settled]
         if not requests:
@@ -122,7 +123,7 @@ def profile(fit: Fit, errors: Array | None = None) -> Profile:
 
 
 def _evaluate(
-    fit: Fit, requests: list[tuple[_Side, float]], rivals: list[Array], thorough: bool
+    fit: Fit, requests: list[tuple[_Side, float]], rivals: list[Array], reducible: bool
 ) -> None:
     """Maximise at every requested offset in one batch, each from several starts."""
     mixture = fit.model.mixture
@@ -135,8 +136,8 @@ def _evaluate(
         pin[packing.slices[parameter.name] if parameter.shared else side.entry] = side.value(offset)
         nearest = side.points[np.abs(np.array(side.offsets) - offset).argmin()]
         own = [off_edges(problem, each, even) for each in (nearest, *rivals)]
-        if thorough:
-            own += _simpler(fit, side.entry, component)
+        if reducible:
+            own += _simpler(fit, side.entry < mixture.components, component)
         starts += own
         pinned += [pin] * len(own)
         owners += [number] * len(own)
@@ -153,15 +154,25 @@ def _evaluate(
         side.points.append(runs.points[run])
 
 
-def _simpler(fit: Fit, entry: int, component: int) -> list[Array]:
-    """Starts on the edge of the ordered region, where a neighbour is absorbed or left empty."""
+def _nearly_reducible(fit: Fit) -> bool:
+    """Whether a fit with one component fewer is high enough to show in a profile."""
+    mixture = fit.model.mixture
+    starts = [start for k in range(mixture.components) for start in _simpler(fit, False, k)]
+    if not starts:
+        return False
+    runs = climb(Problem(mixture, fit.model.cells), np.array(starts), Schedule(patience=0))
+    return bool(runs.merit.max() > fit.log_likelihood - 8)
+
+
+def _simpler(fit: Fit, twin: bool, component: int) -> list[Array]:
+    """Starts on the edge of the ordered region, where a neighbour is a twin or is left empty."""
     mixture, starts = fit.model.mixture, []
     means = mixture.family.mean(fit.params)
     for other in np.argsort(np.abs(means - means[component]))[:3]:
         if other == component or "weights" in mixture.fixed or other in mixture.labelled:
             continue
         params = {name: value.copy() for name, value in fit.params.items()}
-        if entry < mixture.components:
+        if twin:
             for each in mixture.family.parameters:
                 params[each.name][other] = params[each.name][component]
         else:

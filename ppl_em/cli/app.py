@@ -38,7 +38,9 @@ for command in (
 
 def main(arguments: list[str] | None = None) -> None:
     # Only Numba code is run, so PyTensor need not look for a C compiler.
-    os.environ.setdefault("PYTENSOR_FLAGS", "cxx=")
+    os.environ["PYTENSOR_FLAGS"] = f"cxx=,{os.environ.get('PYTENSOR_FLAGS', '')}"
+    # Our matrices are too thin for BLAS threads to pay, and they slow every import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # What libraries have to say, we report as findings. `python -W default` shows it all.
     if not sys.warnoptions:
         warnings.simplefilter("ignore")

@@ -15,6 +15,7 @@ from ppl_em.analysis.uncertainty import BOOTSTRAPS, PROFILE, Intervals
 from ppl_em.cli.text import printable
 from ppl_em.data.examples import EXAMPLES
 from ppl_em.data.observations import Data
+from ppl_em.em.driver import DEGENERATE
 from ppl_em.em.result import Fit
 
 MOST_TRACED_CELLS = 25
@@ -105,6 +106,8 @@ def _footnotes(analysis: Analysis, fit: Fit) -> list[str]:
     lines = [
         f"Log-likelihood {fit.log_likelihood:.6f} after {counted(fit.steps, 'EM step')}{reached}."
     ]
+    if spikes := sum(start.stop == DEGENERATE for start in fit.starts):
+        lines.append(f"{counted(spikes, 'start')} ended on a spike, which is no estimate.")
     if spread := analysis.uncertainty:
         if not all(spread.intervals[PROFILE].withheld):
             lines.append("The MLE's intervals are from the profile likelihood.")

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppl_em.data.observations import UNKNOWN, Array
-from ppl_em.em.driver import CONVERGED, DEGENERATE, Runs, Schedule, climb
-from ppl_em.em.optima import same_height
+from ppl_em.data.observations import UNKNOWN, Array, Indices
+from ppl_em.em.driver import CONVERGED, DEGENERATE, STEP_LIMIT, Runs, Schedule, climb
+from ppl_em.em.optima import distinct_optima, same_height
 from ppl_em.em.problem import Problem
-from ppl_em.em.starts import even_start, reseeded_starts, sketch, spread_starts
+from ppl_em.em.starts import even_start, off_edges, reseeded_starts, sketch, spread_starts
 
-SKETCH_CELLS = 1_000
+MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
+FINALISTS = 3  # the runs that get all the patience they need
 
 
 def search(problem: Problem, starts: int | None, rng: np.random.Generator) -> Runs:
@@ -21,24 +22,39 @@ def search(problem: Problem, starts: int | None, rng: np.random.Generator) -> Ru
     if mixture.components == 1 or (cells.labels != UNKNOWN).all():
         return climb(problem, even_start(problem)[None], record=True)  # nothing is hidden
 
-    large = len(cells) > 4 * SKETCH_CELLS
-    rough = (
-        replace(problem, cells=sketch(mixture.family, cells, SKETCH_CELLS)) if large else problem
-    )
-    count = starts or min(15 * mixture.components, 60)
-    # Only the best runs need the last digits, and those are polished below.
-    brief = Schedule(patience=40)
-    runs = climb(rough, spread_starts(rough, count, rng), brief, record=True)
-    moves = max(4 * mixture.components, 24)
-    for _ in range(mixture.components if starts is None and mixture.components > 2 else 0):
-        best = runs.merit.max()
-        points = reseeded_starts(rough, runs.points[runs.merit.argmax()], moves, rng)
-        runs = _join(runs, climb(rough, points, brief, record=True))
-        if not runs.merit.max() > best + same_height(best):
-            break
-    runs = _finish_on_all_cells(problem, runs) if large else _finish(problem, runs)
+    if len(cells) <= MANY_CELLS:
+        runs = _explore(problem, starts, rng)
+    else:
+        size = min(max(400, 20 * len(mixture.packing.entries)), MANY_CELLS)
+        rough = replace(problem, cells=sketch(mixture.family, cells, size))
+        runs = _explore(rough, starts, rng)
+        if len(cells) > 30 * size:
+            finer = replace(problem, cells=sketch(mixture.family, cells, 10 * size))
+            _carry_over(finer, runs, finalists=4 * FINALISTS)
+        _carry_over(problem, runs, FINALISTS)
+    _finish(problem, runs)
     if (runs.stops == DEGENERATE).all():
         runs = _join(runs, climb(problem, even_start(problem)[None], record=True))
+    return runs
+
+
+def _brief(problem: Problem) -> Schedule:
+    """Only the best runs need the last digits, so the others get less patience if it is costly."""
+    work = len(problem.cells) * problem.mixture.components * len(problem.packing.entries)
+    return Schedule(patience=int(np.clip(1e5 / work, 4, 40)))
+
+
+def _explore(problem: Problem, starts: int | None, rng: np.random.Generator) -> Runs:
+    components, brief = problem.mixture.components, _brief(problem)
+    points = spread_starts(problem, starts or min(15 * components, 60), rng)
+    runs = climb(problem, points, brief, record=True)
+    for _ in range(components if starts is None and components > 2 else 0):
+        best = runs.merit.argmax()
+        height = runs.merit[best]
+        points = reseeded_starts(problem, runs.points[best], max(4 * components, 24), rng)
+        runs = _join(runs, climb(problem, points, brief, record=True))
+        if not runs.merit.max() > height + 100 * same_height(height):
+            break
     return runs
 
 
@@ -52,34 +68,52 @@ def _join(first: Runs, second: Runs) -> Runs:
     )
 
 
-def _finish(problem: Problem, runs: Runs) -> Runs:
-    """Give more patience to the few best runs that ran out of it."""
-    best = np.argsort(-runs.merit, kind="stable")[:3]
-    unfinished = [run for run in best if runs.stops[run] not in (CONVERGED, DEGENERATE)]
-    if unfinished:
-        more = climb(problem, runs.points[unfinished], record=True)
-        for index, run in enumerate(unfinished):
-            _extend(runs, run, more, index, runs.paths[run])
-    return runs
+def _carry_over(problem: Problem, runs: Runs, finalists: int) -> None:
+    """Move runs from a sketch to more cells. Those that met at one optimum go on as one."""
+    heights = np.where(runs.stops == DEGENERATE, np.nan, runs.objective).round(3)
+    _, firsts, groups = np.unique(heights, return_index=True, return_inverse=True)
+    # What the sketch never saw may be possible after all.
+    inside = even_start(problem)
+    points = np.array([off_edges(problem, point, inside) for point in runs.points[firsts]])
+    scores = climb(problem, points, Schedule(accelerate=False), record=True)
+    leaders = np.argsort(-np.nan_to_num(scores.merit, nan=-np.inf), kind="stable")[:finalists]
+    more = climb(problem, points[leaders], _brief(problem), record=True)
+
+    for run, path in enumerate(runs.paths):
+        # Heights on the sketch are not heights on the data, so only the start is kept.
+        runs.paths[run] = path[:1].copy()
+        runs.paths[run][0, 1] = np.nan
+    for group in range(len(firsts)):
+        source, index = (more, list(leaders).index(group)) if group in leaders else (scores, group)
+        _extend(runs, np.flatnonzero(groups == group), source.paths[index], source.stops[index])
 
 
-def _finish_on_all_cells(problem: Problem, runs: Runs) -> Runs:
-    """Carry each optimum of the sketch over to the whole data, once for all starts that met it."""
-    heights = np.where(runs.stops == DEGENERATE, np.nan, runs.objective)
-    _, firsts, groups = np.unique(heights.round(3), return_index=True, return_inverse=True)
-    more = climb(problem, runs.points[firsts], Schedule(patience=40), record=True)
-    for run, group in enumerate(groups):
-        # Heights on the sketch are not heights on the data, so only the start is kept of them.
-        opening = runs.paths[run][:1].copy()
-        opening[0, 1] = np.nan
-        _extend(runs, run, more, group, opening)
-    return runs
+def _finish(problem: Problem, runs: Runs) -> None:
+    """Finish the best runs, and check that no optimum is merely stuck on an edge."""
+    best = np.argsort(-runs.merit, kind="stable")[:FINALISTS]
+    heights = np.unique(runs.objective[best[runs.stops[best] == STEP_LIMIT]])
+    if groups := [np.flatnonzero(runs.objective == height) for height in heights]:
+        more = climb(problem, runs.points[[group[0] for group in groups]], record=True)
+        for group, path, stop in zip(groups, more.paths, more.stops, strict=True):
+            _extend(runs, group, path[1:], stop)
+
+    if (problem.packing.room(runs.points[runs.stops == CONVERGED]) > 1e-9).all():
+        return
+    inside = even_start(problem)
+    groups = distinct_optima(problem, runs)[: 2 * FINALISTS]
+    points = np.array([off_edges(problem, runs.points[group[0]], inside) for group in groups])
+    more = climb(problem, points, _brief(problem), record=True)
+    for group, path, stop, height in zip(groups, more.paths, more.stops, more.merit, strict=True):
+        if height > runs.objective[group[0]] + same_height(height):
+            _extend(runs, group, path[path[:, 1] > runs.objective[group[0]]], stop)
 
 
-def _extend(runs: Runs, run: int, more: Runs, index: int, earlier: Array) -> None:
-    path = more.paths[index].copy()
-    path[:, 0] += runs.steps[run]
-    runs.paths[run] = np.concatenate([earlier, path])
-    runs.points[run], runs.objective[run] = more.points[index], more.objective[index]
-    runs.steps[run] += more.steps[index]
-    runs.stops[run] = more.stops[index]
+def _extend(runs: Runs, members: Indices, path: Array, stop: str) -> None:
+    """Continue some runs along one further path."""
+    for run in members:
+        own = path.copy()
+        own[:, 0] += runs.steps[run]
+        runs.paths[run] = np.concatenate([runs.paths[run], own])
+        end = runs.paths[run][-1]
+        runs.steps[run], runs.objective[run], runs.points[run] = end[0], end[1], end[2:]
+        runs.stops[run] = stop
