@@ -1,0 +1,1 @@
+"""Times ppl-em beside its peers. Run `python -m benchmarks`."""

@@ -1,0 +1,53 @@
+"""`python -m benchmarks [NAME ...]` prints Markdown tables, for every benchmark or those named."""
+
+import os
+import platform
+import sys
+import tempfile
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import em, features, whole
+from benchmarks.measure import Skipped
+
+BENCHMARKS = {
+    "coins": [
+        partial(em.coins, trials=trials, peer=peer)
+        for trials in (200, 20_000, 1_000_000)
+        for peer in ("mixtools", "flexmix")
+    ],
+    "saxony": [em.saxony],
+    "families": [em.normal, partial(em.latent_class, items=8), partial(em.latent_class, items=20)],
+    "bootstrap": [em.bootstrap],
+    "compare": [whole.compare_small],
+    "compare-large": [whole.compare_large],
+    "study": [whole.study],
+    "start-up": [whole.start_up],
+    "reading": [whole.reading],
+    "features": [features.features],
+    "others": [features.others],
+}
+
+
+def main(names: list[str]) -> None:
+    if not set(names) <= BENCHMARKS.keys():
+        sys.exit(f"choose from: {', '.join(BENCHMARKS)}")
+    libraries = ", ".join(
+        f"{name} {version(name)}" for name in ("pymc", "nutpie", "numpy", "pandas")
+    )
+    print(
+        f"{os.cpu_count()} cores, {platform.machine()}, Python "
+        f"{platform.python_version()}, {libraries}\n"
+    )
+    print("| Work | ppl-em | Beside | Ratio | Goal | Note |\n|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for benchmark in (each for name in names or BENCHMARKS for each in BENCHMARKS[name]):
+            try:
+                for row in benchmark(Path(folder)):
+                    print(row, flush=True)
+            except Skipped as peer:
+                print(f"Skipped: {peer} is not installed.", file=sys.stderr)
+
+
+main(sys.argv[1:])
