@@ -55,6 +55,6 @@ def pairs(pooled: Array) -> dict[tuple[int, int], Curve]:
 
 
 def traces(values: Array) -> list[list[Curve]]:
-    """`plot_trace`: for each quantity of `values` (chain, draw, quantity), a line for each chain."""
+    """`plot_trace`: a line for each quantity and chain of `values` (chain, draw, quantity)."""
     lines = _plot("plot_trace", values)["trace"]["value"].transpose("quantity", "chain").values
     return [[(drawn["x"], drawn["y"]) for drawn in row] for row in lines]

@@ -9,6 +9,7 @@ from ppl_em.em.result import Fit, Start
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.report import style
 from ppl_em.report.figure import Figure, Key, axis, chart, line
+from ppl_em.report.quantities import spaced
 
 MOST_STARTS, MOST_MOVES = 40, 60
 START_AT = 0.4  # where step 0 stands on the logarithmic axis
@@ -33,7 +34,7 @@ def climb(analysis: Analysis) -> Figure | None:
         return "highest" if best - start.objective < 100 * noise else "lower"
 
     ranked = sorted(fit.starts, key=lambda start: np.nan_to_num(start.objective, nan=-np.inf))
-    chosen = np.linspace(0, len(ranked) - 1, min(len(ranked), MOST_STARTS)).round().astype(int)
+    chosen = spaced(len(ranked), MOST_STARTS)
     heights, gaps = [], []
     for start in (ranked[at] for at in chosen):
         moves = np.unique(np.geomspace(1, len(start.path), MOST_MOVES).round().astype(int)) - 1
@@ -44,7 +45,8 @@ def climb(analysis: Analysis) -> Figure | None:
         look = {"opacity": 0.7, "mode": "lines+markers", "marker": dot, "hoverinfo": "skip"}
         heights.append(line(x, objective, key.colour, key.mark, 1.3, **look))
         gap = np.log10(np.maximum(best - objective, noise))
-        gaps.append(line(x, gap, key.colour, key.mark, 1.3, **look))
+        if start.stop != DEGENERATE:  # a spike is not below the best
+            gaps.append(line(x, gap, key.colour, key.mark, 1.3, **look))
 
     ticks = 10 ** np.arange(8)
     across = axis("EM steps", type="log", showline=True, tickvals=[START_AT, *ticks])
@@ -53,7 +55,7 @@ def climb(analysis: Analysis) -> Figure | None:
     below = axis("distance below the best", autorange="reversed", tickvals=powers)
     below["ticktext"] = [f"10<sup>{power}</sup>".replace("-", "−") for power in powers]
     objective_name = "log-likelihood" if analysis.mle else "log-likelihood + log prior"
-    panels = chart(heights, across, objective_name), chart(gaps, across, below)
+    panels = [chart(heights, across, objective_name)]
 
     ends = [outcome(start) for start in fit.starts]
     legend = [
@@ -61,14 +63,19 @@ def climb(analysis: Analysis) -> Figure | None:
         for name, key in outcomes.items()
         if name in ends
     ]
-    caption = (
-        "No line ever falls. The second chart magnifies the end of the climb: a level stretch there "
-        "is a plateau or a lower peak, where a hasty stopping rule would declare success."
-    )
+    caption = "No line ever falls, as EM guarantees."
+    if any(np.ptp(each["y"]) for each in gaps):
+        panels.append(chart(gaps, across, below))
+        caption += (
+            " The second chart magnifies the end of the climb: a level stretch is a plateau or a "
+            "lower peak, where a hasty stopping rule would declare success."
+        )
+    if "spike" in ends:
+        caption += " A spike can climb past the best fit, but is never taken for it."
     if not fit.plain:
         caption += " Jumps along EM's path (SQUAREM) shorten the climb."
     if len(chosen) < len(ranked):
         caption += f" Shown are {len(chosen)} starts, from the lowest to the highest."
     return Figure(
-        f"The climb from {counted(len(ranked), 'start')}", caption, panels, (*legend,), 300
+        f"The climb from {counted(len(ranked), 'start')}", caption, (*panels,), (*legend,), 300
     )

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from markupsafe import Markup
 
 from ppl_em.report import style
@@ -69,11 +70,24 @@ def in_frame(page: str, title: str) -> str:
     return str(Markup(frame).format(title, str(page)))
 
 
+def shortened(text: str, most: int) -> str:
+    """Long names lose their middle, since they tend to differ at the ends."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+
+
 def plain(text: str, most: int | None = None) -> str:
     """Text for a Plotly spec, which would otherwise read tags, entities and %{templates} in it."""
-    if most and len(text) > most:
-        text = f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+    text = shortened(text, most or len(text))
     return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def padded(values: Any) -> list[float]:
+    """An axis range that holds the values with a little room."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    margin = 0.05 * (high - low) or 0.05 * abs(low) or 0.05
+    return [low - margin, high + margin]
 
 
 def axis(title: str = "", **options: Any) -> Spec:

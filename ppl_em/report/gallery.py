@@ -1,7 +1,7 @@
 """The report's figures, one by one."""
 
 from ppl_em.analysis.results import Analysis
-from ppl_em.report import climb, intervals, posterior, predictions
+from ppl_em.report import climb, components, intervals, posterior, predictions
 from ppl_em.report.figure import Figure
 
 MAKERS = (
@@ -9,9 +9,9 @@ MAKERS = (
     posterior.profiles,
     posterior.pairs,
     predictions.predictions,
-    predictions.components,
-    predictions.items,
-    predictions.spike,
+    components.components,
+    components.items,
+    components.spike,
     intervals.intervals,
     intervals.prior_pull,
     climb.climb,

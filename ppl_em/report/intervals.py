@@ -8,10 +8,8 @@ from ppl_em.analysis.phrases import listing
 from ppl_em.analysis.results import Analysis
 from ppl_em.analysis.uncertainty import LAPLACE, PROFILE, WALD
 from ppl_em.report import style
-from ppl_em.report.figure import Figure, Spec, axis, chart, line, marks, method_key, plain
+from ppl_em.report.figure import Figure, Spec, axis, chart, line, marks, method_key, padded, plain
 from ppl_em.report.quantities import doubt, featured, panel_width, peaks
-
-MOST_FORESTS = 6
 
 
 class Row(NamedTuple):
@@ -53,19 +51,20 @@ def _interval(row: Row, level: float) -> list[Spec]:
 def _forest(title: str, labels: list[str], traces: list[Spec], pitch: int) -> Spec:
     """A chart with a labelled row at each whole number, from the top down."""
     rows = axis(tickvals=range(len(labels)), ticktext=labels, range=[len(labels) - 0.4, -0.6])
-    across = axis(showline=True, visible=bool(traces))
+    ends = [x for trace in traces for x in trace["x"] if np.isfinite(x)]
+    across = axis(showline=True, range=padded(ends)) if ends else axis(visible=False)
     height = 56 + pitch * len(labels)
-    return chart(traces, across, rows | {"showgrid": False}, title=title, height=height)
+    return chart(traces or [{}], across, rows | {"showgrid": False}, title=title, height=height)
 
 
 def intervals(analysis: Analysis) -> Figure:
-    places, left_out = featured(analysis, MOST_FORESTS)
+    places, left_out = featured(analysis, evenly=True)
     panels = []
     for place in places:
         rows, traces, notes = _rows(analysis, place), [], []
         for level, row in enumerate(rows):
             if row.withheld:
-                note = {"text": plain(row.withheld, 40), "y": level, "x": 0, "xref": "paper"}
+                note = {"text": plain(row.withheld), "y": level, "x": 0, "xref": "paper"}
                 font = {"size": 11, "color": style.MUTED, "style": "italic"}
                 notes.append(note | {"font": font, "showarrow": False, "bgcolor": "white"})
             else:

@@ -5,8 +5,19 @@ import numpy as np
 from ppl_em.analysis.results import Analysis
 from ppl_em.data.observations import Array
 from ppl_em.report import arviz, style
-from ppl_em.report.figure import Figure, Key, Spec, axis, chart, line, marks, method_key
-from ppl_em.report.quantities import distinct, doubt, featured, panel_width, peaks
+from ppl_em.report.figure import (
+    Figure,
+    Key,
+    Spec,
+    axis,
+    chart,
+    line,
+    marks,
+    method_key,
+    padded,
+    shortened,
+)
+from ppl_em.report.quantities import distinct, doubt, featured, panel_width, peaks, spaced
 
 POINTS = 160  # along a curve
 SCATTERED = 500  # draws in a pair plot
@@ -19,13 +30,8 @@ def _pooled(analysis: Analysis, places: list[int]) -> Array:
     return analysis.mixture.measure(analysis.draws.params)[..., places].reshape(-1, len(places))
 
 
-def _spread(size: int, most: int) -> np.ndarray:
-    """At most `most` evenly spaced indices, the first and last among them."""
-    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
-
-
 def relative_likelihood(curve: Array) -> arviz.Curve:
-    """A profile as a smooth curve of height 1. Its signed root is nearly straight between points."""
+    """A profile as a smooth curve of height 1, by way of its nearly straight signed root."""
     values, drops = curve[:, np.argsort(curve[0])]
     roots = np.sqrt(np.clip(-2 * drops, 0, 100)) * np.sign(values - values[drops.argmax()])
     steps = np.linspace(0, len(values) - 1, 6 * len(values) - 5)
@@ -43,14 +49,14 @@ def marginals(analysis: Analysis) -> Figure | None:
     panels = []
     for place, (x, y) in zip(places, arviz.densities(_pooled(analysis, places)), strict=True):
         name, row = table.index[place], table.iloc[place]
-        top, some = np.nan_to_num(y.max(), nan=1.0), _spread(len(x), POINTS)
+        top, some = np.nan_to_num(y.max(), nan=1.0), spaced(len(x), POINTS)
         fill = style.faded(style.POSTERIOR, 0.16)
         traces = [line(x[some], y[some], style.POSTERIOR, fill="tozeroy", fillcolor=fill)]
         if name in profiles:
             values, heights = relative_likelihood(profiles[name])
             traces.append(line(values, top * heights, style.MLE, width=1.5))
         if name in exact:
-            values, heights = exact[name][:, _spread(exact[name].shape[1], 2 * POINTS)]
+            values, heights = exact[name][:, spaced(exact[name].shape[1], 2 * POINTS)]
             traces.append(line(values, heights, style.EXACT, "dot", 1.5))
             top = np.clip(np.nanmax(heights), top, 3 * top)
         traces += [
@@ -60,7 +66,7 @@ def marginals(analysis: Analysis) -> Figure | None:
         for method, values in found.items():
             traces.append(marks([values[place]], [-0.24 * top], method, hoverinfo="x+name"))
         ends = np.array([x[0], x[-1], *(values[place] for values in found.values())])
-        across = axis(range=_padded(ends), showgrid=False, showline=True, ticks="outside")
+        across = axis(range=padded(ends), showgrid=False, showline=True, ticks="outside")
         up = axis(range=[-0.36 * top, 1.06 * top], visible=False)
         panels.append(chart(traces, across, up, title=name, height=190))
 
@@ -80,12 +86,6 @@ def marginals(analysis: Analysis) -> Figure | None:
         caption += " The sampled density should follow the exact one."
     title = "What each method says about each quantity"
     return Figure(title, caption + left_out, (*panels,), (*legend,), panel_width(len(panels)))
-
-
-def _padded(values: Array) -> list[float]:
-    low, high = np.nanmin(values), np.nanmax(values)
-    margin = 0.05 * (high - low) or 0.05 * abs(low) or 0.05
-    return [low - margin, high + margin]
 
 
 def profiles(analysis: Analysis) -> Figure | None:
@@ -111,15 +111,32 @@ def profiles(analysis: Analysis) -> Figure | None:
     return figure if panels else None
 
 
+def _entangled(analysis: Analysis, places: list[int]) -> list[int]:
+    """The few parameters that are most correlated with another."""
+    pooled = _pooled(analysis, places)
+    with np.errstate(all="ignore"):
+        ties = np.abs(np.nan_to_num(np.corrcoef(pooled[spaced(len(pooled), SCATTERED)].T)))
+    np.fill_diagonal(ties, 0)
+    weights = np.less(places, analysis.mixture.components)
+    ties[np.outer(weights, weights)] = 0  # they sum to one, which is no news
+    return sorted(places[at] for at in np.argsort(-ties.max(axis=0), kind="stable")[:MOST_PAIRED])
+
+
 def pairs(analysis: Analysis) -> Figure | None:
-    (*places, _), left_out = featured(analysis, MOST_PAIRED + 1)
-    if not analysis.draws or len(places) < 2:
+    *parameters, _ = distinct(analysis.mixture)
+    if not analysis.draws or len(parameters) < 2:
         return None
+    places, left_out = _entangled(analysis, parameters), ""
+    if len(places) < len(parameters):
+        left_out = (
+            f" Shown are the {len(places)} most correlated of {len(parameters):,} parameters."
+        )
     pooled, found = _pooled(analysis, places), peaks(analysis)
     found["posterior"] = analysis.summary()["mean"].to_numpy()
-    cloud = {"color": style.faded(style.POSTERIOR, 0.3), "size": 4}
-    names, panels = [_short(name) for name in analysis.mixture.quantities], []
-    for (first, second), (x, y) in arviz.pairs(pooled[_spread(len(pooled), SCATTERED)]).items():
+    pale = style.faded(style.POSTERIOR, 0.25)
+    cloud = {"color": pale, "size": 4}
+    names, panels = [shortened(name, 28) for name in analysis.mixture.quantities], []
+    for (first, second), (x, y) in arviz.pairs(pooled[spaced(len(pooled), SCATTERED)]).items():
         across, up = places[first], places[second]
         traces: list[Spec] = [
             {"x": x, "y": y, "mode": "markers", "marker": cloud, "hoverinfo": "skip"},
@@ -127,16 +144,12 @@ def pairs(analysis: Analysis) -> Figure | None:
         ]
         panels.append(chart(traces, names[across], names[up], height=240))
     legend = [*map(method_key, peaks(analysis)), method_key("posterior", "Posterior mean")]
-    legend.append(Key("Posterior draws", cloud["color"], "dots"))  # type: ignore[arg-type]
+    legend.append(Key("Posterior draws", pale, "dots"))
     caption = (
         "A long, thin cloud is a ridge: the data fix a combination of two parameters better than "
         f"either one. Separate clouds are separate modes, and the mean may lie in none.{left_out}"
     )
     return Figure("How the parameters trade off", caption, (*panels,), (*legend,), 215)
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= 28 else f"{name[:14]}…{name[-13:]}"
 
 
 def chains(analysis: Analysis) -> Figure | None:
@@ -149,11 +162,13 @@ def chains(analysis: Analysis) -> Figure | None:
     stages = {"": draws.params}
     if draws.switched:
         stages = {", as sampled": draws.unsorted, ", relabelled": draws.params}
-    some = _spread(length, TRACED)
+    some = spaced(length, TRACED)
     values = [mixture.measure(each)[:MOST_CHAINS, some][..., places] for each in stages.values()]
     # Each quantity's stages lie side by side.
     lines = arviz.traces(np.stack(values, axis=-1).reshape(*values[0].shape[:2], -1))
-    titles = [_short(mixture.quantities[place]) + stage for place in places for stage in stages]
+    titles = [
+        shortened(mixture.quantities[place], 28) + stage for place in places for stage in stages
+    ]
     panels = [
         chart(
             [

@@ -4,9 +4,15 @@ import numpy as np
 
 from ppl_em.analysis.findings import only_spikes
 from ppl_em.analysis.results import Analysis
+from ppl_em.data.observations import Array, Indices
 from ppl_em.model.mixture import Mixture
 
 MOST_PANELS = 9
+
+
+def spaced(size: int, most: int) -> Indices:
+    """At most `most` evenly spaced indices, the first and last among them."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
 
 
 def is_fixed(mixture: Mixture) -> list[bool]:
@@ -18,7 +24,8 @@ def meanings(mixture: Mixture) -> list[str]:
     words = mixture.family.words
     share = f"share of the {words.observation}s"
     entries = mixture.packing.entries
-    return [*(share if e.name == "weights" else e.meaning for e, _ in entries), words.overall]
+    overall = words.overall.removeprefix("overall ")  # the quantity's name says that
+    return [*(share if each.name == "weights" else each.meaning for each, _ in entries), overall]
 
 
 def distinct(mixture: Mixture) -> list[int]:
@@ -31,18 +38,19 @@ def distinct(mixture: Mixture) -> list[int]:
     return [*places, len(fixed) - 1]
 
 
-def featured(analysis: Analysis, most: int = MOST_PANELS) -> tuple[list[int], str]:
+def featured(analysis: Analysis, evenly: bool = False) -> tuple[list[int], str]:
     """The places of the quantities to draw, and a sentence that owns up to any left out."""
     *places, overall = distinct(analysis.mixture)
-    if len(places) < most:
+    most = MOST_PANELS
+    if len(places) <= most:
         return [*places, overall], ""
-    if analysis.draws:
+    if analysis.draws and not evenly:
         table = analysis.summary().iloc[places]
         gaps = ((table["mle"] - table["mean"]).abs() / table["sd"]).fillna(0).to_numpy()
         chosen = np.sort(np.argsort(-gaps, kind="stable")[: most - 1])
         rule = "those on which the MLE and the posterior mean differ most"
     else:
-        chosen, rule = np.linspace(0, len(places) - 1, most - 1).astype(int), "evenly chosen"
+        chosen, rule = spaced(len(places), most - 1), "evenly chosen"
     note = f" Shown are {most - 1} of {len(places):,} parameters, {rule}."
     return [*(places[at] for at in chosen), overall], note
 
@@ -57,7 +65,7 @@ def doubt(analysis: Analysis) -> str | None:
     codes = {finding.code for finding in analysis.findings}
     words = analysis.mixture.family.words
     if "not_identified" in codes:
-        return "these data cannot determine them, so they reflect the start or the prior"
+        return "the data cannot determine the parameters, which reflect the start or the prior"
     if not analysis.estimate.converged:
         return "EM stopped before it reached a maximum"
     if analysis.mle and only_spikes(analysis.mle):
@@ -67,7 +75,7 @@ def doubt(analysis: Analysis) -> str | None:
     return None
 
 
-def peaks(analysis: Analysis) -> dict[str, np.ndarray]:
+def peaks(analysis: Analysis) -> dict[str, Array]:
     """The quantities at the MLE and at the MAP, as far as there are such."""
     table = analysis.summary()
     return {method: table[method].to_numpy() for method in ("mle", "map") if method in table}

@@ -1,5 +1,6 @@
 """The table of estimates and the table of diagnostics, as text ready to set."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,29 +28,48 @@ class Table:
     notes: list[str]
 
 
-def _span(low: float, high: float) -> str:
-    return f"{number(low, high - low)} to {number(high, high - low)}" if low < high else "–"
+def _writer(size: float, precision: float) -> Callable[[float], str]:
+    """Writes a row's numbers to the same decimals: three figures, and two of their spread."""
+    scales = [(size, 2), (precision, 1)]
+    needs = [extra - np.floor(np.log10(each)) for each, extra in scales if 0 < each < np.inf]
+    decimals = int(max([*needs, 0]))
+
+    def write(value: float) -> str:
+        if not np.isfinite(value) or decimals > 9 or size > 1e12:
+            return number(value, precision)
+        return f"{value:z,.{decimals}f}".replace("-", "−")
+
+    return write
 
 
 def estimates(analysis: Analysis) -> Table:
     table, mixture, spread = analysis.summary(), analysis.mixture, analysis.uncertainty
     precision = table.get("sd", table.get("mle_se", table.iloc[:, 0] * np.nan))
 
+    sizes = table.filter(["mle", "map", "mean", "upper"]).abs().max(axis=1)
+    writers = [*map(_writer, sizes, precision)]
+
     def values(column: str) -> list[str]:
-        return [number(*each) for each in zip(table[column], precision, strict=True)]
+        return [write(value) for write, value in zip(writers, table[column], strict=True)]
+
+    def spans(lower: Iterable[float], upper: Iterable[float]) -> list[str]:
+        return [
+            f"{write(low)} to {write(high)}" if low < high else "–"
+            for write, low, high in zip(writers, lower, upper, strict=True)
+        ]
 
     groups: dict[tuple[str, str], dict[str, list[str]]] = {}
     if spread:
-        spans = [*map(_span, table["mle_lower"], table["mle_upper"])]
-        groups["mle", "MLE"] = {"estimate": values("mle"), "95% interval": spans}
+        limits = spans(table["mle_lower"], table["mle_upper"])
+        groups["mle", "MLE"] = {"estimate": values("mle"), "95% interval": limits}
     if analysis.map:
         groups["map", "MAP"] = {"mode": values("map")}
         if analysis.laplace and not analysis.draws:
-            spans = [*map(_span, analysis.laplace.lower, analysis.laplace.upper)]
-            groups["map", "MAP"]["95% Laplace"] = spans
+            limits = spans(analysis.laplace.lower, analysis.laplace.upper)
+            groups["map", "MAP"]["95% Laplace"] = limits
     if analysis.draws:
-        spans = [*map(_span, table["lower"], table["upper"])]
-        groups["posterior", "Posterior"] = {"mean": values("mean"), "95% credible": spans}
+        limits = spans(table["lower"], table["upper"])
+        groups["posterior", "Posterior"] = {"mean": values("mean"), "95% credible": limits}
         if analysis.exact:
             groups["posterior", "Posterior"]["exact mean"] = values("exact_mean")
     columns = {heading: cells for group in groups.values() for heading, cells in group.items()}
@@ -124,7 +144,7 @@ def diagnostics(analysis: Analysis) -> Table | None:
     ]
     if analysis.exact:
         groups["Against the exact mean"] = {
-            "error in MCSEs": column(table["error_in_mcse"], "+.1f")
+            "error in MCSEs": column(table["error_in_mcse"], "+z.1f")
         }
         notes.append("A sound sampler is rarely more than 3 MCSEs from the exact mean.")
     columns = [cells for group in groups.values() for cells in group.values()]

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
+import ppl_em
+
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 ALL_DRAWN = """() => [...document.querySelectorAll('.chart')].every(
     box => box.closest('details:not([open])') || box.querySelector('.main-svg'))"""
@@ -73,3 +75,15 @@ def visit(browser, tmp_path):
 
     yield open_page
     context.close()
+
+
+@pytest.fixture(scope="session")
+def one_flip():
+    """Li Hang's ten single flips, compared."""
+    return ppl_em.compare(ppl_em.example("three-coins"), bootstrap=0)
+
+
+@pytest.fixture(scope="session")
+def two_coins():
+    """Eight trials that two coins clearly explain, compared."""
+    return ppl_em.compare(ppl_em.coins([1, 2, 2, 3, 8, 9, 9, 8], flips=10), bootstrap=40)
