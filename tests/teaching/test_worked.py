@@ -130,6 +130,11 @@ def test_a_step_into_a_spike_says_so():
     assert "this is a spike" in " ".join(step.text().split())
 
 
+def test_a_prior_with_no_mode_is_refused():
+    with pytest.raises(ppl_em.InputError, match="no finite MAP"):
+        ppl_em.worked_step(ppl_em.example("three-flips"), prior="p=Beta(0.5,0.5)")
+
+
 def test_an_impossible_start_is_refused():
     with pytest.raises(ppl_em.InputError, match="probability zero"):
         ppl_em.worked_step(ppl_em.example("three-flips"), start="0.5,0,1")

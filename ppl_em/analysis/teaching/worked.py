@@ -40,7 +40,7 @@ def work_step(model: Model, use_prior: bool = False, number: int = 1) -> WorkedS
     mixture, family, cells = model.mixture, model.mixture.family, model.cells
     prior = mixture.prior if use_prior else None
     before = round_start(model) if model.start is None else model.start
-    if number > 1:
+    if number > 1 or use_prior:  # this also refuses a prior under which no MAP exists
         begun = Model(model.data, mixture, before)
         earlier = run_em(begun, use_prior=use_prior, steps=number - 1)
         before, number = earlier.params, earlier.steps + 1  # it may have stopped sooner

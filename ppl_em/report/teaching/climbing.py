@@ -103,7 +103,8 @@ def race_figure(stage: Stage, steps: int) -> Figure:
         f"Both leave the same start. To reach the top of its hill, plain EM {verdicts[0]}. "
         "With jumps "
         f"along its own path (SQUAREM, then Aitken's method), it {verdicts[1]}, counting the "
-        "steps that the jumps use. The more the labels hide, the flatter the solid line.",
+        "steps that the jumps use. The more the labels hide, the flatter the solid line, "
+        "and the more the jumps pay.",
         (chart([each | {"hoverinfo": "x"} for each in traces], "EM steps", scale, height=260),),
         (Key("plain EM", colour(stage)), Key("with jumps", colour(stage), "dot")),
     )
