@@ -29,10 +29,13 @@ result = ppl_em.compare(data, bootstrap=0)
 table = result.summary()
 table[["mle", "mle_lower", "mle_upper", "map", "mean", "lower", "upper"]].round(3)
 
+# %%
+ppl_em.figures(result)["predictions"]
+
 # %% [markdown]
 # The overall chance of a boy is known to within half a percentage point. The weight of the first
-# coin could be under a half, or over four fifths. The picture shows why: many pairs of coins, each
-# with its own weight, fit almost equally well.
+# coin could be under a half, or over four fifths. The next picture shows why: many pairs of coins,
+# each with its own weight, fit almost equally well.
 
 # %%
 assert table.loc["overall", "upper"] - table.loc["overall", "lower"] < 2 * 0.005

@@ -45,6 +45,9 @@ assert np.isclose(fit.summary()["overall"], mean)
 fit
 
 # %%
+ppl_em.figures(ppl_em.assess(data, start=start))["components"]
+
+# %%
 ppl_em.lesson(fit).race(steps=3_000)
 
 # %% [markdown]

@@ -32,12 +32,16 @@ choice.table[["log_likelihood", "parameters", "bic"]].round(1)
 # pathologist's chance of saying "carcinoma".
 
 # %%
-fit = ppl_em.fit_em(data, 3)
+result = ppl_em.assess(data, 3)
+fit = result.mle
 classes = ["clearly not", "disputed", "clearly so"]
 mle = pd.DataFrame(fit.params["p"], classes, data.columns)
 assert (mle.loc["disputed", ["B", "E", "G"]] > 0.6).all()
 assert (mle.loc["disputed", ["C", "D", "F"]] < 0.1).all()
 mle.assign(weight=fit.weights).round(2)
+
+# %%
+ppl_em.figures(result)["items"]
 
 # %% [markdown]
 # On the disputed slides B, E and G mostly say yes, while C, D and F almost never do.
