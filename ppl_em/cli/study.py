@@ -90,7 +90,8 @@ def study(
     """
     from ppl_em.analysis.studies.engines import WorkLostError
 
-    options = {name: value or None for name, value in vars(kind).items()} | vars(grid) | vars(work)
+    options: dict[str, Any] = vars(grid) | vars(work)
+    options |= {name: value for name, value in vars(kind).items() if value}
     for name in ("trials", "flips", "separation"):
         options[name] = ",".join(options[name]) if options[name] else None
     resume = f"Finished work is saved in {printable(str(out))}; the same command resumes it."

@@ -103,8 +103,8 @@ def test_the_opening_says_where_a_prior_wins_and_where_it_stops_mattering():
     """At p = 1/2 this MAP's error is the MLE's times n / (n + 18): 0.36, and then 0.998."""
     study = ppl_em.study("0.5", trials=[1, 1000], replicates=80, prior="p=Beta(10,10)", **EM_ONLY)
     assert study.opening[0] == (
-        "For estimating the chance of heads, MAP beats EM at 1 trial; EM and MAP are equally good at "
-        "1,000 trials. At worst, at 1 trial, the RMSE of EM is 2.80 times the best."
+        "For estimating the chance of heads, MAP beats EM at 1 trial; EM and MAP are equally good "
+        "at 1,000 trials. At worst, at 1 trial, the RMSE of EM is 2.80 times the best."
     )
     assert "plain EM is just as good as any at 1,000 trials" in study.opening[2]
 

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, wait
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -39,7 +39,9 @@ def run_tasks(tasks: Sequence[Task], jobs: int | None, scheduler: str | None) ->
 def _as_finished(executor: Executor, unfinished: dict[int, Task], queued: int) -> Results:
     """Keep `queued` tasks under way, and strike each from `unfinished` once it is handed over."""
     waiting = iter(list(unfinished.items()))
-    running: dict[Future, int] = {}
+    place, task = next(waiting)
+    with _deaf_to_interrupts():  # the first task starts any local workers, which inherit this
+        running = {executor.submit(task): place}
     while unfinished:
         for place, task in islice(waiting, queued - len(running)):
             running[executor.submit(task)] = place
@@ -57,8 +59,6 @@ def _on_cores(tasks: Sequence[Task], jobs: int) -> Results:
     for _ in range(1 + RESTARTS):
         pool = ProcessPoolExecutor(jobs, initializer=_serve, initargs=(os.getpid(),))
         try:
-            with _deaf_to_interrupts():
-                pool.submit(int)  # starts the workers, which inherit the deafness
             yield from _as_finished(pool, unfinished, 2 * jobs)
             return
         except BrokenProcessPool:
@@ -89,6 +89,7 @@ def _serve(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
 

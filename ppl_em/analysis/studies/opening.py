@@ -180,6 +180,8 @@ def _calibration(study: Simulations) -> Iterator[str]:
             f"calibration passes: over {counted(len(study.ranks), 'data set')} drawn from the "
             "prior, the truth's rank among the posterior draws shows no departure from uniform."
         )
+        if checks["ranked"].min() < 100:
+            verdict += " With under 100 in a setting, only a gross fault would show."
     else:
         verdict = (
             f"calibration fails {_where(study, wrong['setting'])}: the truth's rank among the "

@@ -116,7 +116,7 @@ def figures(study: Simulations, settings: pd.Index) -> list[Figure]:
     entries = [entry for name in parameters for entry in groups[name]]
     if len(groups.get("weights", ())) == 2:
         entries.remove(groups["weights"][1])  # it only mirrors the first
-    share = {"tickformat": ".0%"}
+    share, capped = {"tickformat": ".0%"}, {"autorangeoptions": {"clipmax": 1.01, "clipmin": -0.01}}
     errors = [part.panel(f"RMSE of {name}", "rmse", name, type="log") for name in parameters]
     result = [
         Figure(
@@ -136,7 +136,7 @@ def figures(study: Simulations, settings: pd.Index) -> list[Figure]:
     ]
     for name in parameters:
         panels = (
-            part.panel("Coverage, if given", "coverage", name, level=0.95, **share),
+            part.panel("Coverage, if given", "coverage", name, level=0.95, **share, **capped),
             part.panel("Withheld", "withheld", name, range=[-0.03, 1.03], **share),
             part.panel("Mean width", "width", name, rangemode="tozero"),
         )

@@ -2,6 +2,7 @@
 
 import inspect
 import io
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def _draw(ranks: pd.DataFrame) -> bytes:
 
     variables = {name: ("draw", column.to_numpy(float)) for name, column in ranks.items()}
     tree = xr.DataTree.from_dict({"prior_sbc": xr.Dataset(variables)})
-    visuals = {
+    visuals: Any = {
         "ecdf_lines": {"color": style.POSTERIOR},
         "xlabel": {"text": "rank"},
         "remove_axis": False,
