@@ -38,7 +38,7 @@ def _times(folder: Path, components: int, trials: int) -> dict[str, str]:
     cells = {name: duration(value) for name, value in seconds.items()}
     for command, arguments in (("em", [path, "--components", components]), ("report", [out])):
         run = process(*PPL_EM, command, *arguments)
-        cells[f"`ppl-em {command}`"] = f"{duration(run.seconds)}, {run.megabytes:,.0f} MB"
+        cells[f"`ppl-em {command}`"] = str(run)
     return cells
 
 
@@ -48,7 +48,8 @@ def features(folder: Path) -> Iterator[str]:
     yield f"\n| {SIZES[0]:,} → {SIZES[1]:,} trials | {' | '.join(COMPONENTS)} |"
     yield "|---" * (len(COMPONENTS) + 1) + "|"
     for name in columns[0][0]:
-        yield f"| {name} | {' | '.join(f'{small[name]} → {large[name]}' for small, large in columns)} |"
+        cells = [f"{small[name]} → {large[name]}" for small, large in columns]
+        yield f"| {name} | {' | '.join(cells)} |"
 
 
 def others(folder: Path) -> Iterator[str]:
@@ -61,10 +62,10 @@ def others(folder: Path) -> Iterator[str]:
         values = ppl_em.simulate("0.4,0,4,1,1.5", rows, family="normal").rows
         values.to_csv(path := folder / "values.csv", index=False)
         run = process(*PPL_EM, "em", path, "--family", "normal")
-        yield f"| `ppl-em em`, {rows:,} distinct Normal values | {duration(run.seconds)}, {run.megabytes:,.0f} MB |"
+        yield f"| `ppl-em em`, {rows:,} distinct Normal values | {run} |"
     for command in ("compare", "choose"):
         run = process(*PPL_EM, command, "saxony", repeats=3)
-        yield f"| `ppl-em {command} saxony` | {duration(run.seconds)}, {run.megabytes:,.0f} MB |"
+        yield f"| `ppl-em {command} saxony` | {run} |"
     ppl_em.compare(ppl_em.example("collins"))
     seconds, _ = timed(lambda: ppl_em.compare(ppl_em.simulate("0.35,0.3,0.7", 200)))
     yield f"| A second `compare` in one process, on 200 new trials | {duration(seconds)} |"

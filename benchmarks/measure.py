@@ -61,6 +61,9 @@ class Process:
     megabytes: float
     output: str
 
+    def __str__(self) -> str:
+        return f"{duration(self.seconds)}, {self.megabytes:,.0f} MB"
+
 
 def process(*command: Any, repeats: int = 1, cold: bool = False) -> Process:
     """A whole process in an empty folder. `cold` gives it empty compiler caches too."""

@@ -53,6 +53,8 @@ def obstacle(model: Model, limits: tuple[float, float] = CHEAP) -> str | None:
     scalar = isinstance(mixture.prior.components, ScalarDistribution)
     if not (family.discrete and scalar) or family.parameters[0].per_item:
         return "it needs components that have one parameter and whole-number outcomes"
+    if family.mean({family.parameters[0].name: np.array([0.25])}) != 0.25:
+        return "it needs components whose parameter is their mean"
     if family.parameters[0].name in mixture.fixed:
         return "the components are fixed"
     states, work = allocation_cost(model, limits[1])

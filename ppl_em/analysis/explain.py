@@ -43,7 +43,8 @@ def _what_was_found(analysis: Analysis, table: pd.DataFrame, codes: set[str]) ->
             f"fewer explain them just as well as this fit. {overall}"
         )
     method = "Maximum likelihood" if analysis.mle else "MAP-EM"
-    means, first = mixture.family.mean(fit.params), mixture.family.parameters[0]
+    first = mixture.family.parameters[0]
+    means = fit.params[first.name].reshape(mixture.components, -1).mean(axis=1)
     what = f"{'an average' if first.per_item else 'a'} {first.meaning} of"
     if mixture.components == 1:
         return (
