@@ -70,7 +70,7 @@ def climb(analysis: Analysis) -> Figure | None:
             " The second chart magnifies the end of the climb: a level stretch is a plateau or a "
             "lower peak, where a hasty stopping rule would declare success."
         )
-    if "spike" in ends:
+    if "spike" in ends and fit.stop != DEGENERATE:
         caption += " A spike can climb past the best fit, but is never taken for it."
     if not fit.plain:
         caption += " Jumps along EM's path (SQUAREM) shorten the climb."

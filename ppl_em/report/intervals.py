@@ -75,8 +75,8 @@ def intervals(analysis: Analysis) -> Figure:
         panels.append(panel)
 
     caption = (
-        "Intervals that agree can be trusted together. Wald's and Laplace's are symmetric by "
-        "construction, so they are the first to fail near a ridge or a boundary."
+        "With plenty of data they all agree. Wald's and Laplace's are symmetric by construction, "
+        "so they are the first to fail near a ridge or a boundary."
     )
     if any(panel["layout"]["annotations"] for panel in panels):
         caption += " An interval that would not be valid is withheld, with the reason in its place."

@@ -172,7 +172,7 @@ def chains(analysis: Analysis) -> Figure | None:
     panels = [
         chart(
             [
-                line(some[x], y, style.series_colour(chain), width=0.8, opacity=0.8)
+                line(some[x.astype(int)], y, style.series_colour(chain), width=0.8, opacity=0.8)
                 for chain, (x, y) in enumerate(curves)
             ],
             title=title,

@@ -5,6 +5,7 @@ import numpy as np
 from ppl_em.analysis.findings import only_spikes
 from ppl_em.analysis.results import Analysis
 from ppl_em.data.observations import Array, Indices
+from ppl_em.em.driver import DEGENERATE
 from ppl_em.model.mixture import Mixture
 
 MOST_PANELS = 9
@@ -66,6 +67,8 @@ def doubt(analysis: Analysis) -> str | None:
     words = analysis.mixture.family.words
     if "not_identified" in codes:
         return "the data cannot determine the parameters, which reflect the start or the prior"
+    if analysis.mle and analysis.mle.stop == DEGENERATE:
+        return "EM ended on a spike"
     if not analysis.estimate.converged:
         return "EM stopped before it reached a maximum"
     if analysis.mle and only_spikes(analysis.mle):

@@ -6,7 +6,10 @@ INK, MUTED, RULE, DATA = "#1f2933", "#5f6b76", "#e4e7eb", "#c3cad1"
 # Okabe and Ito's palette, which the common kinds of colour blindness leave distinct.
 MLE, MAP, POSTERIOR, EXACT = "#0072b2", "#d55e00", "#009e73", INK
 # For components and chains: hues from Paul Tol's palettes, unlike those of the methods.
-SERIES = ("#882255", "#c99700", "#332288", "#66b2d6", "#cc6677", "#777711", "#aa4499", "#555555")
+SERIES = (
+    *("#882255", "#c99700", "#332288", "#66b2d6", "#cc6677", "#777711", "#aa4499", "#555555"),
+    *("#99ddcc", "#663311"),
+)
 FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
 
 

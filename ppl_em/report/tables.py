@@ -105,6 +105,8 @@ def _notes(analysis: Analysis) -> list[str]:
     notes, spread, names = [], analysis.uncertainty, analysis.mixture.quantities
     if reason := doubt(analysis):
         notes.append(f"Numbers in brackets are not estimates: {reason}.")
+    if analysis.draws and not analysis.draws.mixed:
+        notes.append("The chains did not settle, so the sampled posterior may be wrong.")
     if spread and not all(spread.intervals[PROFILE].withheld):
         notes.append("The MLE's intervals for parameters come from the profile likelihood.")
     elif spread and not all(spread.default.withheld[:-1]):
