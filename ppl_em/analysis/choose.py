@@ -88,7 +88,7 @@ def choose(
 def _score(
     model: Model, fit: Fit, fewer: Fit | None, refits: int | None, loo: bool | None, seed: int
 ) -> dict[str, Any]:
-    size, height = model.mixture.free.shape[1], fit.log_likelihood
+    size, height = model.mixture.dimension, fit.log_likelihood
     row: dict[str, Any] = {
         "log_likelihood": height,
         "parameters": size,

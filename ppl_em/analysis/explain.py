@@ -89,6 +89,8 @@ def _mle_against_map(analysis: Analysis, table: pd.DataFrame, codes: set[str]) -
     apart = _differences(table, "mle", "map")
     if apart and not analysis.mle.converged:
         return f"The MAP is where the climb ends: there {_instance(table, apart, 'mle', 'map')}."
+    if only_spikes(analysis.mle):
+        return "The prior rules out a spread of zero, so the MAP exists where the MLE does not."
     if not analysis.mixture.flat:
         if not apart:
             return "The MAP is all but the same as the MLE, because the data outweigh the prior."
@@ -102,6 +104,8 @@ def _mle_against_map(analysis: Analysis, table: pd.DataFrame, codes: set[str]) -
             "The prior is flat, so the MLE and the MAP are equally high points of one likelihood."
         )
     sentence = "The MAP equals the MLE because the prior is flat"
+    if codes & {"not_identified", "collapsed"}:
+        return f"{sentence}, and both are one arbitrary point among many that fit equally well."
     if analysis.pulls:
         strong = table.assign(strong=analysis.pulls[-1].map)
         if moved := _differences(strong, "map", "strong"):
@@ -122,11 +126,12 @@ def _peak_against_mean(analysis: Analysis, table: pd.DataFrame, codes: set[str])
         return f"The posterior mean agrees with the {name}: the posterior is nearly symmetric."
     masses = analysis.draws.mode_masses
     if codes & {"not_identified", "collapsed"}:
-        cause = (
-            "a ridge: a whole line of parameters fits equally well, and the "
-            f"{name} is one point on it while the posterior averages along it"
+        return (
+            f"The posterior mean differs from the {name}. The cause is a ridge: a whole line of "
+            f"parameters fits equally well, and the {name} is one point on it, while the "
+            "posterior averages along it as the prior directs."
         )
-    elif masses is not None and np.sort(masses)[-2] > 0.02:
+    if masses is not None and np.sort(masses)[-2] > 0.02:
         shares = listing(f"{mass:.0%}" for mass in masses if mass >= 0.005)
         cause = f"several modes, holding {shares} of the mass: the mean lies between them"
     elif "boundary" in codes:

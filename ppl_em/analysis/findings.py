@@ -159,7 +159,7 @@ def _gain_over_fewer(analysis: Analysis, fit: Fit) -> float | None:
         gain = fit.log_likelihood - run_em(fewer, starts=starts, seed=analysis.seed).log_likelihood
     except InputError:
         return None
-    extra = mixture.free.shape[1] - fewer.mixture.free.shape[1]
+    extra = mixture.dimension - fewer.mixture.dimension
     return max(gain, 0.0) if 2 * gain < extra + 2 * np.sqrt(2 * extra) else None
 
 

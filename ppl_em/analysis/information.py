@@ -47,7 +47,7 @@ class Information:
 def on_edge(mixture: Mixture, params: Params) -> NDArray[np.bool_]:
     """Which free entries lie on the boundary of their range."""
     room = mixture.packing.room(mixture.packing.pack(params))
-    return (room <= 0) & mixture.free.any(axis=1)
+    return (room <= 0) & mixture.movable
 
 
 @np.errstate(all="ignore")

@@ -50,7 +50,9 @@ def histogram(model: Model) -> Histogram:
 
     # The spare bin at either end goes if nothing could fall in it, such as fewer than no heads.
     params = model.mixture.draw_prior(cells, 50, np.random.default_rng(0))
-    possible = expected(model, params, padded, most_designs=8).sum(axis=(0, 1)) > 0
+    possible = (
+        expected(model, params, padded, most_designs=8).max(axis=(0, 1)) > 1e-14 * observed.sum()
+    )
     first, last = int(not possible[0]), len(observed) - int(not possible[-1])
     return Histogram(label, edges[first : last + 1], observed[first:last], scaled)
 
@@ -79,7 +81,9 @@ def expected(model: Model, params: Params, bins: Histogram, most_designs: int = 
     return np.tensordot(counts, chances, axes=1)
 
 
-def replicate(model: Model, params: Params, bins: Histogram, rng: np.random.Generator) -> Array:
+def replicate(
+    model: Model, params: Params, bins: Histogram, rng: np.random.Generator
+) -> np.ndarray:
     """The histogram of one new data set for each set of parameters: (..., bin)."""
     chances, counts = _chances(model, params, bins, most_designs=24)
     chances = chances.sum(axis=-2)

@@ -90,7 +90,7 @@ def profile(fit: Fit, errors: Array | None = None) -> Profile:
         _Side(
             entry, best[entry], edge, min(units[entry], abs(edge - best[entry])), [0], [0], [best]
         )
-        for entry in np.flatnonzero(mixture.free.any(axis=1)).tolist()
+        for entry in np.flatnonzero(mixture.movable).tolist()
         for edge in (packing.bounds[0][entry], packing.bounds[1][entry])
         if edge != best[entry]
     ]
@@ -108,10 +108,17 @@ def profile(fit: Fit, errors: Array | None = None) -> Profile:
         _evaluate(fit, requests, rivals, reducible)
         crossings = [(side, *side.crossing()) for side in sides]
         requests = [(side, offset) for side, offset, settled in crossings if not settled]
+        # The curve goes on beyond the interval, until it has all but vanished.
+        requests += [
+            (side, 1.4 * max(side.offsets))
+            for side, _, settled in crossings
+            if thorough and settled and max(side.roots) < 3 and side.bracket()[1] is not None
+            if max(side.offsets) < 5 * side.gap
+        ]
         if not requests:
             break
 
-    limits = np.where(mixture.free.any(axis=1), [best, best], np.nan)
+    limits = np.where(mixture.movable, [best, best], np.nan)
     curves: dict[str, Array] = {}
     for side in sides:
         limits[int(side.edge > side.centre), side.entry] = side.limit()

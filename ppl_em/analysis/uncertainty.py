@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ppl_em import progress
-from ppl_em.analysis.bootstrap import bootstrap
+from ppl_em.analysis.bootstrap import Bootstrap, bootstrap
 from ppl_em.analysis.information import information, on_edge, standard_errors
 from ppl_em.analysis.profile import Z, profile
 from ppl_em.data.observations import Array
@@ -70,7 +70,7 @@ def obstacles(estimate: Estimate) -> list[str | None]:
         everywhere = "not identified"
     elif spare_components(estimate):
         everywhere = f"on a ridge, with a spare {mixture.family.words.component}"
-    moves, edge = np.abs(mixture.free).sum(axis=1), on_edge(mixture, estimate.params)
+    moves, edge = mixture.movable, on_edge(mixture, estimate.params)
     reasons = [
         "fixed" if not free else everywhere or ("on the boundary" if stuck else None)
         for free, stuck in zip(moves, edge, strict=True)
@@ -199,4 +199,15 @@ def _bootstrap_intervals(fit: Fit, refits: int, parametric: bool, seed: int) -> 
         note += (
             f"; {result.unconverged} did not converge, and {result.degenerate} spikes were left out"
         )
+    if _strays(result) > 0.025:
+        note += "; some ended far from the rest, as at another optimum, which widens the interval"
     return _intervals(result.interval, reasons, note)
+
+
+def _strays(result: Bootstrap) -> float:
+    """The largest share of refits that lie far outside the bulk of their quantity."""
+    low, high = np.quantile(result.estimates, [0.25, 0.75], axis=0)
+    outside = (result.estimates < low - 5 * (high - low)) | (
+        result.estimates > high + 5 * (high - low)
+    )
+    return float(outside[:, high > low].mean(axis=0).max(initial=0))

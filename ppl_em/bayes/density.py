@@ -44,8 +44,8 @@ class Density:
         self.cost = len(model.cells) * len(mixture.packing.entries) * 5 + 1_000  # of one call
         self._ridge = ridge.helps(model)
         self._free = [each for each in mixture.packing.parameters if each.name not in mixture.fixed]
-        self._sizes = np.array([*map(self._size, self._free)], dtype=np.int64)
-        self.size = int(self._sizes.sum())
+        self._sizes = np.array([*mixture.free_sizes.values()], dtype=np.int64)
+        self.size = mixture.dimension
         self._data = [value for value, _ in model_data(model).values()]
 
         kind = (mixture.family, tuple(mixture.fixed), model.cells.labelled, self._ridge)
@@ -56,11 +56,6 @@ class Density:
                 compiled.function(np.zeros(self.size), self._sizes, np.array(1.0), *self._data)
                 _cache[kind] = compiled
         self._compiled = _cache[kind]
-
-    def _size(self, parameter: Parameter) -> int:
-        if parameter.name == "weights":
-            return self.mixture.components - 1
-        return 1 if parameter.shared else prod(self.mixture.packing.shapes[parameter.name])
 
     def function(self, *, jacobian: bool = True) -> LogDensity:
         """The sampler's density; without the Jacobian, the density on the natural scale."""

@@ -37,7 +37,7 @@ def weigh_modes(
     for chain in range(len(points)):
         # A mode that its own run left at once is no trap, and is merged with its neighbours.
         visits = np.bincount(_nearest(packed[chain], centres, spread), minlength=count)
-        kept = np.flatnonzero(visits >= min(10 * density.size, visits.max()))
+        kept = np.flatnonzero(visits >= np.minimum(10 * density.size, visits.max()))
         regions = _nearest(packed[chain], centres[kept], spread)
         members = [np.flatnonzero(regions == region) for region in range(len(kept))]
 

@@ -9,14 +9,15 @@ from rich.table import Table
 from rich.text import Text
 
 from ppl_em.analysis.choose import Choice
-from ppl_em.analysis.phrases import counted, listing, number
+from ppl_em.analysis.phrases import counted, number
 from ppl_em.analysis.results import Analysis
-from ppl_em.analysis.uncertainty import BOOTSTRAPS, PROFILE, Intervals
+from ppl_em.analysis.uncertainty import LAPLACE, PROFILE
 from ppl_em.cli.text import printable
 from ppl_em.data.examples import EXAMPLES
 from ppl_em.data.observations import Data
 from ppl_em.em.driver import DEGENERATE
 from ppl_em.em.result import Fit
+from ppl_em.report.tables import MOST_ROWS, estimates
 
 MOST_TRACED_CELLS = 25
 
@@ -49,11 +50,13 @@ def show_result(analysis: Analysis, trace: bool = False) -> None:
     assert isinstance(fit, Fit)
     if trace:
         _show_trace(fit)
-    say(" ".join(analysis.explanation))
+    for sentence in analysis.explanation:
+        say(sentence)
     say()
-    _show_estimates(analysis)
+    notes = _show_estimates(analysis)
     say()
-    for line in _footnotes(analysis, fit):
+    _show_other_intervals(analysis)
+    for line in notes + _footnotes(analysis, fit):
         say(line, "dim")
     say()
     # The opening has already said what cannot be known.
@@ -65,76 +68,67 @@ def show_result(analysis: Analysis, trace: bool = False) -> None:
         say("No findings.")
 
 
-def _show_estimates(analysis: Analysis) -> None:
-    table = analysis.summary()
-    scale = table.get("sd", table.get("mle_se"))
-    precisions = np.full(len(table), np.nan) if scale is None else scale.to_numpy()
-
-    def values(column: Iterable[float]) -> list[str]:
-        return [number(value, each, 4) for value, each in zip(column, precisions, strict=True)]
-
-    def spans(lower: Iterable[float], upper: Iterable[float]) -> list[str]:
-        return [
-            "–" if not low < high else f"{number(low, high - low)} to {number(high, high - low)}"
-            for low, high in zip(lower, upper, strict=True)
+def _show_estimates(analysis: Analysis) -> list[str]:
+    """Print the report's table, and return its notes."""
+    table = estimates(analysis)
+    short = {"estimate": "MLE", "mode": "MAP", "mean": "Posterior", "exact mean": "Exact"}
+    header = [short.get(column, column) for _, _, columns in table.groups for column in columns]
+    rows = [
+        [
+            row.name,
+            *(f"({cell})" if at in row.doubtful else cell for at, cell in enumerate(row.cells)),
         ]
+        for row in table.rows
+    ]
+    show_table(["", *header], rows)
+    return table.notes
 
-    columns = [("", list(table.index))]
-    if analysis.uncertainty:
-        columns.append(("MLE", values(table["mle"])))
-        if not analysis.draws:
-            columns.append(("SE", [number(error, digits=2) for error in table["mle_se"]]))
-        columns.append(("95% interval", spans(table["mle_lower"], table["mle_upper"])))
-        for method in BOOTSTRAPS if not analysis.draws else ():
-            if found := analysis.uncertainty.intervals.get(method):
-                columns.append((method, spans(found.lower, found.upper)))
-    if analysis.map:
-        columns.append(("MAP", values(table["map"])))
-    if analysis.draws:
-        columns.append(("Posterior", values(table["mean"])))
-        columns.append(("95% credible", spans(table["lower"], table["upper"])))
-    elif analysis.laplace:
-        columns.append(("95% Laplace", spans(analysis.laplace.lower, analysis.laplace.upper)))
-    if analysis.exact:
-        columns.append(("Exact", values(table["exact_mean"])))
-    show_table([name for name, _ in columns], zip(*(cells for _, cells in columns), strict=True))
+
+def _show_other_intervals(analysis: Analysis) -> None:
+    """Standard errors, and each kind of interval that the main table leaves out."""
+    if not (spread := analysis.uncertainty) or np.isnan(spread.standard_errors).all():
+        return
+    methods = {name: each for name, each in spread.intervals.items() if name != PROFILE}
+    if analysis.laplace:
+        methods[LAPLACE] = analysis.laplace
+    columns = [[number(error, digits=2) for error in spread.standard_errors]]
+    for each in methods.values():
+        columns.append(
+            [
+                f"{number(low, high - low)} to {number(high, high - low)}" if low < high else "–"
+                for low, high in zip(each.lower, each.upper, strict=True)
+            ]
+        )
+    short = [
+        name.replace("nonparametric", "nonpar.")
+        .replace("parametric", "par.")
+        .replace("bootstrap", "boot.")
+        for name in methods
+    ]
+    rows = [*zip(analysis.mixture.quantities, *columns, strict=True)][:MOST_ROWS]
+    show_table(["", "SE", *short], rows)
+    say()
 
 
 def _footnotes(analysis: Analysis, fit: Fit) -> list[str]:
-    best = fit.optima[0].starts if fit.optima else 0
+    best = fit.optima[0].starts if fit.optima and fit.converged else 0
     reached = f"; {best} of {len(fit.starts)} starts reached it" if len(fit.starts) > 1 else ""
     lines = [
         f"Log-likelihood {fit.log_likelihood:.6f} after {counted(fit.steps, 'EM step')}{reached}."
     ]
     if spikes := sum(start.stop == DEGENERATE for start in fit.starts):
         lines.append(f"{counted(spikes, 'start')} ended on a spike, which is no estimate.")
-    if spread := analysis.uncertainty:
-        if not all(spread.intervals[PROFILE].withheld):
-            lines.append("The MLE's intervals are from the profile likelihood.")
-        elif not all(spread.default.withheld[:-1]):
-            lines.append("The MLE's intervals are Wald's: profiling is slow at this size.")
-        if 0.01 < spread.missing_fraction < 1:
-            lines.append(
-                f"Hidden labels lose up to {spread.missing_fraction:.2%} of the information, so "
-                "plain EM takes about "
-                f"{number(spread.predicted_steps, digits=2)} steps for each digit."
-            )
-    if intervals := (spread.default if spread else analysis.laplace):
-        lines += _withheld(analysis, intervals)
+    if (spread := analysis.uncertainty) and 0.01 < spread.missing_fraction < 1:
+        lines.append(
+            f"Hidden labels lose up to {spread.missing_fraction:.2%} of the information, so "
+            f"plain EM takes about {number(spread.predicted_steps, digits=2)} steps a digit."
+        )
     if analysis.map or analysis.draws:
         priors = [f"{name} ~ {prior}" for name, prior in analysis.mixture.describe_prior().items()]
         lines.append(f"Prior: {'; '.join(priors)}.")
     if analysis.exact:
         lines.append(f"Exact log evidence {analysis.exact.log_evidence:.6f}.")
     return lines
-
-
-def _withheld(analysis: Analysis, intervals: Intervals) -> list[str]:
-    reasons: dict[str, list[str]] = {}
-    for name, reason in zip(analysis.mixture.quantities, intervals.withheld, strict=True):
-        if reason:
-            reasons.setdefault(reason, []).append(name)
-    return [f"No interval for {listing(names)}: {reason}." for reason, names in reasons.items()]
 
 
 def _show_trace(fit: Fit) -> None:

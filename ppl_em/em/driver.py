@@ -94,7 +94,7 @@ def _climb_block(whole: Problem, starts: Array, schedule: Schedule, record: bool
             stalled = np.where(flat, stalled + 1, 0)
             done |= stalled >= 6
         if record:
-            history.append((active, taken, state))
+            history.append((active[~broken], taken, state.take(~broken)))
         points[active], objective[active], steps[active] = state.point, state.objective, taken
         if (finished := done | broken).any():
             stops[active[done]], stops[active[broken]] = CONVERGED, DEGENERATE

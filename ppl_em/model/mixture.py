@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ppl_em.data.observations import UNKNOWN, Array, Data
 from ppl_em.errors import InputError
@@ -42,17 +44,36 @@ class Mixture:
         return Packing((WEIGHTS, *self.family.parameters), self.components, len(self.columns))
 
     @cached_property
+    def movable(self) -> NDArray[np.bool_]:
+        """Which packed entries are estimated: not fixed, and not the weight of a lone component."""
+        still = [*self.fixed, *["weights"] * (self.components == 1)]
+        return np.array([each.name not in still for each, _ in self.packing.entries])
+
+    @cached_property
+    def free_sizes(self) -> dict[str, int]:
+        """How many numbers it takes to set each parameter that is not fixed."""
+        sizes = {
+            each.name: 1 if each.shared else prod(self.packing.shapes[each.name])
+            for each in self.packing.parameters
+        }
+        sizes["weights"] -= 1  # they sum to one
+        return {name: size for name, size in sizes.items() if name not in self.fixed}
+
+    @property
+    def dimension(self) -> int:
+        return sum(self.free_sizes.values())
+
+    @cached_property
     def free(self) -> Array:
-        """The directions in which the packed parameters may move: (entry, direction)."""
+        """The directions in which the packed parameters may move: (entry, dimension)."""
         directions = []
         identity = np.eye(len(self.packing.entries))
         for each in self.packing.parameters:
             rows = identity[self.packing.slices[each.name]]
-            if each.name in self.fixed:
-                continue
             if each is WEIGHTS:
-                rows = rows[:-1] - rows[-1]  # they sum to one
-            directions.append(rows.sum(axis=0, keepdims=True) if each.shared else rows)
+                rows = rows[:-1] - rows[-1]
+            if each.name not in self.fixed:
+                directions.append(rows.sum(axis=0, keepdims=True) if each.shared else rows)
         return np.concatenate(directions).T
 
     @cached_property

@@ -17,7 +17,7 @@ def spaced(size: int, most: int) -> Indices:
 
 
 def is_fixed(mixture: Mixture) -> list[bool]:
-    return [*(not row.any() for row in mixture.free), False]
+    return [*(~mixture.movable).tolist(), False]
 
 
 def meanings(mixture: Mixture) -> list[str]:

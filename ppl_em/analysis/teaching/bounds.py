@@ -146,7 +146,7 @@ def _arches_in(stage: Stage, entry: int, steps: int) -> Arches:
     points, visited = path[:, 2:], path[:, 2 + entry]
 
     reach = np.append(visited, best[entry])
-    margin = 0.6 * np.ptp(reach) or high - low
+    margin = 0.6 * np.ptp(reach) if np.ptp(reach) > 1e-6 * (high - low) else high - low
     ends = max(low, reach.min() - margin), min(high, reach.max() + margin)
     values = np.union1d(np.linspace(*ends, 120), visited)
     objective, bounds = heights_along(problem, points[:-1], line(values))

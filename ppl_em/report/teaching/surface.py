@@ -107,7 +107,7 @@ def landscape_figure(
     tracks = (path.points[:, surface.entries].T for path in paths[1:])
     if any(np.allclose(across, up, rtol=1e-12, atol=0) for across, up in tracks):
         said.append("A run that starts with the two equal can never part them.")
-    if mixture.free.shape[1] > 2:
+    if mixture.dimension > 2:
         held = f"{listing(surface.held)} stays at its estimate and " * bool(surface.held)
         said.append(
             f"At each point of the surface {held}EM has tuned the other parameters. A run has "
@@ -120,7 +120,7 @@ def landscape_figure(
 def explorer_context(stage: Stage, surface: Landscape, paths: list[Path]) -> dict[str, Any]:
     """What "explorer.html" shows. Its script only moves between these frames."""
     mixture, cells, name = stage.problem.mixture, stage.problem.cells, objective_name(stage)
-    others = [int(entry) for entry in np.flatnonzero(mixture.free.max(axis=1) > 0)]
+    others = [int(entry) for entry in np.flatnonzero(mixture.movable)]
     columns = sorted([*dict.fromkeys([*surface.entries, *others])][:MOST_COLUMNS])
     units = mixture.packing.units(stage.neutral)[columns]
     decimals = np.clip(3 - np.floor(np.log10(units)), 0, 15).astype(int)
