@@ -72,7 +72,7 @@ def study(
     grid: Grid,
     work: Work,
     plan: Annotated[
-        Path | None, Argument(metavar="[PLAN]", help="A TOML file of these options.")
+        Path | None, Argument(metavar="PLAN", help="A TOML file of these options.")
     ] = None,
     jobs: Annotated[int | None, _number("Local processes.  [default: all cores]")] = None,
     scheduler: Annotated[

@@ -172,3 +172,9 @@ def test_a_sampler_that_breaks_is_a_failed_fit_but_a_full_memory_is_not(monkeypa
     assert rows[["status", "reason"]].to_numpy().tolist() == [["failed", "no gradient"]] * 2
     with pytest.raises(MemoryError):
         breaking(MemoryError())
+
+
+def test_the_opening_leaves_out_an_axis_that_makes_no_difference():
+    """Two coins take three flips a trial to tell apart, however many trials there are."""
+    study = ppl_em.study(trials=[10, 20], flips=[1, 2, 3], replicates=1, **EM_ONLY)
+    assert "The model is not identified at 1 and 2 flips." in " ".join(study.opening)

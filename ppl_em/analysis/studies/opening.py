@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 NAMES = {"mle": "EM", "map": "MAP", "posterior": "the posterior"}
 NOMINAL = 0.95
+UNCLEAR = "it is too close to call"
 
 
 def opening(study: Simulations) -> tuple[str, ...]:
@@ -31,15 +32,20 @@ def _methods(methods: Iterable[str]) -> str:
 def _where(study: Simulations, settings: Iterable[int]) -> str:
     """Such as "at 10 and 30 trials", with the other axes of the grid in brackets."""
     chosen = study.settings.loc[sorted(set(settings))]
-    if len(chosen) == len(study.settings) > 1:
+    if (count := len(chosen)) == len(study.settings) > 1:
         return "in every setting"
-    first, *others = study.varied
+    axes = study.varied
+    for axis in study.varied:  # one that makes no difference goes unsaid
+        rest = [each for each in axes if each != axis]
+        if rest and (chosen.groupby(rest)[axis].nunique() == study.settings[axis].nunique()).all():
+            axes, chosen = rest, chosen.drop_duplicates(rest)
+    first, *others = axes
     parts = []
     for _, own in chosen.groupby(others or (lambda _: 0), sort=False):
-        rest = f" ({study.name(own.index[0], others)})" if others else ""
-        parts.append(study.phrase(first, own[first].tolist()) + rest)
+        aside = f" ({study.name(own.index[0], others)})" if others else ""
+        parts.append(study.phrase(first, own[first].tolist()) + aside)
     if len(parts) > 3:
-        return f"in {len(chosen)} of the {len(study.settings)} settings"
+        return f"in {count} of the {len(study.settings)} settings"
     return ("with " if first == "prior" else "at ") + listing(parts)
 
 
@@ -54,7 +60,10 @@ def _winners(study: Simulations) -> Iterator[str]:
         outcomes: dict[str, list[int]] = {}
         for setting, own in table.groupby("setting"):
             outcomes.setdefault(_outcome(own), []).append(setting)
+        unclear = outcomes.pop(UNCLEAR, [])
         clauses = [f"{outcome} {_where(study, where)}" for outcome, where in outcomes.items()]
+        if unclear:
+            clauses.append(f"{UNCLEAR} {'elsewhere' if clauses else _where(study, unclear)}")
         topic = "predicting new data"
         if contest != PREDICTION:
             topic = f"estimating the {study.outline['meanings'][contest]}"
@@ -71,7 +80,7 @@ def _outcome(standings: pd.DataFrame) -> str:
     if len(standings) == 1:
         return f"only {_methods(winners)} gave an answer"
     if having(OPEN):
-        return "it is too close to call"
+        return UNCLEAR
     return f"{'all three' if len(winners) == 3 else _methods(winners)} are equally good"
 
 
