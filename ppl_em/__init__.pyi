@@ -26,9 +26,9 @@ from .model.parameters import Support as Support
 from .model.priors import Beta as Beta
 from .model.priors import Gamma as Gamma
 from .model.simulate import simulate as simulate
+from .report.gallery import figures as figures
 from .report.teaching.handout import worked_step as worked_step
 from .report.teaching.section import lesson as lesson
-from .report.gallery import figures as figures
 from .results import Result as Result
 from .results import assess as assess
 from .results import compare as compare

@@ -37,6 +37,14 @@ def _explained(folder: Path) -> Iterator[None]:
         raise InputError(f"cannot write to {folder}: {error.strerror or error}") from None
 
 
+def check_kind(folder: Path, names: Iterable[str]) -> None:
+    """Refuse a folder that holds another kind of results, whose report ours would replace."""
+    with _explained(folder):
+        others = {line[65:] for line in _ledger(folder)} - set(names)
+    if present := sorted(name for name in others if (folder / name).exists()):
+        raise InputError(f"{folder} holds other results ({present[0]}); choose another with --out")
+
+
 def check_folder(folder: Path, names: Iterable[str], harmless: Iterable[str] = ()) -> None:
     """Refuse, before any work is done, a folder where these files cannot safely be written."""
     with _explained(folder):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import inspect
 from dataclasses import dataclass
 from typing import Any
@@ -60,16 +61,32 @@ def _column(table: Any, name: str) -> NDArray:
     return (column.flatten() if name == "point" else column).to_numpy(zero_copy_only=False)
 
 
+@dataclass
+class _Recorder:
+    """Called by nutpie, on its own thread, with each draw of one chain.
+
+    Python builds and frees a thread state for every call from such a thread, which is nearly half
+    of the cost of sampling. Holding on to one from the first draw to the last avoids that.
+    """
+
+    length: int
+    drawn: int = 0
+    handle: int = 0
+
+    def __call__(self, point: Array) -> dict[str, Array]:
+        self.drawn += 1
+        if self.drawn == 1:
+            self.handle = ctypes.pythonapi.PyGILState_Ensure()
+        if self.drawn == self.length:
+            ctypes.pythonapi.PyGILState_Release(self.handle)
+        return {"point": point}
+
+
 def _run_chain(
     density: Density, start: Array, effort: Effort, seed: int, advance: progress.Advance
 ) -> tuple[Any, Any]:
     """nutpie does not tell an initial-point function which chain asks, so chains run singly."""
-    drawn = shown = 0
-
-    def keep(point: Array) -> dict[str, Array]:
-        nonlocal drawn
-        drawn += 1
-        return {"point": point}
+    recorder, shown = _Recorder(effort.tune + effort.draws), 0
 
     def initial_point(seed: int) -> Array:
         # nutpie refuses a point with no gradient, and then asks again with another seed.
@@ -80,7 +97,7 @@ def _run_chain(
     compiled = from_pyfunc(
         density.size,
         density.function,
-        lambda *seeds: keep,
+        lambda *seeds: recorder,
         [np.dtype(float)],
         [(density.size,)],
         ["point"],
@@ -108,6 +125,7 @@ def _run_chain(
             except TimeoutError:
                 pass
             finally:
+                drawn = recorder.drawn
                 advance(drawn - shown)
                 shown = drawn
     except KeyboardInterrupt:

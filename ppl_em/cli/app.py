@@ -1,50 +1,46 @@
 """The `ppl-em` program. Commands import what they need when they run, so help comes at once."""
 
-import logging
+import atexit
+import gc
 import os
 import sys
 import warnings
 
-import typer
+import click
 
 from ppl_em import progress
-from ppl_em.cli import commands
 from ppl_em.cli.bars import show_progress
-from ppl_em.cli.options import with_groups
+from ppl_em.cli.files import examples, report, simulate
+from ppl_em.cli.fitting import choose, compare, em
 from ppl_em.cli.step import step
 from ppl_em.cli.study import study
 from ppl_em.cli.text import printable
 from ppl_em.errors import InputError
 
-app = typer.Typer(
-    help="Fit one mixture model by EM, MAP and posterior sampling, and see why the answers differ.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+
+@click.group(
+    commands=[compare, em, choose, step, simulate, study, report, examples],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    commands.compare,
-    commands.em,
-    step,
-    commands.choose,
-    commands.simulate,
-    study,
-    commands.report,
-    commands.examples,
-):
-    app.command()(with_groups(command))
-
-
-def main(arguments: list[str] | None = None) -> None:
+@click.version_option(package_name="ppl-em")
+def app() -> None:
+    """Fit one mixture model by EM, MAP and posterior sampling, and see why the answers differ."""
     # Only Numba code is run, so PyTensor need not look for a C compiler.
     os.environ["PYTENSOR_FLAGS"] = f"cxx=,{os.environ.get('PYTENSOR_FLAGS', '')}"
     # Our matrices are too thin for BLAS threads to pay, and they slow every import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make a great many lasting objects, and collecting among them is time wasted.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # What libraries have to say, we report as findings. `python -W default` shows it all.
     if not sys.warnoptions:
+        import logging
+
         warnings.simplefilter("ignore")
         logging.disable(logging.WARNING)
+
+
+def main(arguments: list[str] | None = None) -> None:
     try:
         with progress.listening(show_progress if sys.stderr.isatty() else None):
             app(arguments, prog_name="ppl-em")

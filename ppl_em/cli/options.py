@@ -1,165 +1,139 @@
-"""Options that several commands share, in groups."""
+"""Options that several commands share. Each is named after its keyword in the Python API."""
 
-import functools
-import inspect
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from functools import partial, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-from typer import Argument, Option
+import click
 
 import ppl_em
 from ppl_em.errors import InputError
+from ppl_em.limits import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from ppl_em.data.observations import Data
     from ppl_em.model.family import Family
 
-Components = Annotated[int | None, Option(metavar="K", help="Number of components.  [default: 2]")]
-Priors = Annotated[
-    list[str] | None,
-    Option("--prior", metavar="PRIOR", help="Such as 'p=Beta(2,2)' or 'weights=Dirichlet(4)'."),
-]
-Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
-Json = Annotated[bool, Option("--json", help="Print only the results, as JSON.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="Folder for the report and the results.")]
-Refits = Annotated[
-    int | None, Option("--bootstrap", metavar="N", help="Number of bootstrap refits.")
-]
+Options = dict[str, Any]
+Decorator = Callable[[Any], Any]
+
+PATH = click.Path(path_type=Path, readable=False)
+number = partial(click.option, type=int, metavar="N")
+flag = partial(click.option, is_flag=True)
 
 
-@dataclass
-class Kind:
-    family: Annotated[
-        str | None,
-        Option(metavar="NAME", help="binomial (the default), poisson, normal or latent-class."),
-    ] = None
-    shared_variance: Annotated[
-        bool, Option("--shared-variance", help="One sigma for all Normal components.")
-    ] = False
-
-    def chosen(self, default: str = "binomial") -> "Family":
-        from ppl_em.model.families import Normal, as_family
-
-        family = as_family(self.family or default)
-        if self.shared_variance and not isinstance(family, Normal):
-            raise InputError("--shared-variance needs --family normal")
-        return Normal(shared_variance=True) if self.shared_variance else family
+def group(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, each: each(inner), reversed(options), command)
 
 
-@dataclass
-class Input:
-    data: Annotated[
-        str, Argument(metavar="DATA", help="A file, - for standard input, or an example's name.")
-    ]
-    flips: Annotated[
-        int | None, Option(metavar="N", help="Flips per trial, where the file has no such column.")
-    ] = None
-    column: Annotated[
-        list[str] | None,
-        Option(
-            metavar="ROLE=NAME",
-            help="The column for heads, tails, flips, sequence, count, component, value, "
-            "exposure or items.",
-        ),
-    ] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
-    encoding: Annotated[str, Option(metavar="NAME", help="Such as cp1252 or utf-16.")] = "utf-8-sig"
-    separator: Annotated[
-        str | None, Option(metavar="MARK", help="Between columns: , ; | tab space or none.")
-    ] = None
-    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None
-    header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None
+COMPONENTS = number("--components", metavar="K", help="Number of components.  [default: 2]")
+PRIOR = click.option(
+    "--prior",
+    multiple=True,
+    metavar="PRIOR",
+    help="Such as 'p=Beta(2,2)' or 'weights=Dirichlet(4)'.",
+)
+START = click.option(
+    "--start", metavar="W,P,Q", help="Run from here: K-1 weights, then the parameters."
+)
+FIX = click.option(
+    "--fix", multiple=True, metavar="NAME", help="Hold this, such as weights, at its start."
+)
+BOOTSTRAP = number("--bootstrap", help="Number of bootstrap refits.")
+SEED = number("--seed", default=DEFAULT_SEED, show_default=True, help="Fixes all that is random.")
+JSON = flag("--json", "as_json", help="Print only the results, as JSON.")
+OUT = click.option("--out", type=PATH, metavar="DIR", help="Folder for the report and the results.")
 
-    def read(self, kind: Kind) -> tuple["Data", "Family"]:
-        """The data and the family to fit. A file wins over an example of the same name."""
-        columns: dict[str, str] = {}
-        for choice in self.column or ():
-            role, equals, name = choice.partition("=")
-            columns[role.strip()] = name
-            if not equals:
-                raise InputError(f"write --column as ROLE=NAME, such as heads=wins, not {choice!r}")
-        if self.data in ppl_em.EXAMPLES and not Path(self.data).is_file():
-            if self.flips is not None or columns:
-                raise InputError("--flips and --column are for files, not for examples")
-            return ppl_em.example(self.data), kind.chosen(ppl_em.EXAMPLES[self.data].family)
-        family = kind.chosen()
-        options = {
-            name: value for name, value in vars(self).items() if name not in ("data", "column")
-        }
-        return ppl_em.read(self.data, family, columns=columns or None, **options), family
-
-
-@dataclass
-class Climb:
-    start: Annotated[
-        str | None,
-        Option(metavar="W,P,Q", help="Run from here only: K-1 weights, then the parameters."),
-    ] = None
-    fix: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Hold this, such as weights, at its start.")
-    ] = None
-    starts: Annotated[int | None, Option(metavar="N", help="Number of random starts.")] = None
-    steps: Annotated[int | None, Option(metavar="N", help="Stop after N plain EM steps.")] = None
-    stop: Annotated[
-        str,
-        Option(metavar="RULE", help="distance to the maximum, change in the parameters, or gain."),
-    ] = "distance"
-    tolerance: Annotated[float, Option(metavar="X", help="The stopping rule's threshold.")] = 1e-8
-    trace: Annotated[bool, Option("--trace", help="Take plain steps, and print each.")] = False
-
-    def options(self) -> dict[str, Any]:
-        """The keyword options for the library, without those left at their defaults."""
-        defaults = vars(Climb())
-        given = {name: value for name, value in vars(self).items() if value != defaults[name]}
-        if given.pop("trace", False):
-            given["accelerate"] = False
-        return given
+FAMILY = group(
+    click.option(
+        "--family", metavar="NAME", help="binomial (the default), poisson, normal or latent-class."
+    ),
+    flag("--shared-variance", help="One sigma for all Normal components."),
+)
+READING = ("flips", "sheet", "encoding", "separator", "decimal", "header")
+DATA = group(
+    click.argument("data"),
+    FAMILY,
+    number("--flips", help="Flips per trial, where the file has no such column."),
+    click.option(
+        "--column",
+        multiple=True,
+        metavar="ROLE=NAME",
+        help="The column for heads, tails, flips, sequence, count, component, value, "
+        "exposure or items.",
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]"),
+    click.option("--separator", metavar="MARK", help="Between columns: , ; | tab space or none."),
+    click.option("--decimal", metavar="MARK", help="The decimal mark: . or ,"),
+    click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+)
+CLIMB = group(
+    START,
+    FIX,
+    number("--starts", help="Number of random starts."),
+    number("--steps", help="Stop after N plain EM steps."),
+    flag("--trace", help="Take plain steps, and print each."),
+    click.option(
+        "--stop",
+        metavar="RULE",
+        help="distance to the maximum (the default), change in the parameters, or gain.",
+    ),
+    click.option("--tolerance", type=float, metavar="X", help="Of that rule.  [default: 1e-8]"),
+)
+DATA_HELP = "DATA is a file, - for standard input, or the name of an example."
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Let a command take whole groups: Typer sees their fields, and the command the dataclasses."""
-    parameters: list[inspect.Parameter] = []
-    groups: dict[str, tuple[Any, list[str]]] = {}
-    for parameter in inspect.signature(command).parameters.values():
-        if is_dataclass(parameter.annotation):
-            members = inspect.signature(parameter.annotation).parameters  # type: ignore[arg-type]
-            groups[parameter.name] = parameter.annotation, list(members)
-            parameters += members.values()
-        else:
-            parameters.append(parameter)
-
-    @functools.wraps(command)
-    def flat(**given: Any) -> None:
-        for name, (group, members) in groups.items():
-            given[name] = group(**{member: given.pop(member) for member in members})
-        try:
-            command(**given)
-        except KeyboardInterrupt:
-            raise typer.Abort from None
-
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
-    flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    flat.__annotations__ = {each.name: each.annotation for each in parameters}
-    return flat
+def given(options: Options) -> Options:
+    """The options that were set, so that the library's own defaults apply to the rest."""
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
-def command_line(context: typer.Context) -> str:
+def take_family(options: Options, default: str = "binomial") -> "Family":
+    """Remove FAMILY's options, and give the family that they name."""
+    from ppl_em.model.families import Normal, as_family
+
+    family, shared = as_family(options.pop("family") or default), options.pop("shared_variance")
+    if shared and not isinstance(family, Normal):
+        raise InputError("--shared-variance needs --family normal")
+    return Normal(shared_variance=True) if shared else family
+
+
+def take_data(options: Options) -> "Data":
+    """Remove DATA's options and read the data, leaving the `family` to fit among the options."""
+    source, reading = options.pop("data"), given({name: options.pop(name) for name in READING})
+    for choice in options.pop("column"):
+        role, equals, name = choice.partition("=")
+        if not equals:
+            raise InputError(f"write --column as ROLE=NAME, such as heads=wins, not {choice!r}")
+        reading.setdefault("columns", {})[role.strip()] = name
+
+    if source in ppl_em.EXAMPLES and not Path(source).is_file():
+        if reading:
+            raise InputError(
+                f"{source} is a built-in example, and takes no options for reading files"
+            )
+        options["family"] = take_family(options, ppl_em.EXAMPLES[source].family)
+        return ppl_em.example(source)
+    options["family"] = take_family(options)
+    return ppl_em.read(source, options["family"], **reading)
+
+
+def command_line() -> str:
     """The command that repeats this run, without the options that only say where output goes."""
-    words = ["ppl-em", str(context.info_name)]
+    context = click.get_current_context()
+    words, settings = ["ppl-em", str(context.info_name)], given(context.params)
     for parameter in context.command.params:
-        value, flag = context.params[str(parameter.name)], parameter.opts[0]
-        unchanged = value == parameter.default or value in (None, (), [])
-        if flag in ("--out", "--json") or (unchanged and flag != "--seed"):
+        if parameter.name not in settings or parameter.name in ("out", "as_json"):
             continue
-        if not flag.startswith("--"):
+        value, name = settings[str(parameter.name)], parameter.opts[0]
+        if isinstance(parameter, click.Argument):
             words.append(value)
         elif isinstance(value, bool):
-            words.append(flag if value else parameter.secondary_opts[0])
+            words += [name] if value else parameter.secondary_opts
         else:
-            for each in value if isinstance(value, list | tuple) else [value]:
-                words += [flag, str(each)]
+            for each in value if parameter.multiple else [value]:
+                words += [name, str(each)]
     return shlex.join(words)

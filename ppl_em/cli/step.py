@@ -1,35 +1,22 @@
 """`ppl-em step`: one EM step, worked by hand."""
 
-from typing import Annotated, Literal
+from typing import Any
 
-from typer import Option
+import click
 
 import ppl_em
-from ppl_em.cli.options import Components, Input, Kind, Priors
+from ppl_em.cli import options as opt
 
 
-def step(
-    source: Input,
-    kind: Kind,
-    components: Components = None,
-    prior: Priors = None,
-    start: Annotated[
-        str | None,
-        Option(metavar="W,P,Q", help="K-1 weights, then the parameters; by default round numbers."),
-    ] = None,
-    fix: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Hold this, such as weights, at its start.")
-    ] = None,
-    number: Annotated[int, Option("--step", metavar="N", help="Which step to work.")] = 1,
-    form: Annotated[
-        Literal["text", "markdown", "latex"], Option("--format", help="How to write it.")
-    ] = "text",
-    answers: Annotated[bool, Option(help="The answer key, or a handout with blanks.")] = True,
-) -> None:
-    """One EM step, worked by hand: the formulas with the numbers put in."""
-    data, family = source.read(kind)
-    worked = ppl_em.worked_step(
-        data, components, step=number, family=family, prior=prior, start=start, fix=fix or ()
-    )
-    write = {"text": worked.text, "markdown": worked.markdown, "latex": worked.latex}[form]
-    print(write(answers=answers), end="")
+@click.command(epilog=opt.DATA_HELP)
+@opt.group(opt.COMPONENTS, opt.PRIOR, opt.DATA, opt.START, opt.FIX)
+@opt.number("--step", help="Which step to work.  [default: 1]")
+@click.option("--format", "form", type=click.Choice(["text", "markdown", "latex"]), default="text")
+@click.option(
+    "--answers/--no-answers", default=True, help="The answer key, or a handout with blanks."
+)
+def step(form: str, answers: bool, **options: Any) -> None:
+    """One EM step, worked by hand with the numbers put in."""
+    data = opt.take_data(options)
+    worked = ppl_em.worked_step(data, **opt.given(options))
+    print(getattr(worked, form)(answers=answers), end="")

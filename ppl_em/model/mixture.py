@@ -70,7 +70,7 @@ class Mixture:
         identity = np.eye(len(self.packing.entries))
         for each in self.packing.parameters:
             rows = identity[self.packing.slices[each.name]]
-            if each is WEIGHTS:
+            if each == WEIGHTS:
                 rows = rows[:-1] - rows[-1]
             if each.name not in self.fixed:
                 directions.append(rows.sum(axis=0, keepdims=True) if each.shared else rows)

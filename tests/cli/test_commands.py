@@ -125,5 +125,15 @@ def test_heavy_libraries_load_only_when_needed(arguments, unwanted, tmp_path):
     )
     loaded = done.stdout.splitlines()[-1].split()
 
-    assert "typer" in loaded
+    assert "click" in loaded
     assert not set(unwanted.split()) & set(loaded)
+
+
+def test_a_studys_report_is_rebuilt_and_never_replaced_by_a_fit(run):
+    run("study", "--replicates", 2, "--methods", "mle", "--quick", "--jobs", 1, "--out", "out")
+    page = Path("out/report.html").read_bytes()
+
+    assert run("em", "saxony", "--out", "out")[0] == 2
+    Path("out/report.html").unlink()
+    assert run("report", "out")[0] == 0
+    assert Path("out/report.html").read_bytes() == page

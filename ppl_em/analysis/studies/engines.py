@@ -97,7 +97,9 @@ def _on_cluster(tasks: Sequence[Task], address: str) -> Results:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'ppl-em[cluster]'") from None
+        raise InputError(
+            "a scheduler needs Dask: in your clone, pip install '.[cluster]'"
+        ) from None
     try:
         if not address.strip():
             raise ValueError("the address is empty")

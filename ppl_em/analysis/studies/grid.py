@@ -116,14 +116,14 @@ def parameter_groups(mixture: Mixture) -> dict[str, list[str]]:
     """The quantities that are estimated, under the name of their parameter."""
     groups: dict[str, list[str]] = {}
     for (each, _), name, moves in zip(
-        mixture.packing.entries, mixture.quantities, mixture.free, strict=False
+        mixture.packing.entries, mixture.quantities, mixture.movable, strict=False
     ):
-        if moves.any():
+        if moves:
             groups.setdefault(each.name, []).append(name)
     return groups | {"overall": ["overall"]}
 
 
 def estimated(mixture: Mixture) -> dict[str, int]:
     """The place in `Mixture.quantities` of each one that is not fixed."""
-    free = [*mixture.free.any(axis=1), True]
+    free = [*mixture.movable, True]
     return {name: place for place, name in enumerate(mixture.quantities) if free[place]}

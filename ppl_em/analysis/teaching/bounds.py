@@ -131,7 +131,7 @@ def _arches_in(stage: Stage, entry: int, steps: int) -> Arches:
     direction = np.zeros(len(best))
     direction[problem.packing.slices[each.name] if each.shared else entry] = 1
     low, high = axis_range(stage, [entry])
-    if each is WEIGHTS:  # the first weight can grow only by what the second has
+    if each == WEIGHTS:  # the first weight can grow only by what the second has
         direction[1] = -1
         low, high = 0.0, best[:2].sum()
 

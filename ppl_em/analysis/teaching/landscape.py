@@ -37,7 +37,7 @@ def moving_entries(stage: Stage) -> list[int]:
     each = (free or [WEIGHTS])[0]
     entries = np.arange(len(stage.best))[packing.slices[each.name]].reshape(mixture.components, -1)
     item = np.ptp(stage.best[entries], axis=0).argmax()
-    if each is WEIGHTS:
+    if each == WEIGHTS:
         return [0]  # the others follow from it
     order = np.argsort(-packing.unpack(stage.best)["weights"].round(6), kind="stable")
     return entries[order[: 1 if each.shared else None], item].tolist()

@@ -157,7 +157,7 @@ class Working:
             yield prose(f"${general}$ is held fixed.")
             return
         formula = (formulas.update_with_prior if step.use_prior else formulas.update).get(each.name)
-        if each is WEIGHTS:
+        if each == WEIGHTS:
             formula = r"\frac{<N>}{<all.N>}"
             if step.use_prior:
                 formula = r"\frac{<N> + <prior.alpha> - 1}{<all.N> + <all.prior.alpha> - <K>}"

@@ -1,0 +1,72 @@
+"""The commands that fit nothing: `simulate`, `report` and `examples`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+import ppl_em
+from ppl_em.cli import options as opt
+from ppl_em.cli.text import print_json, printable
+
+
+@click.command()
+@click.option(
+    "--truth",
+    default="0.4,0.3,0.7",
+    show_default=True,
+    metavar="W,P,Q",
+    help="K-1 weights, then the parameters.",
+)
+@opt.number("--trials", default=100, show_default=True, help="Number of rows.")
+@opt.number("--flips", help="Flips per trial.  [default: 10]")
+@opt.group(opt.COMPONENTS, opt.FAMILY)
+@click.option("--exposure", type=float, metavar="X", help="Of each Poisson row.  [default: 1]")
+@opt.number("--items", help="Items, for latent classes.")
+@opt.flag("--labels", help="Reveal each row's component.")
+@opt.SEED
+@click.option("--out", type=opt.PATH, metavar="FILE", help="Write here, not to standard output.")
+def simulate(out: Path | None, **options: Any) -> None:
+    """Write a CSV of simulated trials."""
+    from ppl_em.analysis.folder import write_new_file
+
+    family = opt.take_family(options)
+    rows = ppl_em.simulate(family=family, **opt.given(options)).rows
+    if out is None:
+        rows.to_csv(sys.stdout, index=False, lineterminator="\n")
+    else:
+        out = out / "simulated.csv" if out.is_dir() else out
+        write_new_file(out, lambda path: rows.to_csv(path, index=False))
+        click.echo(f"Wrote {printable(str(out))}", err=True)
+
+
+@click.command()
+@click.argument("folder", type=opt.PATH, metavar="DIR")
+def report(folder: Path) -> None:
+    """Rebuild the report from saved results, without refitting."""
+    from ppl_em.analysis.folder import write_folder
+    from ppl_em.analysis.storage import REPORT
+    from ppl_em.analysis.studies.journal import OUTLINE
+
+    saved = ppl_em.load_study(folder) if (folder / OUTLINE).exists() else ppl_em.load(folder)
+    write_folder(folder, {REPORT: saved.write_report})
+    click.echo(f"Report: {printable(str(folder / REPORT))}")
+
+
+@click.command()
+@opt.JSON
+def examples(as_json: bool) -> None:
+    """List the built-in data sets."""
+    if as_json:
+        keys = ("family", "description", "credit")
+        print_json(
+            {
+                name: {key: getattr(each, key) for key in keys}
+                for name, each in ppl_em.EXAMPLES.items()
+            }
+        )
+    else:
+        from ppl_em.cli.terminal import show_examples
+
+        show_examples()

@@ -1,0 +1,88 @@
+"""The commands that fit data: `compare`, `em` and `choose`."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import ppl_em
+from ppl_em.cli import options as opt
+from ppl_em.cli.text import print_json, printable
+from ppl_em.errors import InputError
+
+if TYPE_CHECKING:
+    from ppl_em.results import Result
+
+
+@click.command(epilog=opt.DATA_HELP)
+@opt.group(opt.COMPONENTS, opt.PRIOR, opt.DATA, opt.CLIMB)
+@opt.number("--chains", help="Number of chains.  [default: 4]")
+@opt.number("--draws", help="Draws in each chain, at first.  [default: 1000]")
+@opt.group(opt.BOOTSTRAP, opt.SEED, opt.OUT, opt.JSON)
+def compare(out: Path | None, **options: Any) -> None:
+    """MLE, MAP and posterior: a table, the findings, and a report."""
+    stem = re.sub(r"[^\w.]+", "-", Path(options["data"]).stem).strip("-.")[:60]
+    _analyse(ppl_em.compare, out or Path(f"{stem or 'ppl-em'}-results"), **options)
+
+
+@click.command(epilog=opt.DATA_HELP)
+@opt.group(
+    opt.COMPONENTS, opt.PRIOR, opt.DATA, opt.CLIMB, opt.BOOTSTRAP, opt.SEED, opt.OUT, opt.JSON
+)
+def em(**options: Any) -> None:
+    """EM alone, at once. With --prior, MAP-EM."""
+    _analyse(ppl_em.assess, **options)
+
+
+def _analyse(
+    analyse: Callable[..., "Result"], out: Path | None, trace: bool, as_json: bool, **options: Any
+) -> None:
+    from dataclasses import replace
+
+    from ppl_em.analysis.public_json import trace_json
+
+    if out:
+        _check_out(out, options["data"])
+    data = opt.take_data(options)
+    result = analyse(data, **opt.given(options), accelerate=not trace)
+    result = replace(result, command=opt.command_line())
+    if out:
+        result.save(out)
+    if as_json:
+        assert isinstance(result.estimate, ppl_em.Fit)
+        print_json(result.to_json() | ({"trace": trace_json(result.estimate)} if trace else {}))
+    else:
+        from ppl_em.cli.terminal import show_result
+
+        show_result(result, trace)
+    if out:
+        click.echo(f"Report: {printable(str(out / 'report.html'))}", err=as_json)
+
+
+def _check_out(out: Path, source: str) -> None:
+    from ppl_em.analysis.folder import check_folder, check_kind
+    from ppl_em.analysis.storage import FILES
+
+    check_folder(out, FILES)
+    check_kind(out, FILES)
+    if Path(source).resolve() in [(out / name).resolve() for name in FILES]:
+        raise InputError(f"the results would replace {source}; choose another folder with --out")
+
+
+@click.command(epilog=opt.DATA_HELP)
+@opt.number("--components", metavar="K", help="The largest K to try.  [default: 4]")
+@opt.group(opt.PRIOR, opt.DATA, opt.BOOTSTRAP)
+@click.option("--loo/--no-loo", default=None, help="Whether to sample each K for PSIS-LOO.")
+@opt.group(opt.SEED, opt.JSON)
+def choose(as_json: bool, **options: Any) -> None:
+    """How many components the data support."""
+    data = opt.take_data(options)
+    choice = ppl_em.choose(data, **opt.given(options))
+    if as_json:
+        print_json(choice.to_json())
+    else:
+        from ppl_em.cli.terminal import show_choice
+
+        show_choice(data, choice)
