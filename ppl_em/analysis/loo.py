@@ -35,5 +35,6 @@ def leave_one_out(model: Model, params: Params) -> tuple[float, float, float]:
             shapes.append(float(result.pareto_k.max()))
         pointwise[part] = values
     elpd = cells.counts @ pointwise
-    variance = cells.counts @ (pointwise - elpd / cells.counts.sum()) ** 2
+    size = cells.counts.sum()
+    variance = cells.counts @ (pointwise - elpd / size) ** 2 * size / max(size - 1, 1)
     return float(elpd), float(np.sqrt(variance)), max(shapes)

@@ -40,7 +40,7 @@ def test_means_are_within_monte_carlo_error_of_the_exact_ones(data, means, sds):
     result = ppl_em.compare(data, bootstrap=0)
     table = result.summary().loc[ROWS]
 
-    assert (abs(table["mean"] - means) < 4 * table["mcse"]).all()
+    assert (abs(table["mean"] - np.array(means)) < 4 * table["mcse"]).all()
     assert_allclose(table["sd"], sds, rtol=0.1)
     assert (table["r_hat"] < 1.01).all() and (table["ess_bulk"] > 400).all()
     assert result.draws.divergences == 0

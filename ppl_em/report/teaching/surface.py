@@ -120,7 +120,8 @@ def landscape_figure(
 def explorer_context(stage: Stage, surface: Landscape, paths: list[Path]) -> dict[str, Any]:
     """What "explorer.html" shows. Its script only moves between these frames."""
     mixture, cells, name = stage.problem.mixture, stage.problem.cells, objective_name(stage)
-    others = [int(entry) for entry in np.flatnonzero(mixture.movable)]
+    last_weight = mixture.components - 1  # it follows from the others
+    others = [int(entry) for entry in np.flatnonzero(mixture.movable) if entry != last_weight]
     columns = sorted([*dict.fromkeys([*surface.entries, *others])][:MOST_COLUMNS])
     units = mixture.packing.units(stage.neutral)[columns]
     decimals = np.clip(3 - np.floor(np.log10(units)), 0, 15).astype(int)
