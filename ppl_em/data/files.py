@@ -49,7 +49,7 @@ def read_grid(
         with ExitStack() as stack:
             stream: Any = source
             if source == "-":
-                stream = sys.stdin.buffer
+                stream = sys.stdin.buffer if sys.stdin else io.BytesIO()
             elif isinstance(source, str | os.PathLike):
                 stream = stack.enter_context(open(os.path.expanduser(source), "rb"))
             if sheet is not None or name.lower().endswith(WORKBOOKS):
@@ -64,6 +64,11 @@ def read_grid(
         raise InputError(
             f"{name!r} is not {encoding.removesuffix('-sig')} text; "
             "give its encoding with --encoding (such as cp1252, gbk or utf-16)"
+        ) from None
+    except FileNotFoundError:
+        raise InputError(
+            f"cannot read {str(source)!r}: there is no such file "
+            "(`ppl-em examples` lists the built-in data, which `ppl_em.example` loads)"
         ) from None
     except OSError as error:
         raise InputError(f"cannot read {str(source)!r}: {error.strerror or error}") from None
@@ -109,6 +114,12 @@ def _read_text(text: IO[str], separator: str | None) -> tuple[pd.DataFrame, str]
     filled = [line for line in re.split(r"[\r\n]", top) if line.strip()]
     if not filled:
         return pd.DataFrame(), ONE_COLUMN
+    if len(filled) == 1:  # a list as typed or pasted: in brackets, or with Chinese commas
+        line = (
+            re.sub("[，、；]", ",", filled[0]).strip().strip("[]").rstrip(".。").strip()
+            or filled[0]
+        )
+        top, filled = top.replace(filled[0], line), [line]
     if separator is None:
         separator = _find_separator(filled[:TOP])
     elif separator not in (*SEPARATORS, *SEPARATORS.values()):

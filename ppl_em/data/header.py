@@ -12,6 +12,10 @@ Rows = dict[int, list[str]]  # the cells of each row that is not empty, by its n
 Kinds = dict[int, set[str | None]]  # the kinds of value in each column that holds values
 
 _SLIP = re.compile(r"\W?\d[\d\W]*\w?|#[A-Z/0]+[!?]|[-+]?(?i:inf|infinity)")
+# A lone cell that is more like a value with a slip in it than like the name of a column.
+_MISTYPED = re.compile(
+    r".*\s[-\d.,]+|[-+]?\d+[.,/].*|[Ol]|(?=.*[HT正反].*[HT正反])[HT正反]*.?[HT正反]*"
+)
 
 
 def find_start(
@@ -40,11 +44,18 @@ def find_start(
         return filled[row] == 1 and bool(top[row][0])
 
     above = [row for row in top if row < first and not is_title(row)]
+    if spaced and header is None and first - 1 in top and first - 1 not in above:
+        last = [cell for cell in top[first - 1] if cell][-1]
+        if len(last) > 1 and spelling.trial(last) and not last.isdigit():
+            raise InputError(
+                f"row {first - 1} ends in flips, but has more or fewer words than the rows below; "
+                "put names in quotation marks, or separate the columns with commas"
+            )
     headers = [row for row in above if known[row] or likeness[row] < 0.5]
     if headers and header is not False:
         found = max(headers, key=lambda row: (known[row], row))
         alone = filled[found] == 1 and not known[found]
-        if header is None and alone and re.search(r"\s[-\d.,]+$", "".join(top[found])):
+        if header is None and alone and _MISTYPED.fullmatch("".join(top[found])):
             raise _doubt(found)
         return found, found + 1
     first = min([first, *above])

@@ -57,6 +57,8 @@ def from_table(table: Table, layout: str, name: str, flips: int | None, choices:
     else:
         values = _measurements(roles, layout)
     check_values(layout, values, table.rows.index)
+    if layout != "latent-class":
+        _refuse_unlabelled_total(roles, next(iter(values.values())))
     counts = _counts(roles, values)
     labels, label_names = columns.labels(roles["component"]) if "component" in roles else (None, ())
 
@@ -102,10 +104,46 @@ def _possible_counts(roles: Roles, values: dict[str, Array]) -> list[str]:
         names = roles.numeric()
     else:
         names = roles.called("n")
+        if not names and len(roles.table.rows) <= 10 * TOP and _looks_tabulated(roles, values):
+            names = [name for name in roles.numeric() if _could_be_counts(roles.table.sample(name))]
     if "flips" in values and names and names == roles.called("n"):
         n = columns.numbers(roles.table.rows[names[0]], roles.table.style, whole=True)
         return [] if np.array_equal(n, values["flips"]) else names
     return names
+
+
+def _looks_tabulated(roles: Roles, values: dict[str, Array]) -> bool:
+    """Whether each outcome is listed once: in order, or too many of them for that to be chance."""
+    rows = roles.table.rows
+    if not roles.numeric() or len(rows) < 2 or np.ptp(values.get("flips", 0)) > 0:
+        return False
+    if written := roles.taken.get("sequence") or roles.taken.get("items"):
+        possible = 2 ** int(min(values["flips"][0] if "flips" in values else len(written), 60))
+        crowded = 2 * len(rows) > possible or len(rows) ** 2 > 6 * possible
+        complete = not any(np.isnan(column).any() for column in values.values())
+        return crowded and complete and not rows[written].duplicated().any()
+    outcomes = values["heads" if "heads" in values else "value"]
+    steps = np.diff(outcomes)
+    enough = len(rows) > 2 or ("flips" in values and values["flips"][0] == 1)
+    in_order = (steps > 0).all() or (steps < 0).all()
+    return bool(enough and in_order and not (outcomes % 1).any())
+
+
+def _could_be_counts(cells: list[str]) -> bool:
+    numbers = np.array([spelling.number(cell, ".") for cell in cells])
+    return bool(((numbers >= 0) & (numbers % 1 == 0)).all() and not counts_up(numbers))
+
+
+def _refuse_unlabelled_total(roles: Roles, outcomes: Array) -> None:
+    """A last row that adds up the others, and lacks the name that they have."""
+    rows = roles.table.rows
+    if len(rows) > 2 and outcomes[-1] == outcomes[:-1].sum() > 0:
+        for name in roles.unused():
+            blank = columns.cells_matching(rows[name], "")
+            if blank[-1] and not blank[:-1].any():
+                columns.refuse(
+                    rows[name], blank, "and the row is the sum of those above it; name or delete it"
+                )
 
 
 def _measurements(roles: Roles, layout: str) -> dict[str, Array]:

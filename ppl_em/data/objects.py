@@ -15,7 +15,7 @@ from ppl_em.data.layouts import HasLayout, from_table, layout_of
 from ppl_em.data.observations import Array, Data, Source, collapse
 from ppl_em.data.reading import read
 from ppl_em.data.roles import Choices
-from ppl_em.data.table import Table, column_names
+from ppl_em.data.table import Table, column_names, has_totals
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS, within_limit
 
@@ -138,6 +138,11 @@ def _as_table(obj: Any) -> Table:
 
     named = list(obj.columns) != list(range(obj.shape[1]))
     has_names = named and any(obj.index.names)  # as groupby and value_counts leave them
+    if not has_names and obj.index.nlevels == 1 and has_totals(obj.index):
+        obj, has_names = (
+            obj.set_axis([each if isinstance(each, str) else "row" for each in obj.index]),
+            True,
+        )
     rows = obj.reset_index(allow_duplicates=True) if has_names else obj.copy()
     rows.columns = column_names([str(name).strip() if named else "" for name in rows.columns])
     rows.index = pd.RangeIndex(1, len(rows) + 1)

@@ -17,9 +17,11 @@ from ppl_em.errors import InputError
 
 _TOTAL = (
     r"(?:(?:.* |sub-?)?totals?|sum|totale|totaal|summe|gesamt|somme|suma|итого"
-    r"|合计|总计|小计|合計|總計) *(?:[:：(].*)?"
+    r"|合计|总计|小计|合計|總計) *(?:[:：(].*|\.)?"
 )
-_MEAN = r"(?:mean|average|avg|median|sd|平均值?):?"  # might also be a grade, so never skipped
+# These might also be a name or a grade, so they are asked about and never skipped.
+_PERHAPS_TOTAL = r"(?:grand |sub-?)?totals?\W.*|sum of .*"
+_SUMMARY = r"(?:all|overall|mean|average|avg|median|sd|max(?:imum)?|min(?:imum)?|平均值?):?"
 _REMARK = r"(?:# |```|(?:sources?|notes?):).*"
 
 
@@ -55,7 +57,10 @@ def find_table(
     body = slice(first_row - 1, len(grid) - filled[::-1].argmax())
     rows, filled = grid.iloc[body], filled[body]
     if rows.empty:
-        raise InputError(f"there are no rows of data under the header in row {header_row}")
+        raise InputError(
+            f"there are no rows of data under the header in row {header_row}; "
+            "if that row is the data, take out all but its values"
+        )
     titles = [row for row in top if row < first_row and row != header_row]
 
     headers = top[header_row] if header_row else [""] * grid.shape[1]
@@ -106,6 +111,12 @@ def column_names(headers: list[str]) -> list[str]:
     return list(names)
 
 
+def has_totals(labels: pd.Index) -> bool:
+    """Whether a frame's row labels mark a sum, as `frame.loc["Total"] = frame.sum()` does."""
+    pattern = f"{_TOTAL}|{_PERHAPS_TOTAL}|{_SUMMARY}"
+    return labels.dtype.kind == "O" and bool(cells_matching(labels.to_series(), pattern).any())
+
+
 def without_totals(table: Table) -> Table:
     """Drop the rows that sum up others."""
     rows, totals = table.rows, np.zeros(len(table.rows), dtype=bool)
@@ -118,9 +129,15 @@ def without_totals(table: Table) -> Table:
         totals |= marked
     table = _without(table, totals, "a total, not an observation")
     for name in texts:
-        last = table.rows[name].iloc[-1:]
-        if (doubtful := cells_matching(last, _MEAN)).any():
-            refuse(last, doubtful, cause)
+        cells = table.rows[name]
+        if name == rows.columns[0] and (doubtful := cells_matching(cells, _PERHAPS_TOTAL)).any():
+            refuse(cells, doubtful, cause)
+        for end, pattern in ((cells.iloc[-1:], _SUMMARY), (cells.iloc[:1], "all|overall")):
+            # A word that is all through the column is a category, not a summary.
+            if (doubtful := cells_matching(end, pattern)).any() and (
+                cells == end.iloc[0]
+            ).sum() == 1:
+                refuse(end, doubtful, cause)
     return table
 
 

@@ -90,3 +90,14 @@ def test_inputs_are_neither_changed_nor_shared():
 def test_data_passes_through():
     data = ppl_em.example("galaxies")
     assert as_data(data) is data
+
+
+def test_a_total_in_a_frames_index_is_not_an_observation(observed):
+    frame = pd.DataFrame({"value": [3, 4]})
+    frame.loc["Total"] = frame.sum()
+
+    assert observed(ppl_em.as_data(frame, "poisson")) == {(3, 1): 1, (4, 1): 1}
+    assert observed(ppl_em.as_data(frame["value"].rename(None), "poisson")) == {
+        (3, 1): 1,
+        (4, 1): 1,
+    }

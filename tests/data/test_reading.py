@@ -188,3 +188,8 @@ def test_a_total_under_many_distinct_ids_is_skipped(read_text):
     data = read_text(f"id,heads,flips\n{rows}\n TOTAL ,1500,6000\n")
     assert data.observations == 1500
     assert data.rows["id"].iloc[7] == "00007"
+
+
+@pytest.mark.parametrize("text", ["1，1，0，1", "正、正、反、正", "[1, 1, 0, 1]", "H H T H."])
+def test_a_typed_list_is_so_many_single_flips(text, read_text, observed):
+    assert observed(read_text(text)) == {(1, 1): 3, (0, 1): 1}

@@ -39,6 +39,16 @@ COINS = [
     ('heads,flips,note\n1,4,ok\n2,4,"open\n', "row 3 opens a quotation mark"),
     ('heads,flips,note\n1,4,ok\n2,4,"\n3,4,"\n', "row 3 opens a quotation mark"),
     ("heads;flips\n1;1.000\n2;2.000\n", "row 2: .*--decimal"),
+    ("Heads,6\nTails,4\n", "may say how often"),
+    ("sequence,number\nHH,30\nHT,45\nTT,25\n", "may say how often"),
+    ("heads,flips,families\n2,2,30\n1,2,45\n0,2,25\n", "may say how often"),
+    ("heads,flips,students\n3,10,2\n5,10,7\n6,10,4\n", "may say how often"),
+    ("name,heads,flips\na,3,10\nb,4,10\nTotal heads,7,10\n", "row 4: .*sum up"),
+    ("name,heads,flips\nAll,7,20\na,3,10\nb,4,10\n", "row 2: .*sum up"),
+    ("HHX\nHTT\nTTT\nHHH\n", "row 1 may be a header or data"),
+    ("7/1O\n3/10\n4/10\n", "row 1 may be a header or data"),
+    ("O\n1\n0\n1\n", "row 1 may be a header or data"),
+    ("Ann Lee HHT\nBo HTT\nCy TTT\nDi TTH\n", "row 1 ends in flips"),
     ("heads,flips\n", "no rows"),
     ("", "no rows"),
 ]
@@ -56,6 +66,11 @@ OTHERS = [
     ("latent-class", "a,b\n1,2\n2,2\n1,1\n", "row 3: column 'a' .*--column items"),
     ("latent-class", "a b c\n1 0 1\n0 1\n", "row 3: .*write NA"),
     ("latent-class", "1,0,34\n0,1,12\n", "--column items"),
+    ("normal", "4.1 cm\n2.2\n3.3\n", "row 1 may be a header or data"),
+    ("normal", "who,value\na,1\nb,3\nMean,2\nMax,3\nMin,1\n", "sum up"),
+    ("poisson", "site,value\na,3\nb,4\nc,5\n,12\n", "row 5: .*sum of those above"),
+    ("poisson", "value,days\n0,9\n1,4\n2,3\n5,1\n", "may say how often"),
+    ("latent-class", "A,B,patients\n0,0,30\n1,0,12\n1,1,25\n", "may say how often"),
     ("gamma", "1\n", "--family"),
 ]
 
