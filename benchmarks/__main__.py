@@ -8,7 +8,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import em, features, whole
+from benchmarks import alarms, em, features, whole
 from benchmarks.measure import Skipped
 
 BENCHMARKS = {
@@ -27,6 +27,7 @@ BENCHMARKS = {
     "reading": [whole.reading],
     "features": [features.features],
     "others": [features.others],
+    "alarms": [alarms.false_alarms],
 }
 
 

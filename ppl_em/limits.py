@@ -24,10 +24,10 @@ LIMITS = {
 }
 
 
-def within_limit(name: str, value: int, least: int = 1) -> int:
-    """Return `value` if it is a whole number from `least` up to the limit called `name`."""
+def within_limit(name: str, value: int, least: int = 1, called: str = "") -> int:
+    """Return `value` if it is a whole number from `least` up to the limit `name`."""
     if not isinstance(value, Integral) or not least <= value <= LIMITS[name]:
         raise InputError(
-            f"{name} must be a whole number from {least} to {LIMITS[name]:,}, not {value}"
+            f"{called or name} must be a whole number from {least} to {LIMITS[name]:,}, not {value}"
         )
     return int(value)

@@ -11,6 +11,7 @@ import pandas as pd
 from ppl_em import progress
 from ppl_em.analysis import exact
 from ppl_em.analysis.bootstrap import SCHEDULE, resamples
+from ppl_em.analysis.findings import only_spikes
 from ppl_em.analysis.loo import leave_one_out
 from ppl_em.analysis.phrases import counted, listing, number
 from ppl_em.analysis.posterior import draw_posterior, map_em, real_modes
@@ -99,7 +100,9 @@ def _score(
         row["log_evidence"] = exact.log_evidence(model)
     if model.mixture.unidentified(model.cells):
         return row | {"eligible": False, "note": "not identified"}
-    if spare_components(fit):
+    if only_spikes(fit):
+        notes, row["eligible"] = ["every better fit is a spike"], False
+    elif spare_components(fit):
         notes, row["eligible"] = [f"a {model.mixture.family.words.component} is spare"], False
     else:
         notes, row["eligible"] = [] if fit.converged else ["EM did not converge"], True
@@ -120,7 +123,7 @@ def _score(
         row["elpd_loo"], row["elpd_se"], row["largest_pareto_k"] = leave_one_out(
             model, draws.params
         )
-        if draws.worst_r_hat > 1.05 or draws.divergences:
+        if not draws.roughly_right:
             notes.append(f"LOO is rough ({draws.verdict})")
         if row["largest_pareto_k"] > 0.7:
             notes.append("LOO is unreliable (Pareto k above 0.7)")

@@ -19,9 +19,10 @@ from ppl_em.analysis.results import Analysis, Predictions
 from ppl_em.analysis.uncertainty import quadratic, uncertainty
 from ppl_em.bayes.draws import Draws
 from ppl_em.em.fit import EMOptions, run_em, split_options
-from ppl_em.em.result import Estimate
+from ppl_em.em.optima import same_height
+from ppl_em.em.result import Estimate, Fit
 from ppl_em.limits import DEFAULT_SEED, within_limit
-from ppl_em.model.labels import relabel
+from ppl_em.model.labels import alike
 from ppl_em.model.parameters import select
 from ppl_em.model.simulate import draw_rows
 from ppl_em.model.specify import Model
@@ -43,7 +44,7 @@ def assess(
     seed, use_prior = settings.get("seed", DEFAULT_SEED), bool(options.get("prior"))
     within_limit("bootstrap", bootstrap, least=0)
     with progress.task("Climbing by EM"):
-        fit = run_em(model, use_prior=use_prior, **settings)
+        fit = _climb(model, use_prior, settings)
     predictions = _predict(model, {"map" if use_prior else "mle": fit}, None, seed)
     if use_prior:
         analysis = Analysis(model, seed, predictions, map=fit, laplace=quadratic(fit)[0])
@@ -72,18 +73,17 @@ def compare(
     check_sampling(model, chains, draws)
     within_limit("bootstrap", bootstrap or 0, least=0)
     with progress.task("Climbing by EM"):
-        mle = run_em(model, **settings)
+        # The likelihood knows nothing of a prior that tells the components apart.
+        blind = model.with_strength(1)
+        partial = len(alike(model.mixture)) > len(alike(blind.mixture))
+        mle = _climb(blind if partial else model, False, settings)
         guide = map_em(model, seed, mle)
+        if partial and model.start is None:
+            mle = mle.ordered_like(guide.params)
     spread = uncertainty(mle, refits=bootstrap, seed=seed)
 
-    # A given start, or a tie between equally good fits, decides the order for every method.
-    like = mle.params
-    mode = None
-    if model.mixture.has_mode(model.cells):
-        alone = model.start is not None
-        mode = find_map(model, run_em(model, use_prior=True) if alone else guide, seed, alone=alone)
-        if not alone:
-            mode = replace(mode, params=relabel(model.mixture, mode.params, like))
+    like = mle.params  # every method lists the components in this order
+    mode = find_map(model, guide, like, seed) if model.mixture.has_mode(model.cells) else None
     sampled = draw_posterior(
         model, real_modes(guide), like=like, chains=chains, draws=draws, seed=seed
     )
@@ -98,12 +98,23 @@ def compare(
             exact=None if exact.obstacle(model) else exact.solve(model, like),
             uncertainty=spread,
             laplace=quadratic(mode)[0] if mode else None,
-            pulls=prior_pull(mle, sampled, seed),
+            pulls=prior_pull(model, mle, sampled, seed),
         )
         call = _call(
             "compare", components, options, chains=chains, draws=draws, bootstrap=bootstrap
         )
         return _conclude(analysis, LIBRARIES + BAYES_LIBRARIES, call)
+
+
+def _climb(model: Model, use_prior: bool, settings: dict[str, Any]) -> Fit:
+    """Run EM; and if it ran from a given start, see whether it could have ended higher."""
+    fit = run_em(model, use_prior=use_prior, **settings)
+    if model.start is None or not fit.converged:
+        return fit
+    seed = settings.get("seed", DEFAULT_SEED)
+    best = run_em(replace(model, start=None), use_prior=use_prior, seed=seed)
+    gap = best.objective - fit.objective
+    return replace(fit, shortfall=gap) if gap > 100 * same_height(best.objective) else fit
 
 
 def _predict(
@@ -115,7 +126,7 @@ def _predict(
         name: predictive.expected(model, each.params, bins) for name, each in estimates.items()
     }
     first = next(iter(estimates))
-    settled = estimates[first].converged
+    settled = estimates[first].at_top
     misfit = predictive.misfit(bins, expected[first].sum(axis=0), rng) if settled else None
     if draws is None:
         return Predictions(bins, expected, misfit)

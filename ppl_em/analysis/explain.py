@@ -29,18 +29,18 @@ def _what_was_found(analysis: Analysis, table: pd.DataFrame, codes: set[str]) ->
     overall = f"The {words.overall} is {number(float(mixture.overall(fit.params)), precision)}."
     rows = counted(analysis.data.observations, words.observation)
     if not fit.converged:
-        return (
-            f"EM has not reached a maximum for these {rows}, so its numbers are not estimates yet."
-        )
+        return f"EM has not reached a maximum for {rows}, so its numbers are not estimates yet."
+    if not fit.at_top:
+        return f"From this start EM stops below the highest maximum for {rows}. {overall}"
     if isinstance(fit, Fit) and only_spikes(fit):
         return (
-            f"Maximum likelihood cannot split these {rows} among {mixture.components} "
+            f"Maximum likelihood cannot split {rows} among {mixture.components} "
             f"{words.components}: one always shrinks to a spike. {overall}"
         )
     if "collapsed" in codes:
         return (
-            f"These {rows} show no sign of {mixture.components} different {words.components}: "
-            f"fewer explain them just as well as this fit. {overall}"
+            f"There is no sign of {mixture.components} different {words.components} in {rows}: "
+            f"fewer explain the data just as well as this fit. {overall}"
         )
     method = "Maximum likelihood" if analysis.mle else "MAP-EM"
     first = mixture.family.parameters[0]
@@ -87,8 +87,11 @@ def _mle_against_map(analysis: Analysis, table: pd.DataFrame, codes: set[str]) -
     if not analysis.map:
         return "The prior makes the density unbounded at the edge, so no finite MAP exists."
     apart = _differences(table, "mle", "map")
-    if apart and not analysis.mle.converged:
-        return f"The MAP is where the climb ends: there {_instance(table, apart, 'mle', 'map')}."
+    if apart and not analysis.mle.at_top:
+        return (
+            "The MAP is at the top of the highest hill: there "
+            f"{_instance(table, apart, 'mle', 'map')}."
+        )
     if only_spikes(analysis.mle):
         return "The prior rules out a spread of zero, so the MAP exists where the MLE does not."
     if not analysis.mixture.flat:
@@ -121,7 +124,7 @@ def _peak_against_mean(analysis: Analysis, table: pd.DataFrame, codes: set[str])
     assert analysis.draws
     peak, name = ("map", "MAP") if analysis.map else ("mle", "MLE")
     if not analysis.draws.mixed:
-        return "The sampled posterior cannot be compared with them, as its chains disagree."
+        return "The sampled posterior cannot be compared with them, as it is not to be trusted."
     if not (apart := _differences(table, peak, "mean", noise=3)):
         return f"The posterior mean agrees with the {name}: the posterior is nearly symmetric."
     masses = analysis.draws.mode_masses
@@ -132,8 +135,11 @@ def _peak_against_mean(analysis: Analysis, table: pd.DataFrame, codes: set[str])
             "posterior averages along it as the prior directs."
         )
     if masses is not None and np.sort(masses)[-2] > 0.02:
-        shares = listing(f"{mass:.0%}" for mass in masses if mass >= 0.005)
-        cause = f"several modes, holding {shares} of the mass: the mean lies between them"
+        first, second = np.sort(masses)[:-3:-1]
+        cause = (
+            f"several modes, the largest two with {first:.0%} and {second:.0%} of the mass: "
+            "the mean lies between them"
+        )
     elif "boundary" in codes:
         cause = "skew: at or near a boundary, the posterior can spread to one side only"
     elif "weakly_identified" in codes:
@@ -145,6 +151,8 @@ def _peak_against_mean(analysis: Analysis, table: pd.DataFrame, codes: set[str])
         cause = (
             "skew: the posterior has a longer tail on one side, which draws the mean from the peak"
         )
+    if "label_switching" in codes:
+        cause += ". Sorting the draws also pushes overlapping components apart"
     if not analysis.map:
         cause = f"the prior, and {cause}"
     return (
@@ -156,7 +164,8 @@ def _peak_against_mean(analysis: Analysis, table: pd.DataFrame, codes: set[str])
 def _sampler(analysis: Analysis, table: pd.DataFrame, codes: set[str]) -> str:
     assert analysis.draws
     if "sampler" in codes:
-        return f"The sampler did not converge ({analysis.draws.verdict})."
+        fault = "disagrees with the exact posterior" if analysis.draws.converged else "fell short"
+        return f"The sampler {fault} ({analysis.draws.verdict})."
     sentence = f"The sampler converged ({analysis.draws.verdict})"
     if analysis.exact:
         worst = table["error_in_mcse"].abs().max()

@@ -12,6 +12,7 @@ from ppl_em.analysis.uncertainty import spare_components, work
 from ppl_em.em.driver import DEGENERATE
 from ppl_em.em.fit import run_em
 from ppl_em.em.result import Fit
+from ppl_em.em.search import MANY_SPIKES
 from ppl_em.errors import InputError
 from ppl_em.model.specify import specify
 
@@ -22,8 +23,9 @@ def _fit(analysis: Analysis) -> Fit:
 
 
 def only_spikes(fit: Fit) -> bool:
-    """Whether EM fell back on its last resort, the start with all components alike."""
-    return len(fit.starts) > 1 and all(start.stop == DEGENERATE for start in fit.starts[:-1])
+    """Whether spikes are so common that EM fell back on a fit with identical components."""
+    spikes = np.mean([start.stop == DEGENERATE for start in fit.starts])
+    return bool(len(fit.starts) > 1 and spikes >= MANY_SPIKES and spare_components(fit))
 
 
 def not_identified(analysis: Analysis) -> Finding | None:
@@ -49,8 +51,8 @@ def degenerate(analysis: Analysis) -> Finding | None:
     if fit.stop == DEGENERATE:
         outcome = "This run ended on one, so its numbers are no estimate."
     elif only_spikes(fit):
-        outcome = "Every start ended on one, so the fit shown has identical components instead."
-    elif spikes >= 0.2 * len(fit.starts):  # a stray few are in the nature of any such likelihood
+        outcome = "Every fit that used them all was one, so the fit shown has identical components."
+    elif spikes >= MANY_SPIKES * len(fit.starts):
         outcome = f"{spikes} of {len(fit.starts)} starts ended on one; the best other fit is shown."
     else:
         return None
@@ -84,7 +86,7 @@ def not_converged(analysis: Analysis) -> Finding | None:
 
 def collapsed(analysis: Analysis) -> Finding | None:
     fit, mixture = _fit(analysis), analysis.mixture
-    if not fit.converged or only_spikes(fit) or not (groups := spare_components(fit)):
+    if not fit.at_top or only_spikes(fit) or not (groups := spare_components(fit)):
         return None
     words, names = mixture.family.words, mixture.names
     facts = [
@@ -102,14 +104,13 @@ def collapsed(analysis: Analysis) -> Finding | None:
         f"A {words.component} is spare: in this fit {listing(facts)}, so "
         f"{enough} the data as well.",
         f"Fit with --components {needed}. How the weight is split means nothing, and sorted "
-        f"posterior draws will show distinct {words.components} even where there are none."
-        + (" Another start may do better." if analysis.model.start is not None else ""),
+        f"posterior draws will show distinct {words.components} even where there are none.",
     )
 
 
 def weakly_identified(analysis: Analysis) -> Finding | None:
     fit, mixture, spread = analysis.mle, analysis.mixture, analysis.uncertainty
-    if not (fit and spread and fit.converged) or mixture.components == 1:
+    if not (fit and spread and fit.at_top) or mixture.components == 1:
         return None
     if mixture.unidentified(analysis.model.cells) or spare_components(fit):
         return None
@@ -151,7 +152,7 @@ def weakly_identified(analysis: Analysis) -> Finding | None:
 def _gain_over_fewer(analysis: Analysis, fit: Fit) -> float | None:
     """What the last component adds to the log-likelihood, if that is within the reach of chance."""
     mixture = analysis.mixture
-    if mixture.fixed or mixture.labelled or analysis.model.start is not None:
+    if mixture.fixed or mixture.labelled:
         return None
     fewer = specify(analysis.data, mixture.components - 1, family=mixture.family)
     try:
@@ -182,6 +183,13 @@ def boundary(analysis: Analysis) -> Finding | None:
 
 def local_optima(analysis: Analysis) -> Finding | None:
     fit = _fit(analysis)
+    if fit.shortfall:
+        return Finding(
+            "local_optima",
+            f"From this start EM stopped at a lesser peak or a saddle, {number(fit.shortfall)} "
+            "below the highest maximum.",
+            "Leave out --start, and the best of many starts is shown.",
+        )
     if not fit.converged or len(real_modes(fit)) == 1:
         return None
     best, *others = fit.optima
@@ -223,8 +231,8 @@ def sampler(analysis: Analysis) -> Finding | None:
     )
     return Finding(
         "sampler",
-        f"The sampler fell short after {counted(len(draws.attempts), 'attempt')}: {draws.verdict}, "
-        f"where R-hat under 1.01, ESS over 400 and no divergences are wanted.{off}",
+        f"The sampler fell short after {counted(len(draws.attempts), 'attempt')}: {draws.verdict}."
+        f"{off} It needs R-hat under 1.01, ESS over 400, no divergences and every mode.",
         "Do not trust the sampled posterior. Raise --draws, fit fewer "
         "components, or give a stronger prior.",
     )
@@ -256,7 +264,7 @@ def prior_sensitive(analysis: Analysis) -> Finding | None:
         shifts = [
             np.where(np.isnan(table["mcse"]), 0, np.abs(pull.mean - mean) / sd) for pull in mild
         ]
-    if not mild or np.max(shifts) < 0.4:
+    if not mild or np.max(shifts) < 0.5:
         return None
     which, row = np.unravel_index(np.argmax(shifts), np.shape(shifts))
     pull = mild[which]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,23 +15,26 @@ from ppl_em.em.problem import Problem
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.step import e_step, log_likelihood
 from ppl_em.limits import DEFAULT_SEED, within_limit
-from ppl_em.model.labels import relabel
+from ppl_em.model.labels import alike, relabel
 from ppl_em.model.parameters import Params, select
+from ppl_em.model.priors import Prior
 from ppl_em.model.specify import Model, ModelOptions, specify
 
-MOST_MODES = 6
+SURE_MODES = 6  # always sampled; others only until they account for nearly all the height
+MOST_MODES = 24
 NEGLIGIBLE = 10  # a mode this much lower in log density than the best is not given a chain
 
 
 def map_em(model: Model, seed: int, mle: Fit | None = None, starts: int | None = None) -> Fit:
-    """The posterior's modes by EM; under the default prior, if this one has no finite mode.
+    """The posterior's modes by EM; on the sampler's scale, if it has no finite mode on its own.
 
     Under a flat prior they are the likelihood's, so a full search for the `mle` serves again.
     """
     model = Model(model.data, model.mixture)  # from every start, whatever the user's was
     if not model.mixture.has_mode(model.cells):
-        model = model.with_strength(1)
-    if mle and model.mixture.flat and mle.model.start is None and not mle.plain:
+        prior = model.mixture.prior
+        model = model.with_prior(Prior(prior.weights.inward(), prior.components.inward()))
+    elif mle and model.mixture.flat and mle.model.start is None and not mle.plain:
         return mle
     return run_em(model, use_prior=True, starts=starts, seed=seed)
 
@@ -60,31 +64,37 @@ def real_modes(fit: Fit) -> list[Params]:
     """The fit itself, then the other optima that could hold any mass."""
     problem = Problem(fit.model.mixture, fit.model.cells, fit.log_posterior is not None)
     height = fit.starts[fit.winner].objective
+    # With a spare component a fit is only a saddle, unless it matters which one is spare.
+    distinct = len(alike(problem.mixture)) > 1 and problem.use_prior
     rivals = [
-        optimum.params
+        optimum
         for optimum in fit.optima[int(fit.converged) :]
         if optimum.objective > height - NEGLIGIBLE
-        and not spare(problem, problem.packing.pack(optimum.params))
+        and (distinct or not spare(problem, problem.packing.pack(optimum.params)))
     ]
-    return [fit.params, *rivals][:MOST_MODES]
+    masses = np.exp(np.array([height, *(each.objective for each in rivals)]) - height).cumsum()
+    needed = max(SURE_MODES, int(np.searchsorted(masses, 0.99 * masses[-1])) + 1)
+    return [fit.params, *(each.params for each in rivals)][:needed]
 
 
-def find_map(model: Model, guide: Fit, seed: int, *, alone: bool = False) -> Estimate:
-    """Maximise the PyMC density from EM's optima and points around them, or from the fit alone."""
+def find_map(model: Model, guide: Fit, like: Params, seed: int) -> Estimate:
+    """Maximise the PyMC density from EM's optima and from points around them.
+
+    If there is a given start, its end comes first, and so wins where a ridge makes it a tie.
+    """
     from ppl_em.bayes.density import Density
     from ppl_em.bayes.mode import find_mode
 
     mixture, density = model.mixture, Density(model)
-    modes = stack([guide.params] if alone else real_modes(guide))
+    own = [] if model.start is None else [run_em(model, use_prior=True).params]
+    modes = stack([*own, *real_modes(guide)[:SURE_MODES]])
     around = density.to_points(scatter(model, modes, np.random.default_rng(seed), size=12))
-    starts = [density.to_points(modes), *([] if alone else around[:2])]
+    starts = [density.to_points(modes), *around[:2]]
     scale = np.minimum(around[:, 0].std(axis=0), np.ptp(around[:, 0], axis=0) / 3)
     params, _, converged = find_mode(density, np.concatenate(starts), scale)
 
     point = snap_to_edges(Problem(mixture, model.cells, True), mixture.packing.pack(params)[None])
-    params = mixture.packing.unpack(point[0])
-    if not alone:
-        params = relabel(mixture, params, guide.params)
+    params = relabel(mixture, mixture.packing.unpack(point[0]), like)
     height = float(log_likelihood(mixture.family, model.cells, params))
     return Estimate(model, params, height, height + float(mixture.log_prior(params)), converged)
 
@@ -107,20 +117,24 @@ def draw_posterior(
     from ppl_em.bayes.sample import sample_posterior
 
     rng = np.random.default_rng(seed)
-    centres = relabel(model.mixture, stack(modes), like)
+    most = MOST_MODES if retry else SURE_MODES
+    centres = relabel(model.mixture, stack(modes[:most]), like)
 
     def near(homes: Indices) -> Params:
         return select(scatter(model, select(centres, homes), rng), 0)
 
-    return sample_posterior(
+    retry = retry and len(modes) <= most  # more work would not bring the others back
+    drawn = sample_posterior(
         Density(model), centres, near, chains=chains, draws=draws, retry=retry, rng=rng
     )
+    return replace(drawn, modes_left_out=len(modes[most:]))
 
 
 def check_sampling(model: Model, chains: int, draws: int) -> None:
     within_limit("chains", chains, least=2)
     within_limit("draws", draws, least=20)
-    within_limit("sampled numbers", chains * draws * len(model.mixture.quantities))
+    numbers = chains * draws * len(model.mixture.quantities)
+    within_limit("sampled numbers", numbers, called="chains × draws × parameters")
 
 
 def sample(

@@ -12,6 +12,7 @@ from ppl_em.bayes.draws import Draws
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Fit
 from ppl_em.model.labels import alike, relabel
+from ppl_em.model.specify import Model
 
 STRENGTHS = {"default": 1, "weak": 2, "strong": 20}
 LEAST_KEPT = 0.08  # the share of the draws' worth that must survive reweighting
@@ -31,9 +32,9 @@ class Pull:
     reliable: bool
 
 
-def prior_pull(mle: Fit, draws: Draws, seed: int) -> tuple[Pull, ...]:
+def prior_pull(model: Model, mle: Fit, draws: Draws, seed: int) -> tuple[Pull, ...]:
     """Reweight the draws to each prior, or sample afresh where too few of them would count."""
-    model, like = mle.model, mle.params
+    like = mle.params
     pooled = {name: value.reshape(-1, *value.shape[2:]) for name, value in draws.params.items()}
     pulls = []
     for name, strength in STRENGTHS.items():
@@ -50,7 +51,7 @@ def prior_pull(mle: Fit, draws: Draws, seed: int) -> tuple[Pull, ...]:
             )
             values = model.mixture.measure(fresh.params).reshape(-1, len(model.mixture.quantities))
             shares = np.full(len(values), 1 / len(values))
-            method, reliable = "sampled", fresh.worst_r_hat < 1.05 and not fresh.divergences
+            method, reliable = "sampled", fresh.roughly_right
         limits = np.quantile(values, [0.025, 0.975], axis=0, weights=shares, method="inverted_cdf")
         mode = model.mixture.measure(relabel(other.mixture, guide.params, like))
         name = "flat" if other.mixture.flat else name

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.analysis.posterior import real_modes
+from ppl_em.analysis.posterior import SURE_MODES, real_modes
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.driver import Schedule, climb
 from ppl_em.em.problem import Problem
 from ppl_em.em.result import Fit
 from ppl_em.em.starts import even_start, off_edges
-from ppl_em.model.labels import alike, standard_order
+from ppl_em.model.labels import alike, needs_matching, standard_order
+from ppl_em.model.parameters import Params, select
 
 Z = 1.959963984540054  # the 95% limit of the root deviance, √(2 · drop in log-likelihood)
 FIRST_OFFSETS = np.array([0.35, 0.7, 1.1, 1.5, 1.9, 2.3, 2.8, 3.5])  # in standard errors
@@ -56,6 +57,14 @@ class _Side:
             return distance
         return min(-self.gap * np.log1p(-min(distance / self.gap, 1 - 1e-9)), FURTHEST * self.gap)
 
+    def record(self, offset: float, root: float, point: Array) -> None:
+        if offset not in self.offsets:
+            self.offsets.append(offset)
+            self.roots.append(root)
+            self.points.append(point)
+        elif root < self.roots[place := self.offsets.index(offset)]:
+            self.roots[place], self.points[place] = root, point
+
     def bracket(self) -> tuple[int, int | None]:
         """The furthest point inside the interval, and the next one out."""
         order = np.argsort(self.offsets)
@@ -82,7 +91,7 @@ def profile(fit: Fit, errors: Array | None = None) -> Profile:
     mixture = fit.model.mixture
     packing, thorough = mixture.packing, len(fit.model.cells) <= 500
     best = packing.pack(fit.params)
-    rivals = [packing.pack(each) for each in real_modes(fit)[1:]]
+    rivals = [packing.pack(each) for each in real_modes(fit)[1:SURE_MODES]]
     units = 0.15 * packing.units(best)
     if errors is not None:
         units = np.where(errors[:-1] > 0, errors[:-1], units)
@@ -94,7 +103,7 @@ def profile(fit: Fit, errors: Array | None = None) -> Profile:
         for edge in (packing.bounds[0][entry], packing.bounds[1][entry])
         if edge != best[entry]
     ]
-    reducible = thorough and _nearly_reducible(fit)
+    fewer = _with_one_fewer(fit) if thorough else None
     requests = []
     for side in sides:
         offsets = list(side.unit * (FIRST_OFFSETS if thorough else FIRST_OFFSETS[2::2]))
@@ -104,10 +113,13 @@ def profile(fit: Fit, errors: Array | None = None) -> Profile:
             side.offset(v) for v in values if (v > side.centre) == (side.edge > side.centre)
         ]
         requests += [(side, offset) for offset in offsets]
-    for _ in range(14):
-        _evaluate(fit, requests, rivals, reducible)
+    for _ in range(20):
+        _evaluate(fit, requests, rivals, fewer)
         crossings = [(side, *side.crossing()) for side in sides]
         requests = [(side, offset) for side, offset, settled in crossings if not settled]
+        if fewer is not None:  # the point outside may only have missed a better fit found since
+            outers = [(side, side.bracket()[1]) for side, _ in requests]
+            requests += [(side, side.offsets[outer]) for side, outer in outers if outer is not None]
         # The curve goes on beyond the interval, until it has all but vanished.
         requests += [
             (side, 1.4 * max(side.offsets))
@@ -130,7 +142,7 @@ def profile(fit: Fit, errors: Array | None = None) -> Profile:
 
 
 def _evaluate(
-    fit: Fit, requests: list[tuple[_Side, float]], rivals: list[Array], reducible: bool
+    fit: Fit, requests: list[tuple[_Side, float]], rivals: list[Array], fewer: Params | None
 ) -> None:
     """Maximise at every requested offset in one batch, each from several starts."""
     mixture = fit.model.mixture
@@ -141,10 +153,11 @@ def _evaluate(
         parameter, (component, *_) = packing.entries[side.entry]
         pin = np.full(len(even), np.nan)
         pin[packing.slices[parameter.name] if parameter.shared else side.entry] = side.value(offset)
-        nearest = side.points[np.abs(np.array(side.offsets) - offset).argmin()]
-        own = [off_edges(problem, each, even) for each in (nearest, *rivals)]
-        if reducible:
+        inward = np.argmax([each if each < offset else -1 for each in side.offsets])
+        own = [off_edges(problem, each, even) for each in (side.points[inward], *rivals)]
+        if fewer is not None:
             own += _simpler(fit, side.entry < mixture.components, component)
+            own += _inserted(fit, fewer) if mixture.components > 2 else []
         starts += own
         pinned += [pin] * len(own)
         owners += [number] * len(own)
@@ -156,19 +169,37 @@ def _evaluate(
     for number, (side, offset) in enumerate(requests):
         own_runs = np.flatnonzero(requested == number)
         run = own_runs[np.nan_to_num(heights[own_runs], nan=-np.inf).argmax()]
-        side.offsets.append(offset)
-        side.roots.append(np.sqrt(2 * max(fit.log_likelihood - heights[run], 0)))
-        side.points.append(runs.points[run])
+        side.record(
+            offset, np.sqrt(2 * max(fit.log_likelihood - heights[run], 0)), runs.points[run]
+        )
 
 
-def _nearly_reducible(fit: Fit) -> bool:
-    """Whether a fit with one component fewer is high enough to show in a profile."""
+def _with_one_fewer(fit: Fit) -> Params | None:
+    """The best fit with an empty component, if it is high enough to show in a profile."""
     mixture = fit.model.mixture
     starts = [start for k in range(mixture.components) for start in _simpler(fit, False, k)]
     if not starts:
-        return False
+        return None
     runs = climb(Problem(mixture, fit.model.cells), np.array(starts), Schedule(patience=0))
-    return bool(runs.merit.max() > fit.log_likelihood - 8)
+    high = runs.merit.max() > fit.log_likelihood - 8
+    return mixture.packing.unpack(runs.points[runs.merit.argmax()]) if high else None
+
+
+def _inserted(fit: Fit, fewer: Params) -> list[Array]:
+    """Starts that keep the smaller fit whole, and add a small component or split one in two."""
+    mixture, count = fit.model.mixture, fit.model.mixture.components
+    used = np.delete(np.arange(count), fewer["weights"].argmin())
+    used = used[mixture.family.mean(fewer)[used].argsort()]
+    ranks = mixture.family.mean(fit.params).argsort().argsort()
+    starts = []
+    for doubled in range(count - 1):
+        for shares in ([0.5, 0.5], [0.02, 0.98], [0.98, 0.02]):
+            params = select(fewer, np.insert(used, doubled, used[doubled]))
+            params["weights"][doubled : doubled + 2] *= shares
+            point = mixture.packing.pack(select(params, ranks))
+            # A little of the full fit parts the twins, each towards its own side.
+            starts.append(0.95 * point + 0.05 * mixture.packing.pack(fit.params))
+    return starts
 
 
 def _simpler(fit: Fit, twin: bool, component: int) -> list[Array]:
@@ -201,7 +232,7 @@ def _in_place(fit: Fit, points: Array, components: Indices) -> NDArray[np.bool_]
     means, original = mixture.family.mean(params), mixture.family.mean(fit.params)
     ahead = means - means[runs, components, None]
     tied = np.abs(ahead) <= 1e-6 * np.ptp(original)
-    if mixture.family.parameters[0].per_item:
+    if needs_matching(mixture, fit.params):
         matched = standard_order(mixture, params, fit.params)[runs, components] == components
         return matched | ((present & ~tied).sum(axis=1) < peers.sum(axis=1) - 1)
     before = original - original[components, None]

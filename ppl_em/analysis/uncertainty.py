@@ -66,6 +66,8 @@ def obstacles(estimate: Estimate) -> list[str | None]:
         everywhere = "the fit is a spike"
     elif not estimate.converged:
         everywhere = "the fit has not converged"
+    elif not estimate.at_top:
+        everywhere = "a higher maximum exists"
     elif mixture.unidentified(estimate.model.cells):
         everywhere = "not identified"
     elif spare_components(estimate):
@@ -164,7 +166,7 @@ def uncertainty(
             )
 
     determined = {}
-    if mixture.unidentified(cells) and fit.converged:
+    if mixture.unidentified(cells) and fit.at_top:
         known = mixture.family.determined(fit.params, cells)
         determined = {name: wilson(float(value), size) for name, (value, size) in known.items()}
         if overall := determined.get(mixture.family.words.overall):

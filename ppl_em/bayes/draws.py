@@ -30,6 +30,7 @@ class Draws:
     divergences: int
     attempts: tuple[str, ...] = ()  # every run that was made, and how it fared
     mode_masses: Array | None = None  # if modes were weighed
+    modes_left_out: int = 0  # if there were too many to sample them all
 
     @property
     def worst_r_hat(self) -> float:
@@ -41,7 +42,8 @@ class Draws:
 
     @property
     def mixed(self) -> bool:
-        return self.worst_r_hat < LARGEST_R_HAT and self.least_ess > LEAST_ESS
+        settled = self.worst_r_hat < LARGEST_R_HAT and self.least_ess > LEAST_ESS
+        return settled and not self.modes_left_out
 
     @property
     def converged(self) -> bool:
@@ -49,10 +51,16 @@ class Draws:
         return self.mixed and not self.divergences
 
     @property
+    def roughly_right(self) -> bool:
+        """The lower bar for a quick run."""
+        return self.worst_r_hat < 1.05 and not self.divergences and not self.modes_left_out
+
+    @property
     def verdict(self) -> str:
         return (
             f"R-hat {self.worst_r_hat:.3f}, bulk ESS {self.least_ess:,.0f}, "
             f"{self.divergences} divergence{'s' * (self.divergences != 1)}"
+            + (f", but {self.modes_left_out} modes left out" if self.modes_left_out else "")
         )
 
 

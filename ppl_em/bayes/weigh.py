@@ -6,6 +6,7 @@ the model's density measures the mass of each part, and the NUTS draws are kept 
 """
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_t
 
@@ -31,7 +32,9 @@ def weigh_modes(
     params = relabel(mixture, density.to_params(runs.points), like)
     packed = mixture.packing.pack(params).reshape(-1, count * draws, centres.shape[1])
     points = density.to_points(params).reshape(-1, count * draws, density.size)
-    spread = packed.std(axis=(0, 1)) + 1e-300
+    # Distances are in units of the spread within a run, so that no border cuts through a mode.
+    spread = np.median(packed.reshape(-1, draws, centres.shape[1]).std(axis=1), axis=0)
+    spread[~mixture.movable] = 1
 
     chosen, masses = [], np.zeros((len(points), count))
     for chain in range(len(points)):
@@ -57,7 +60,7 @@ def weigh_modes(
 
 
 def _nearest(packed: Array, centres: Array, spread: Array) -> Indices:
-    return np.square((packed[:, None] - centres) / spread).sum(axis=-1).argmin(axis=-1)
+    return cdist(packed / spread, centres / spread).argmin(axis=-1)
 
 
 def _propose(

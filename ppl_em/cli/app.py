@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
@@ -29,6 +30,18 @@ def app() -> None:
     os.environ["PYTENSOR_FLAGS"] = f"cxx=,{os.environ.get('PYTENSOR_FLAGS', '')}"
     # Our matrices are too thin for BLAS threads to pay, and they slow every import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Address space that is only reserved still counts under `ulimit -v`, so reserve little.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if sys.platform == "linux":
+        import ctypes
+
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(-8, 1)  # M_ARENA_MAX: one arena, not 64 MB for each thread
+    # Redirected output is UTF-8 everywhere; a terminal spells out what it cannot show.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
+        )
     # Imports make a great many lasting objects, and collecting among them is time wasted.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -46,6 +59,8 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="ppl-em")
     except InputError as error:
         _fail(str(error), 2)
+    except OSError as error:
+        _fail(str(error), 1)
     except MemoryError:
         _fail("there is not enough memory for this job", 1)
 

@@ -9,15 +9,12 @@ import click
 import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.text import print_json, printable
+from ppl_em.errors import InputError
 
 
 @click.command()
 @click.option(
-    "--truth",
-    default="0.4,0.3,0.7",
-    show_default=True,
-    metavar="W,P,Q",
-    help="K-1 weights, then the parameters.",
+    "--truth", metavar="W,P,Q", help="K-1 weights, then the parameters.  [default: 0.4,0.3,0.7]"
 )
 @opt.number("--trials", default=100, show_default=True, help="Number of rows.")
 @opt.number("--flips", help="Flips per trial.  [default: 10]")
@@ -31,6 +28,10 @@ def simulate(out: Path | None, **options: Any) -> None:
     """Write a CSV of simulated trials."""
     from ppl_em.analysis.folder import write_new_file
 
+    if options["truth"] is None:
+        if options["family"] not in (None, "binomial") or options["components"] not in (None, 2):
+            raise InputError("give --truth: K − 1 weights, then each parameter's values")
+        options["truth"] = "0.4,0.3,0.7"
     family = opt.take_family(options)
     rows = ppl_em.simulate(family=family, **opt.given(options)).rows
     if out is None:

@@ -17,7 +17,7 @@ def same_height(objective: Array | float) -> Array | float:
 def snap_to_edges(problem: Problem, points: Array) -> Array:
     """EM only nears an edge. Put entries that are all but there on it, if nothing is lost."""
     lower, upper = problem.packing.bounds
-    near = problem.packing.room(points) < 1e-5 * problem.packing.units(points)
+    near = problem.packing.room(points) < 1e-5 * problem.packing.units(points) + 1e-12
     if not (near := near & np.isfinite(lower)).any():
         return points
     edges = np.where(points - lower < upper - points, lower, upper)

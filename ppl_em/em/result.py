@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ppl_em.data.observations import Array
 from ppl_em.em.step import e_step
 from ppl_em.errors import InputError
 from ppl_em.model.family import LOG_ZERO, Totals
+from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Packing, Params
 from ppl_em.model.specify import Model
 
@@ -80,8 +81,18 @@ class Estimate:
             value.flags.writeable = False
 
     @property
+    def at_top(self) -> bool:
+        """Whether this is a maximum, and no higher one is known."""
+        return self.converged
+
+    @property
     def weights(self) -> Array:
         return self.params["weights"]
+
+    @property
+    def objective(self) -> float:
+        """What was maximised."""
+        return self.log_likelihood if self.log_posterior is None else self.log_posterior
 
     @property
     def responsibilities(self) -> Array:
@@ -116,10 +127,15 @@ class Fit(Estimate):
     optima: tuple[Optimum, ...]  # the distinct ones, best first
     winner: int  # the start that gave the estimate
     plain: bool  # whether every step was a plain one
+    shortfall: float = 0.0  # of a given start, below the best maximum, if that was looked for
 
     @property
     def steps(self) -> int:
         return self.starts[self.winner].steps
+
+    @property
+    def at_top(self) -> bool:
+        return self.converged and not self.shortfall
 
     @property
     def stop(self) -> str:
@@ -131,6 +147,12 @@ class Fit(Estimate):
         if not self.plain:
             raise InputError("a trace needs plain steps: fit with steps=N or accelerate=False")
         return tuple(map(self.step, range(self.steps + 1)))
+
+    def ordered_like(self, like: Params) -> Fit:
+        """The same fit, with its components in the order of another's."""
+        mixture = self.model.mixture
+        optima = [replace(each, params=relabel(mixture, each.params, like)) for each in self.optima]
+        return replace(self, params=relabel(mixture, self.params, like), optima=tuple(optima))
 
     def step(self, move: int) -> Step:
         """The winning start after this many moves."""

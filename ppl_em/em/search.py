@@ -10,9 +10,19 @@ from ppl_em.data.observations import UNKNOWN, Array, Indices
 from ppl_em.em.driver import CONVERGED, DEGENERATE, STEP_LIMIT, Runs, Schedule, climb
 from ppl_em.em.optima import distinct_optima, same_height
 from ppl_em.em.problem import Problem
-from ppl_em.em.starts import even_start, off_edges, reseeded_starts, sketch, spread_starts
+from ppl_em.em.starts import (
+    even_start,
+    off_edges,
+    rearranged_starts,
+    reseeded_starts,
+    sketch,
+    spread_starts,
+)
+from ppl_em.model.parameters import select
+from ppl_em.model.specify import standard_prior
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
+MANY_SPIKES = 0.2  # of the starts; a stray few are in the nature of any unbounded likelihood
 FINALISTS = 3  # the runs that get all the patience they need
 
 
@@ -33,9 +43,25 @@ def search(problem: Problem, starts: int | None, rng: np.random.Generator) -> Ru
             _carry_over(finer, runs, finalists=4 * FINALISTS)
         _carry_over(problem, runs, FINALISTS)
     _finish(problem, runs)
-    if (runs.stops == DEGENERATE).all():
-        runs = _join(runs, climb(problem, even_start(problem)[None], record=True))
+    if (runs.stops == DEGENERATE).mean() >= MANY_SPIKES:
+        runs = _join(runs, climb(problem, _last_resort(problem, rng)[None], record=True))
     return runs
+
+
+def _last_resort(problem: Problem, rng: np.random.Generator) -> Array:
+    """The best fit with a component fewer, and one of them doubled: nothing lower may win."""
+    mixture = problem.mixture
+    if mixture.fixed or mixture.labelled:
+        return even_start(problem)
+    components = mixture.components - 1
+    prior = standard_prior(mixture.family, problem.cells, components)
+    fewer = Problem(replace(mixture, names=mixture.names[:-1], prior=prior), problem.cells)
+    runs = search(fewer, None, rng)
+    best = fewer.packing.unpack(runs.points[runs.merit.argmax()])
+    largest = int(best["weights"].argmax())
+    params = select(best, [*range(components), largest])
+    params["weights"][[largest, -1]] /= 2
+    return mixture.packing.pack(params)
 
 
 def _brief(problem: Problem) -> Schedule:
@@ -50,11 +76,15 @@ def _explore(problem: Problem, starts: int | None, rng: np.random.Generator) -> 
     runs = climb(problem, points, brief, record=True)
     for _ in range(components if starts is None and components > 2 else 0):
         best = runs.merit.argmax()
-        height = runs.merit[best]
+        height = runs.objective[best]
         points = reseeded_starts(problem, runs.points[best], max(4 * components, 24), rng)
         runs = _join(runs, climb(problem, points, brief, record=True))
         if not runs.merit.max() > height + 100 * same_height(height):
             break
+    if starts is None and len(
+        points := rearranged_starts(problem, runs.points[runs.merit.argmax()], rng)
+    ):
+        runs = _join(runs, climb(problem, points, brief, record=True))
     return runs
 
 

@@ -4,6 +4,7 @@ Random responsibilities would not do: they all begin near the saddle where compo
 """
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ppl_em.em.problem import Problem, blocks
 from ppl_em.em.step import e_step, m_step
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
+from ppl_em.model.labels import alike
 from ppl_em.model.parameters import Params, select
 
 
@@ -82,6 +84,23 @@ def reseeded_starts(problem: Problem, best: Array, runs: int, rng: np.random.Gen
     params["weights"] += 0.01 / components
     params["weights"][moved] = np.exp(rng.uniform(np.log(0.02), 0, runs)) / components
     return problem.packing.pack(params)
+
+
+def rearranged_starts(problem: Problem, best: Array, rng: np.random.Generator) -> Array:
+    """Starts for the maxima that arise when components are not alike, or a prior rewards them."""
+    mixture, components = problem.mixture, problem.mixture.components
+    params, starts = mixture.packing.unpack(best), [np.empty((0, len(best)))]
+    if len(alike(mixture)) > 1:  # then each mirror image is a maximum of its own
+        every = permutations(range(components))
+        orders = [*every] if components <= 5 else [rng.permutation(components) for _ in range(120)]
+        starts.append(mixture.packing.pack(select(params, np.array(orders))))
+    if problem.use_prior and not mixture.flat and "weights" not in mixture.fixed:
+        # An empty component is free to sit at the prior's own peak.
+        emptied = np.tile(best, (components, 1))
+        emptied[:, :components] = (params["weights"] + 1e-9) * (1 - np.eye(components))
+        spared = (mixture.prior.weights.alpha == 1) & ~np.isin(range(components), mixture.labelled)
+        starts.append(emptied[spared])
+    return np.concatenate(starts)
 
 
 @np.errstate(all="ignore")

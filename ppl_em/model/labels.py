@@ -22,15 +22,18 @@ def alike(mixture: Mixture) -> list[Indices]:
 def standard_order(mixture: Mixture, params: Params, like: Params | None = None) -> Indices:
     """The permutation (..., K) that sorts alike components by their mean.
 
-    Given `like`, one set of parameters, components take its order instead. Where a component is
-    a whole row of numbers, one mean cannot tell them apart, so they are matched to `like`'s.
+    Given `like`, one set of parameters, components take its order instead; and where their means
+    cannot tell them apart, they are matched to its components on all their parameters.
     """
     means = mixture.family.mean(params)
-    rows = [each.name for each in mixture.family.parameters if each.per_item]
+    matching = like is not None and needs_matching(mixture, like)
     order = np.empty(means.shape, dtype=np.intp)
     for group in alike(mixture):
-        if like is not None and rows:
-            within = _match(params[rows[0]][..., group, :], like[rows[0]][group])
+        if like is not None and matching:
+            ours, theirs = (
+                _features(mixture, each, like)[..., group, :] for each in (params, like)
+            )
+            within = _match(ours, theirs)
         else:
             within = np.argsort(means[..., group], axis=-1, kind="stable")
             if like is not None:
@@ -40,13 +43,32 @@ def standard_order(mixture: Mixture, params: Params, like: Params | None = None)
     return order
 
 
-def _match(rows: Array, reference: Array) -> Indices:
-    """For each reference component, the one of `rows` (..., K, item) that is paired with it."""
+def needs_matching(mixture: Mixture, like: Params) -> bool:
+    """Whether a component is a row of items, or two differ more in spread than in location."""
+    first = mixture.family.parameters[0]
+    if first.scale is None:
+        return first.per_item
+    location, spread = like[first.name], like[first.scale]
+    apart = np.abs(location - location[:, None]) / np.maximum(spread, spread[:, None])
+    return bool((apart < 0.5 * np.abs(np.log(spread / spread[:, None]))).any())
+
+
+def _features(mixture: Mixture, params: Params, like: Params) -> Array:
+    """Each component as a point (..., K, feature), on scales that do not depend on units."""
+    first = mixture.family.parameters[0]
+    if first.scale is None:
+        return params[first.name]
+    location = (params[first.name] - like[first.name].mean()) / like[first.scale].mean()
+    return np.stack([location, np.log(np.maximum(params[first.scale], 1e-300))], axis=-1)
+
+
+def _match(points: Array, reference: Array) -> Indices:
+    """For each reference component, the one of `points` that the closest pairing gives it."""
     from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
-    closeness = (reference @ rows.mT).reshape(-1, len(reference), len(reference))
+    closeness = np.nan_to_num(reference @ points.mT).reshape(-1, len(reference), len(reference))
     pairs = [linear_sum_assignment(each, maximize=True)[1] for each in closeness]
-    return np.reshape(pairs, rows.shape[:-1])
+    return np.reshape(pairs, points.shape[:-1])
 
 
 def permute(params: Params, order: Indices) -> Params:

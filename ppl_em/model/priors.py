@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import betaln, digamma, gammaln, polygamma, xlog1py, xlogy
@@ -39,6 +39,10 @@ class Distribution(ABC):
 
     def flat(self) -> bool:
         return False
+
+    def inward(self) -> Self:
+        """The like distribution whose mode is this one's on the log or log-odds scale."""
+        return self
 
     def __str__(self) -> str:
         table = np.column_stack([np.ravel(value) for value in self.arguments.values()])
@@ -94,6 +98,9 @@ class Beta(ScalarDistribution):
     def flat(self) -> bool:
         return bool(np.all(self.a == 1) and np.all(self.b == 1))
 
+    def inward(self) -> Self:
+        return replace(self, a=self.a + 1, b=self.b + 1)
+
     def moments(self) -> tuple[Array, Array]:
         total = self.a + self.b
         return self.a / total, self.a * self.b / (total**2 * (total + 1))
@@ -123,6 +130,9 @@ class Gamma(ScalarDistribution):
 
     def unbounded(self) -> bool:
         return bool(np.any(self.shape < 1))
+
+    def inward(self) -> Self:
+        return replace(self, shape=self.shape + 1)
 
     def moments(self) -> tuple[Array, Array]:
         return self.shape / self.rate, self.shape / self.rate**2
@@ -190,6 +200,9 @@ class Dirichlet(Distribution):
 
     def flat(self) -> bool:
         return bool(np.all(self.alpha == 1))
+
+    def inward(self) -> Self:
+        return replace(self, alpha=self.alpha + 1)
 
     def __str__(self) -> str:
         return f"Dirichlet({', '.join(f'{value:.4g}' for value in self.alpha)})"

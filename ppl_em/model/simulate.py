@@ -34,7 +34,7 @@ def simulate(
     unless `components` or a mapping for `truth` settles it.
     """
     family = as_family(family)
-    trials = within_limit("rows", trials)
+    trials = within_limit("rows", trials, called="trials")
     if family.parameters[0].per_item and items is None:
         items = _items_in(truth, family, components or 2)
     names, design = make_design(family, trials, flips=flips, exposure=exposure, items=items or 1)
@@ -91,7 +91,10 @@ def draw_rows(
 ) -> tuple[Array, Indices]:
     """The model's own story: pick a hidden component for each row, then draw from it."""
     hidden = rng.choice(len(params["weights"]), size=len(design), p=params["weights"])
-    return family.draw(select(params, hidden), design, rng), hidden
+    try:
+        return family.draw(select(params, hidden), design, rng), hidden
+    except ValueError as error:  # NumPy's generators have limits of their own
+        raise InputError(f"cannot simulate from these parameters: {error}") from None
 
 
 def designs(family: Family, cells: Cells) -> tuple[Array, Array, Indices]:

@@ -45,7 +45,10 @@ class Model:
 
     def with_strength(self, strength: float) -> Model:
         """The same model under the family's own prior of this strength."""
-        prior = standard_prior(self.mixture.family, self.cells, self.mixture.components, strength)
+        family, components = self.mixture.family, self.mixture.components
+        return self.with_prior(standard_prior(family, self.cells, components, strength))
+
+    def with_prior(self, prior: Prior) -> Model:
         return replace(self, mixture=replace(self.mixture, prior=prior))
 
 

@@ -69,10 +69,10 @@ def doubt(analysis: Analysis) -> str | None:
         return "the data cannot determine the parameters, which reflect the start or the prior"
     if analysis.mle and analysis.mle.stop == DEGENERATE:
         return "EM ended on a spike"
-    if not analysis.estimate.converged:
-        return "EM stopped before it reached a maximum"
+    if not analysis.estimate.at_top:
+        return "EM stopped short of the highest maximum"
     if analysis.mle and only_spikes(analysis.mle):
-        return f"every start ended on a spike, so identical {words.components} are shown instead"
+        return f"every better fit is a spike, so identical {words.components} are shown instead"
     if "collapsed" in codes:
         return f"a {words.component} is spare, so other values fit just as well"
     return None

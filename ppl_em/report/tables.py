@@ -95,9 +95,8 @@ def _doubtful_columns(analysis: Analysis, headings: list[str]) -> tuple[int, ...
     if "not_identified" in {finding.code for finding in analysis.findings}:
         suspects = {"estimate", "mode", "mean", "exact mean"}
     else:  # a MAP that is not EM's own end point may be sound
-        suspects = (
-            {"estimate", "mode"} if analysis.mixture.flat or not analysis.mle else {"estimate"}
-        )
+        same = not analysis.mle or (analysis.mixture.flat and analysis.mle.at_top)
+        suspects = {"estimate", "mode"} if same else {"estimate"}
     return tuple(at for at, heading in enumerate(headings) if heading in suspects)
 
 

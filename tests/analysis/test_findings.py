@@ -110,3 +110,31 @@ def test_extremes_give_an_answer_or_a_finding(data, components):
     assert result.findings or result.draws.converged
     scale = data.values[0, 1] if data.layout == "binomial" else 1
     assert content["mle"]["overall"] * scale == pytest.approx(rate, rel=1e-6)
+
+
+@pytest.mark.parametrize("start", ["0.5,0.5,0.5", "0.7,0.4,0.9"], ids=["saddle", "lesser peak"])
+def test_a_start_that_ends_below_the_best_is_not_taken_for_the_answer(start):
+    result = compare(coins([2, 3, 2, 10, 11, 10, 10, 18, 19], 20), start=start, bootstrap=0)
+
+    assert "local_optima" in codes(result) and "collapsed" not in codes(result)
+    assert result.mle.log_likelihood + result.mle.shortfall == pytest.approx(-30.847994, abs=1e-6)
+    assert result.map.params["p"] == pytest.approx([0.11674, 0.65001], abs=1e-5)
+    assert result.summary()["mle_lower"].isna().all()
+
+
+def test_the_mle_takes_the_order_that_an_uneven_prior_gives_the_map():
+    data = coins([5, 6, 7, 8, 6, 53, 54, 56], 60)
+    result = compare(data, prior="weights=Dirichlet(1,3)", bootstrap=0)
+
+    assert result.mle.params["p"] == pytest.approx([163 / 180, 32 / 300])
+    assert result.map.params["p"] == pytest.approx(result.mle.params["p"])
+    assert "local_optima" not in codes(result)
+    assert result.summary()["error_in_mcse"].abs().max() < 4
+
+
+def test_the_map_may_leave_a_coin_empty_at_the_priors_peak():
+    data = coins([7, 8, 9, 10], 10, counts=[4, 12, 23, 21])
+    result = compare(data, prior="p=Beta(2,2)", bootstrap=0)
+
+    assert list(result.map.weights) == [0, 1]
+    assert result.map.params["p"] == pytest.approx([0.5, (541 + 1) / (600 + 2)], abs=1e-6)

@@ -132,3 +132,12 @@ def test_invalid_intervals_are_withheld_with_their_reason(data, reason):
     for intervals in found.intervals.values():
         assert np.isnan(intervals.lower[2:4]).all()
         assert all(reason in each for each in intervals.withheld[2:4])
+
+
+def test_three_coins_profile_reaches_a_fit_that_splits_the_data_another_way():
+    counts = np.array([0, 4, 2, 4, 3, 0, 0, 0, 5, 3, 4, 5, 6, 2, 1, 1])
+    fit = fit_em(coins(range(16), 15, counts=counts), 3)
+    chances = stats.binom.pmf(np.arange(16)[:, None], 15, [0.01, 0.165, 0.714])
+
+    assert counts @ np.log(chances @ [0.001, 0.324, 0.675]) > fit.log_likelihood - 1.92
+    assert uncertainty(fit, refits=0).default.lower[3] < 0.01

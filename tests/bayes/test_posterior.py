@@ -2,11 +2,13 @@
 
 import threading
 from collections import defaultdict
+from itertools import permutations
 
 import arviz_stats
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import gammaln, softmax
 
 import ppl_em
 from ppl_em import coins, example
@@ -126,3 +128,29 @@ def test_each_chain_is_recorded_on_one_thread_from_first_draw_to_last(monkeypatc
     assert len(calls) >= 4
     for (_, length), seen in calls.items():
         assert (len(seen), len({thread for _, thread in seen})) == (length, 1)
+
+
+@pytest.mark.parametrize("alpha", [(2, 1.5, 1.2, 1), (0.9, 0.5, 0.3)])
+def test_mirror_modes_of_unequal_mass_are_all_weighed(alpha):
+    """Far-apart groups, so the posterior is a sum over which coin takes which group."""
+    heads, sizes = (
+        np.array([100, 350, 600, 900])[: len(alpha)],
+        np.array([5, 3, 2, 1])[: len(alpha)],
+    )
+    orders = np.array([*permutations(range(len(alpha)))])
+    masses = softmax(gammaln(alpha + sizes[orders]).sum(axis=1))
+    means = (heads * sizes + 1) / (1_000 * sizes + 2)
+    draws = ppl_em.sample(
+        coins(heads, 1_000, counts=sizes), len(alpha), prior=f"weights=Dirichlet{alpha}", chains=2
+    )
+
+    assert draws.converged
+    assert_allclose(draws.params["p"].mean(axis=(0, 1)), masses @ means[orders], atol=0.025)
+
+
+def test_modes_that_were_left_out_are_admitted(monkeypatch):
+    monkeypatch.setattr("ppl_em.analysis.posterior.MOST_MODES", 1)
+    draws = ppl_em.sample(coins([100, 500, 900], 1_000))
+
+    assert draws.worst_r_hat < 1.02 and not draws.converged
+    assert "modes left out" in draws.verdict

@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -137,3 +138,13 @@ def test_a_studys_report_is_rebuilt_and_never_replaced_by_a_fit(run):
     Path("out/report.html").unlink()
     assert run("report", "out")[0] == 0
     assert Path("out/report.html").read_bytes() == page
+
+
+def test_redirected_output_is_utf_8_whatever_the_locale():
+    command = [sys.executable, "-m", "ppl_em", "em", "three-flips"]
+    done = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+
+    assert done.returncode == 0
+    assert "–" in done.stdout.decode()

@@ -192,3 +192,26 @@ def test_classes_need_enough_items(items, classes, needed):
     reason = model.mixture.unidentified(model.cells)
 
     assert reason is None if needed is None else f"at least {needed} items" in reason
+
+
+def test_a_tight_labelled_group_is_no_spike():
+    values = [5, 5.1, 5.2, 4.9, 1, 3, 8, 9, 6, 2]
+    fit = ppl_em.fit_em({"value": values, "component": list("AAAABBBBBB")}, family="normal")
+
+    assert_allclose(fit.params["sigma"], [np.std(values[:4]), np.std(values[4:])])
+
+
+def test_an_outlier_never_makes_more_components_fit_worse():
+    rng = np.random.default_rng(1)
+    values = np.append(np.concatenate([rng.normal(0, 1, 100), rng.normal(10, 1, 100)]).round(2), 60)
+    heights = [ppl_em.fit_em(values, k, family="normal").log_likelihood for k in (1, 2, 3, 4)]
+
+    assert np.diff(heights).min() > -1e-6
+
+
+def test_normals_with_one_mean_are_told_apart_by_their_spread():
+    data = ppl_em.simulate("0.5,0,0,1,6", 300, family="normal")
+    table = ppl_em.compare(data, bootstrap=0).summary().loc[["sigma[1]", "sigma[2]"]]
+
+    assert_allclose(np.sort(table["mean"]), [1, 6], rtol=0.25)
+    assert_allclose(table["mean"], table["mle"], rtol=0.1)

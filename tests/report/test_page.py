@@ -65,7 +65,7 @@ assert "pymc" not in sys.modules
         (
             ppl_em.coins(HEADS, flips=10),
             {"start": [0.5, 0.4, 0.6], "steps": 1},
-            "EM stopped before",
+            "EM stopped short",
         ),
         (ppl_em.coins([1, 8], flips=10, counts=[1e12, 1e12]), {}, "2,000,000,000,000 trials"),
         (ppl_em.example("london-deaths"), {}, "poisson mixture"),

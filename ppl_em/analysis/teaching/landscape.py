@@ -69,7 +69,8 @@ def axis_range(stage: Stage, entries: list[int], cover: Array | None = None) -> 
     low, high = np.nanmin(np.concatenate(seen)), np.nanmax(np.concatenate(seen))
     if high - low > 0.6 * (highest - lowest):
         return lowest, highest
-    margin = 0.1 * (high - low) or problem.packing.room(stage.neutral)[entries[0]]
+    room = problem.packing.room(stage.neutral)[entries[0]]
+    margin = 0.1 * (high - low) if high - low > 1e-9 * room else room
     return max(low - margin, lowest), min(high + margin, highest)
 
 

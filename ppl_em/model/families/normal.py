@@ -141,6 +141,8 @@ class Normal(Family):
         inside = np.abs(mu[..., :, None] - mu[..., None, :]) < 4 * sigma[..., None, :]
         dwarfed = sigma[..., :, None] < 0.1 * sigma[..., None, :]
         clump = (sizes < 6) & (inside & dwarfed).any(axis=-1)
+        if cells.labelled:  # a group that the user vouches for is no chance clump
+            clump &= (cells.labels[..., None, :] != np.arange(mu.shape[-1])[:, None]).all(axis=-1)
         if self.shared_variance:
             return (sigma < 1e-6 * next_nearest).all(axis=-1)
         return ((on_one_value | clump) & (sizes > 1e-6)).any(axis=-1)

@@ -56,5 +56,7 @@ def worked_step(
     Without a `start`, it begins from round numbers that suit the data. See ModelOptions.
     """
     model = specify(data, components, **options)
-    worked = work_step(model, bool(options.get("prior")), within_limit("steps", step))
+    worked = work_step(
+        model, bool(options.get("prior")), within_limit("steps", step, called="step")
+    )
     return Handout(**{each.name: getattr(worked, each.name) for each in fields(worked)})

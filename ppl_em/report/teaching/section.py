@@ -1,6 +1,6 @@
 """The lesson on one fit: the report's section, and each of its parts for a notebook."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from markupsafe import Markup
@@ -111,7 +111,7 @@ def lesson(result: Analysis | Estimate) -> Lesson:
         draws = result.mixture.packing.pack(result.draws.params)
         draws = draws.reshape(-1, draws.shape[-1])
         draws = draws[:: -(-len(draws) // MOST_DRAWS)]
-    return Lesson(result.estimate, draws, result.seed)
+    return Lesson(replace(result.estimate, model=result.model), draws, result.seed)
 
 
 def render_lesson(analysis: Analysis) -> Markup:
