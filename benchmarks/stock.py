@@ -24,12 +24,12 @@ def build(rows: pd.DataFrame) -> pm.Model:
     return model
 
 
-def sample(model: pm.Model, cores: int | None = None) -> tuple[Any, float]:
+def sample(model: pm.Model, chains: int = 4) -> tuple[Any, float]:
     """Sorted draws, and the seconds spent sampling."""
     compiled = nutpie.compile_pymc_model(model)
     start = time.perf_counter()
     trace = nutpie.sample(
-        compiled, chains=4, cores=cores, draws=1_000, tune=300, seed=1, progress_bar=False
+        compiled, chains=chains, draws=1_000, tune=300, seed=1, progress_bar=False
     )
     seconds = time.perf_counter() - start
     order = trace.posterior["p"].to_numpy().argsort(axis=-1)

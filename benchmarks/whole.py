@@ -1,5 +1,6 @@
 """Whole jobs: `compare` beside a stock script, studies, start-up and reading."""
 
+import secrets
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,17 +54,19 @@ def compare_large(folder: Path) -> Iterator[Row]:
 
 
 def study(folder: Path) -> Iterator[Row]:
-    replicates, loops = 200, 6
+    replicates, loops = 300, 8
     design = ("--truth", "0.35,0.3,0.7", "--trials", 200, "--replicates", replicates)
     mine = process(*PPL_EM, "study", *design, "--out", "study")
 
     from benchmarks import stock
 
-    def replicate(seed: int) -> None:
-        stock.sample(stock.build(ppl_em.simulate("0.35,0.3,0.7", 200, seed=seed).rows))
+    def replicate() -> None:
+        # Data never seen before, as in a study: a repeat would be served from the compiler's cache.
+        data = ppl_em.simulate("0.35,0.3,0.7", 200, seed=secrets.randbits(60))
+        stock.sample(stock.build(data.rows), chains=2)
 
-    replicate(loops)  # fills the caches
-    theirs, _ = timed(lambda: [replicate(seed) for seed in range(loops)])
+    replicate()  # fills the caches
+    theirs, _ = timed(lambda: [replicate() for _ in range(loops)])
     note = f"ours: a whole run of {replicates} with its report; the loop only samples"
     yield Row(
         "`study`, one replicate", mine.seconds / replicates, "stock loop", theirs / loops, 20, note
