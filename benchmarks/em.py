@@ -36,7 +36,7 @@ def r_peer(
 
 def to_height(attempt: Attempt, height: float, loosest: float) -> tuple[float, float, str]:
     """The peer's time, its tolerance, and a note if it never got there."""
-    for tolerance in loosest * 0.1 ** np.arange(9):
+    for tolerance in loosest * 0.1 ** np.arange(6):
         seconds, reached = attempt(tolerance)
         if reached > height + SAME_HEIGHT:
             return seconds, tolerance, f"the peer ended {reached - height:.2g} higher"
@@ -124,7 +124,6 @@ def latent_class(folder: Path, items: int) -> Iterator[Row]:
             measurement="binary",
             abs_tol=tolerance,
             max_iter=10_000,
-            n_init=STARTS,
             random_state=1,
             progress_bar=0,
         )
@@ -136,4 +135,5 @@ def latent_class(folder: Path, items: int) -> Iterator[Row]:
     values = ppl_em.simulate(truth, 100_000, family="latent-class").rows.to_numpy()
     ours, fit = timed(lambda: ppl_em.fit_em(values, 3, family="latent-class", starts=STARTS), 3)
     theirs, _, note = to_height(partial(_python_peer, make, values), fit.log_likelihood, 1e-8)
-    yield Row(f"EM, 3 classes, {items} items, 100,000 rows", ours, "StepMix", theirs, 2, note)
+    work = f"EM, 3 classes, {items} items, 100,000 rows"
+    yield Row(work, ours, "StepMix", theirs * STARTS, 2, note or f"peer: one start × {STARTS}")
