@@ -40,8 +40,9 @@ def search(problem: Problem, starts: int | None, rng: np.random.Generator) -> Ru
         runs = _explore(rough, starts, rng)
         if len(cells) > 30 * size:
             finer = replace(problem, cells=sketch(mixture.family, cells, 10 * size))
-            _carry_over(finer, runs, finalists=4 * FINALISTS)
-        _carry_over(problem, runs, FINALISTS)
+            _carry_over(finer, runs, size, finalists=4 * FINALISTS)
+            size *= 10
+        _carry_over(problem, runs, size, FINALISTS)
     _finish(problem, runs)
     if (runs.stops == DEGENERATE).mean() >= MANY_SPIKES:
         runs = _join(runs, climb(problem, _last_resort(problem, rng)[None], record=True))
@@ -98,8 +99,8 @@ def _join(first: Runs, second: Runs) -> Runs:
     )
 
 
-def _carry_over(problem: Problem, runs: Runs, finalists: int) -> None:
-    """Move runs from a sketch to more cells. Those that met at one optimum go on as one."""
+def _carry_over(problem: Problem, runs: Runs, size: int, finalists: int) -> None:
+    """Move runs from a sketch of this size to more cells. Those that met go on as one."""
     heights = np.where(runs.stops == DEGENERATE, np.nan, runs.objective).round(3)
     _, firsts, groups = np.unique(heights, return_index=True, return_inverse=True)
     # What the sketch never saw may be possible after all.
@@ -107,6 +108,10 @@ def _carry_over(problem: Problem, runs: Runs, finalists: int) -> None:
     points = np.array([off_edges(problem, point, inside) for point in runs.points[firsts]])
     scores = climb(problem, points, Schedule(accelerate=False), record=True)
     leaders = np.argsort(-np.nan_to_num(scores.merit, nan=-np.inf), kind="stable")[:finalists]
+    # A fit to the sketch is off by about a unit for each parameter, scaled up to the data's size.
+    # A run that trails by far more than that cannot catch up.
+    reach = 50 + 2 * len(problem.packing.entries) * problem.cells.counts.sum() / size
+    leaders = leaders[~(scores.merit[leaders] < scores.merit[leaders[0]] - reach)]
     more = climb(problem, points[leaders], _brief(problem), record=True)
 
     for run, path in enumerate(runs.paths):

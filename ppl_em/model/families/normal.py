@@ -14,6 +14,11 @@ from ppl_em.model.parameters import Parameter, Params, Support, hold
 from ppl_em.model.priors import NormalInverseGamma
 
 
+def _squares(statistics: Array, centres: Array) -> Array:
+    distances = statistics.mT - centres
+    return np.square(distances, out=distances)
+
+
 @dataclass(frozen=True)
 class Normal(Family):
     """Component k has mean mu[k] and standard deviation sigma[k]."""
@@ -61,7 +66,10 @@ class Normal(Family):
     def log_kernel(self, params: Params, statistics: Array) -> Array:
         """−(x − mu)² / (2 sigma²) − log sigma."""
         mu, sigma = params["mu"][..., None], params["sigma"][..., None]
-        return np.square(statistics.mT - mu) * (-0.5 / sigma**2) - np.log(sigma)
+        kernel = _squares(statistics, mu)
+        kernel *= -0.5 / sigma**2  # in place, since there may be a million cells
+        kernel -= np.log(sigma)
+        return kernel
 
     def score(self, params: Params, statistics: Array) -> Params:
         mu, sigma = params["mu"][:, None], params["sigma"][:, None]
@@ -72,7 +80,7 @@ class Normal(Family):
         """Squares are taken about each component's mean; raw ones would lose digits."""
         size = shares.sum(axis=-1)
         mean = (shares @ statistics)[..., 0] / np.maximum(size, 1e-300)
-        squares = np.vecdot(shares, np.square(statistics.mT - mean[..., None]))
+        squares = np.vecdot(shares, _squares(statistics, mean[..., None]))
         return {"size": size, "mean": mean, "squares": squares}
 
     def maximise(self, totals: Totals, prior: NormalInverseGamma | None, held: Params) -> Params:
