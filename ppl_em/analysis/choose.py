@@ -11,7 +11,7 @@ import pandas as pd
 from ppl_em import progress
 from ppl_em.analysis import exact
 from ppl_em.analysis.bootstrap import SCHEDULE, resamples
-from ppl_em.analysis.findings import only_spikes
+from ppl_em.analysis.findings.of_fit import only_spikes
 from ppl_em.analysis.loo import leave_one_out
 from ppl_em.analysis.phrases import counted, listing, number
 from ppl_em.analysis.posterior import draw_posterior, map_em, real_modes

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ppl_em.analysis.findings import only_spikes
+from ppl_em.analysis.findings.of_fit import only_spikes
 from ppl_em.analysis.phrases import counted, listing, number
 from ppl_em.analysis.results import Analysis
 from ppl_em.em.result import Fit

@@ -1,6 +1,4 @@
-"""What a user must know before believing the numbers. Each check gives a finding, or nothing."""
-
-from collections.abc import Callable
+"""Findings that need only EM."""
 
 import numpy as np
 
@@ -206,77 +204,6 @@ def local_optima(analysis: Analysis) -> Finding | None:
     )
 
 
-def no_map(analysis: Analysis) -> Finding | None:
-    if analysis.map or not analysis.draws:
-        return None
-    return Finding(
-        "no_map",
-        "Under this prior the posterior density is unbounded at the edge, so no finite MAP exists.",
-        "The posterior itself is proper and was sampled. For a MAP, use "
-        "prior arguments of at least 1.",
-    )
-
-
-def sampler(analysis: Analysis) -> Finding | None:
-    draws = analysis.draws
-    if not draws:
-        return None
-    error = np.nanmax(np.abs(analysis.summary()["error_in_mcse"])) if analysis.exact else 0.0
-    if draws.converged and error < 5:
-        return None
-    off = (
-        f" Its means are up to {error:.0f} standard errors from the exact ones."
-        if error >= 5
-        else ""
-    )
-    return Finding(
-        "sampler",
-        f"The sampler fell short after {counted(len(draws.attempts), 'attempt')}: {draws.verdict}."
-        f"{off} It needs R-hat under 1.01, ESS over 400, no divergences and every mode.",
-        "Do not trust the sampled posterior. Raise --draws, fit fewer "
-        "components, or give a stronger prior.",
-    )
-
-
-def label_switching(analysis: Analysis) -> Finding | None:
-    draws = analysis.draws
-    if not draws or draws.switched < 0.01:
-        return None
-    components = analysis.mixture.family.words.components
-    return Finding(
-        "label_switching",
-        f"The {components} traded places while sampling, and "
-        f"{draws.switched:.0%} of the draws were "
-        f"relabelled. The largest R-hat was {np.nanmax(draws.r_hat_unsorted):.3f} before that and "
-        f"{draws.worst_r_hat:.3f} after.",
-        f"Read the posterior as describing the {components} by rank, not by identity: sorting "
-        "pushes overlapping ones apart.",
-    )
-
-
-def prior_sensitive(analysis: Analysis) -> Finding | None:
-    if not analysis.pulls:
-        return None
-    table = analysis.summary()
-    mean, sd = table["mean"].to_numpy(), table["sd"].to_numpy()
-    mild = [pull for pull in analysis.pulls[:2] if pull.reliable]
-    with np.errstate(all="ignore"):
-        shifts = [
-            np.where(np.isnan(table["mcse"]), 0, np.abs(pull.mean - mean) / sd) for pull in mild
-        ]
-    if not mild or np.max(shifts) < 0.5:
-        return None
-    which, row = np.unravel_index(np.argmax(shifts), np.shape(shifts))
-    pull = mild[which]
-    return Finding(
-        "prior_sensitive",
-        f"The prior matters: under the {pull.name} one ({'; '.join(pull.prior.values())}) the "
-        f"posterior mean of {table.index[row]} would move from {number(mean[row], sd[row])} to "
-        f"{number(pull.mean[row], sd[row])}, by {shifts[which][row]:.1f} standard deviations.",
-        "Choose a prior that you can defend, and report it with the result.",
-    )
-
-
 def poor_fit(analysis: Analysis) -> Finding | None:
     chance = analysis.predictions.misfit
     if chance is None or chance >= 0.01:
@@ -290,24 +217,3 @@ def poor_fit(analysis: Analysis) -> Finding | None:
         "Look at the data against the predictions, and try more "
         f"{words.components}: `ppl-em choose`.",
     )
-
-
-CHECKS: tuple[Callable[[Analysis], Finding | None], ...] = (
-    not_identified,
-    degenerate,
-    not_converged,
-    sampler,
-    no_map,
-    collapsed,
-    poor_fit,
-    weakly_identified,
-    boundary,
-    local_optima,
-    prior_sensitive,
-    label_switching,
-)
-
-
-def find(analysis: Analysis) -> tuple[Finding, ...]:
-    """The findings, gravest first."""
-    return tuple(finding for check in CHECKS if (finding := check(analysis)))
