@@ -9,7 +9,6 @@ from ppl_em import progress
 from ppl_em.data.observations import Array
 from ppl_em.em.batch import fit_batch
 from ppl_em.em.driver import CONVERGED, DEGENERATE, Schedule
-from ppl_em.em.problem import Problem
 from ppl_em.em.result import Estimate
 from ppl_em.em.starts import even_start, off_edges
 from ppl_em.limits import DEFAULT_SEED, within_limit
@@ -61,11 +60,10 @@ def bootstrap(
     seed: int = DEFAULT_SEED,
 ) -> Bootstrap:
     """Refit `replicates` new data sets, each from the fit and from `starts` fresh points."""
-    mixture, use_prior = fit.model.mixture, fit.log_posterior is not None
+    mixture, problem = fit.model.mixture, fit.problem
     within_limit("bootstrap", replicates)
     within_limit("starts", starts, least=0)
     rng = np.random.default_rng([within_limit("seed", seed, least=0), parametric])
-    problem = Problem(mixture, fit.model.cells, use_prior)
     home = off_edges(problem, mixture.packing.pack(fit.params), even_start(problem))
 
     estimates, stops = [], []

@@ -15,7 +15,7 @@ from ppl_em.analysis.findings.of_fit import only_spikes
 from ppl_em.analysis.loo import leave_one_out
 from ppl_em.analysis.phrases import counted, listing, number
 from ppl_em.analysis.posterior import draw_posterior, map_em, real_modes
-from ppl_em.analysis.public_json import plain
+from ppl_em.analysis.public_json import FORMAT, plain
 from ppl_em.analysis.uncertainty import spare_components, work
 from ppl_em.em.batch import fit_batch
 from ppl_em.em.fit import run_em
@@ -46,7 +46,7 @@ class Choice:
 
     def to_json(self) -> dict[str, Any]:
         rows = self.table.reset_index().to_dict("records")
-        head = {"format": 1, "family": self.family, "observations": self.observations}
+        head = {"format": FORMAT, "family": self.family, "observations": self.observations}
         return plain(head | {"best": self.best, "reason": self.reason, "candidates": rows})
 
     def __repr__(self) -> str:

@@ -30,7 +30,8 @@ def _ledger(folder: Path) -> list[str]:
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path) -> Iterator[None]:
+    """Turn a failure to write there into a message for the user."""
     try:
         yield
     except OSError as error:
@@ -39,7 +40,7 @@ def _explained(folder: Path) -> Iterator[None]:
 
 def check_kind(folder: Path, names: Iterable[str]) -> None:
     """Refuse a folder that holds another kind of results, whose report ours would replace."""
-    with _explained(folder):
+    with explained(folder):
         others = {line[65:] for line in _ledger(folder)} - set(names)
     if present := sorted(name for name in others if (folder / name).exists()):
         raise InputError(f"{folder} holds other results ({present[0]}); choose another with --out")
@@ -47,7 +48,7 @@ def check_kind(folder: Path, names: Iterable[str]) -> None:
 
 def check_folder(folder: Path, names: Iterable[str], harmless: Iterable[str] = ()) -> None:
     """Refuse, before any work is done, a folder where these files cannot safely be written."""
-    with _explained(folder):
+    with explained(folder):
         existing = next(
             each for each in (folder, *folder.absolute().parents) if os.path.lexists(each)
         )
@@ -66,7 +67,7 @@ def write_folder(folder: Path, writers: dict[str, Writer], stale: Iterable[str] 
     """Write every file aside first, then move them all in. `stale` files of ours are removed."""
     stale = [name for name in stale if name not in writers]
     check_folder(folder, ())
-    with _explained(folder):
+    with explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f"{LEDGER}-", dir=folder) as aside:
             for name, write in writers.items():
@@ -107,7 +108,7 @@ def _uninterrupted() -> Iterator[None]:
 
 def write_new_file(path: Path, write: Writer) -> None:
     """Write one file whole, unless a different one is already there."""
-    with _explained(path):
+    with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f"{LEDGER}-", dir=path.parent) as aside:
             write(fresh := Path(aside, path.name))

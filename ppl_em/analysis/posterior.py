@@ -52,8 +52,7 @@ def scatter(model: Model, centres: Params, rng: np.random.Generator, size: int =
     shares *= np.clip(20 / (sizes + 1e-300), 1 / 9, 1)
     totals = mixture.family.totals(cells.statistics, shares)
     belief = mixture.given(np.maximum(sizes[..., 0] / 9, np.minimum(sizes[..., 0], 20)) + 1, totals)
-    drawn = [mixture.draw(belief, rng) for _ in range(size)]
-    return {name: np.stack([each[name] for each in drawn]) for name in drawn[0]}
+    return stack([mixture.draw(belief, rng) for _ in range(size)])
 
 
 def stack(sets: list[Params]) -> Params:
@@ -62,8 +61,7 @@ def stack(sets: list[Params]) -> Params:
 
 def real_modes(fit: Fit) -> list[Params]:
     """The fit itself, then the other optima that could hold any mass."""
-    problem = Problem(fit.model.mixture, fit.model.cells, fit.log_posterior is not None)
-    height = fit.starts[fit.winner].objective
+    problem, height = fit.problem, fit.starts[fit.winner].objective
     # With a spare component a fit is only a saddle, unless it matters which one is spare.
     distinct = len(alike(problem.mixture)) > 1 and problem.use_prior
     rivals = [

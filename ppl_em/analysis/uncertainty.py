@@ -14,7 +14,6 @@ from ppl_em.analysis.profile import Z, profile
 from ppl_em.data.observations import Array
 from ppl_em.em.driver import DEGENERATE
 from ppl_em.em.optima import spare
-from ppl_em.em.problem import Problem
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED, within_limit
@@ -53,9 +52,7 @@ class Uncertainty:
 
 
 def spare_components(estimate: Estimate) -> list[tuple[int, ...]]:
-    model = estimate.model
-    problem = Problem(model.mixture, model.cells, estimate.log_posterior is not None)
-    return spare(problem, model.mixture.packing.pack(estimate.params))
+    return spare(estimate.problem, estimate.model.mixture.packing.pack(estimate.params))
 
 
 def obstacles(estimate: Estimate) -> list[str | None]:
@@ -162,7 +159,7 @@ def uncertainty(
             intervals[method] = _nothing(reasons, "too slow by default at this size")
         else:
             intervals[method] = _bootstrap_intervals(
-                fit, refits or DEFAULT_REFITS, parametric, seed
+                fit, reasons, refits or DEFAULT_REFITS, parametric, seed
             )
 
     determined = {}
@@ -188,8 +185,9 @@ def _overall_limits(fit: Fit, error: float) -> Array:
     return value + reach
 
 
-def _bootstrap_intervals(fit: Fit, refits: int, parametric: bool, seed: int) -> Intervals:
-    reasons = obstacles(fit)
+def _bootstrap_intervals(
+    fit: Fit, reasons: list[str | None], refits: int, parametric: bool, seed: int
+) -> Intervals:
     try:
         result = bootstrap(fit, refits, parametric=parametric, seed=seed)
     except InputError as error:

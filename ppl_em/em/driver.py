@@ -63,6 +63,10 @@ def climb(
         _climb_block(problem.take(part), points[part], schedule, record)
         for part in blocks(len(points), min(points.shape[1], 120) ** 2 // 16 + 1)
     ]
+    return join(*parts)
+
+
+def join(*parts: Runs) -> Runs:
     return Runs(
         np.concatenate([part.points for part in parts]),
         np.concatenate([part.objective for part in parts]),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ppl_em.data.objects import as_data
 from ppl_em.data.observations import Array
+from ppl_em.em.problem import Problem
 from ppl_em.em.step import e_step
 from ppl_em.errors import InputError
 from ppl_em.model.family import LOG_ZERO, Totals
@@ -79,6 +80,11 @@ class Estimate:
     def __post_init__(self) -> None:
         for value in self.params.values():
             value.flags.writeable = False
+
+    @property
+    def problem(self) -> Problem:
+        """What was maximised: the likelihood, or with the prior the posterior."""
+        return Problem(self.model.mixture, self.model.cells, self.log_posterior is not None)
 
     @property
     def at_top(self) -> bool:

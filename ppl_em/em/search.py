@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ppl_em.data.observations import UNKNOWN, Array, Indices
-from ppl_em.em.driver import CONVERGED, DEGENERATE, STEP_LIMIT, Runs, Schedule, climb
+from ppl_em.em.driver import CONVERGED, DEGENERATE, STEP_LIMIT, Runs, Schedule, climb, join
 from ppl_em.em.optima import distinct_optima, same_height
 from ppl_em.em.problem import Problem
 from ppl_em.em.starts import (
@@ -45,7 +45,7 @@ def search(problem: Problem, starts: int | None, rng: np.random.Generator) -> Ru
         _carry_over(problem, runs, size, FINALISTS)
     _finish(problem, runs)
     if (runs.stops == DEGENERATE).mean() >= MANY_SPIKES:
-        runs = _join(runs, climb(problem, _last_resort(problem, rng)[None], record=True))
+        runs = join(runs, climb(problem, _last_resort(problem, rng)[None], record=True))
     return runs
 
 
@@ -79,24 +79,14 @@ def _explore(problem: Problem, starts: int | None, rng: np.random.Generator) -> 
         best = runs.merit.argmax()
         height = runs.objective[best]
         points = reseeded_starts(problem, runs.points[best], max(4 * components, 24), rng)
-        runs = _join(runs, climb(problem, points, brief, record=True))
+        runs = join(runs, climb(problem, points, brief, record=True))
         if not runs.merit.max() > height + 100 * same_height(height):
             break
     if starts is None and len(
         points := rearranged_starts(problem, runs.points[runs.merit.argmax()], rng)
     ):
-        runs = _join(runs, climb(problem, points, brief, record=True))
+        runs = join(runs, climb(problem, points, brief, record=True))
     return runs
-
-
-def _join(first: Runs, second: Runs) -> Runs:
-    return Runs(
-        np.concatenate([first.points, second.points]),
-        np.concatenate([first.objective, second.objective]),
-        np.concatenate([first.steps, second.steps]),
-        np.concatenate([first.stops, second.stops]),
-        first.paths + second.paths,
-    )
 
 
 def _carry_over(problem: Problem, runs: Runs, size: int, finalists: int) -> None:

@@ -8,7 +8,7 @@ from itertools import permutations
 
 import numpy as np
 
-from ppl_em.data.observations import UNKNOWN, Array, Indices
+from ppl_em.data.observations import Array, Indices
 from ppl_em.em.problem import Problem, blocks
 from ppl_em.em.step import e_step, m_step
 from ppl_em.model.cells import Cells
@@ -114,7 +114,7 @@ def even_start(problem: Problem) -> Array:
 
 def sketch(family: Family, cells: Cells, size: int) -> Cells:
     """About `size` cells that stand for many, to explore cheaply. The tails keep more detail."""
-    order = np.lexsort((family.position(cells.values), cells.labels != UNKNOWN, cells.labels))
+    order = np.lexsort((family.position(cells.values), cells.labels))
     fractions = (1 - np.cos(np.linspace(0, np.pi, size, endpoint=False))) / 2
     firsts = np.union1d(
         (fractions * len(cells)).astype(np.intp), np.flatnonzero(np.diff(cells.labels[order])) + 1

@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from ppl_em.analysis.folder import check_folder, write_folder
+from ppl_em.analysis.folder import check_folder, explained, write_folder
 from ppl_em.analysis.storage import REPORT, RESULTS
 from ppl_em.analysis.studies.batches import listed
 from ppl_em.analysis.studies.replicates import Tables
@@ -77,13 +77,10 @@ def _seal(record: bytes) -> bytes:
 def append(folder: Path, name: str, tables: Tables) -> None:
     # The line break comes first, so that a line cut short by a kill cannot spoil the next.
     line = b"\n" + _seal(json.dumps([name, tables], separators=(",", ":")).encode())
-    try:
-        with (folder / JOURNAL).open("ab") as file:
-            file.write(line)
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror or error}") from None
+    with explained(folder), (folder / JOURNAL).open("ab") as file:
+        file.write(line)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read_journal(folder: Path) -> dict[str, Tables]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from time import process_time
 from typing import Any
 
@@ -115,11 +115,7 @@ def climb_all(setting: Setting, sets: Replicates, use_prior: bool) -> list[Outco
 def _slow_intervals(setting: Setting, model: Model, seed: int) -> dict[str, Intervals]:
     """The profile and the bootstraps as `compare` gives them, which takes every local optimum."""
     fit = run_em(model, seed=seed)
-    params = relabel(model.mixture, fit.params, setting.truth)
-    optima = tuple(
-        replace(each, params=relabel(model.mixture, each.params, params)) for each in fit.optima
-    )
-    fit = replace(fit, params=params, optima=optima)
+    fit = fit.ordered_like(relabel(model.mixture, fit.params, setting.truth))
     return uncertainty(fit, refits=setting.plan.bootstrap, seed=seed).intervals
 
 
