@@ -9,7 +9,7 @@ from ppl_em.checks import predictive
 from ppl_em.data.observations import Array, collapse
 from ppl_em.em.result import Estimate
 from ppl_em.model.constrained import whiten
-from ppl_em.model.families import Normal
+from ppl_em.model.families import MultivariateNormal, Normal
 from ppl_em.model.quadratic import squared_distances
 from ppl_em.model.specify import Model
 
@@ -27,10 +27,10 @@ def directions(model: Model) -> dict[str, Array]:
     }
 
 
-def worst_direction(fit: Estimate, rng: np.random.Generator) -> tuple[float, str]:
+def worst_direction(fit: Estimate, rng: np.random.Generator) -> tuple[float | None, str]:
     """The least p-value of the predictive check, with Bonferroni's factor, and its direction."""
     cells, params, every = fit.model.cells, fit.params, directions(fit.model)
-    chances = {}
+    p_values = {}
     for name, axis in every.items():
         data = collapse("normal", {"value": cells.values @ axis}, counts=cells.counts)
         line = Model(data, replace(fit.model.mixture, family=Normal(), columns=data.columns))
@@ -38,14 +38,13 @@ def worst_direction(fit: Estimate, rng: np.random.Generator) -> tuple[float, str
         bins = predictive.padded_histogram(line)
         bins = predictive.equal_counts(line, bins) or bins
         means = predictive.expected(line, seen, bins).sum(axis=0)
-        chances[name] = predictive.misfit(bins, means, rng, 300)
-        if chances[name] < 0.02 and min(chances.values()) > 0.001 / len(every):  # look closer
-            chances[name] = predictive.misfit(bins, means, rng, 1_500 * len(every))
-    worst = min(chances, key=chances.__getitem__)
-    return min(chances[worst] * len(every), 1.0), worst
+        p_values[name] = predictive.misfit(bins, means, rng, 300)
+        if p_values[name] < 0.02 and min(p_values.values()) > 0.001 / len(every):  # look closer
+            p_values[name] = predictive.misfit(bins, means, rng, 1_500 * len(every))
+    return predictive.bonferroni([*p_values.values()]), min(p_values, key=p_values.__getitem__)
 
 
-def tail(fit: Estimate, value: Array) -> float:
+def tail(family: MultivariateNormal, fit: Estimate, value: Array) -> float:
     """The chance of a row so far, by Mahalanobis distance, from the component that gave it."""
     distances = squared_distances(value[None], fit.params["mu"], whiten(fit.params["cov"])[0])
     return float(fit.weights @ chdtrc(len(value), distances[:, 0]))

@@ -1,59 +1,52 @@
 """Does the model reproduce the data? What each method predicts, and the verdict."""
 
+from functools import cache, singledispatch
+
 import numpy as np
 
 from ppl_em.bayes.draws import Draws
-from ppl_em.checks import predictive
+from ppl_em.checks import predictive, regression, user_models
 from ppl_em.checks.columns import worst_direction
 from ppl_em.checks.dependence import dependence, skips_depend_on_answers, worst_pairs
 from ppl_em.checks.item_fit import has_many_answers
-from ppl_em.checks.predictive import Predictions
+from ppl_em.checks.predictive import Histogram, Predictions, thinned
+from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.findings import Finding
 from ppl_em.methods.job import Answer
 from ppl_em.model.families import MultivariateNormal
-from ppl_em.model.parameters import Params, select
+from ppl_em.model.family import Family
+from ppl_em.model.parameters import select
+from ppl_em.model.regression.family import Regression
 from ppl_em.model.simulate import draw_rows
+from ppl_em.model.user import UserFamily
 from ppl_em.phrases import counted, listing, number
 
-PREDICTIVE_DRAWS = 400
-MOST_PREDICTED_ROWS = 500  # beyond this, only histograms are predicted, so that files stay small
 
-
+@singledispatch
 def predict(
-    fit: Estimate, answers: dict[str, Answer], draws: Draws | None, seed: int
+    family: Family, fit: Estimate, answers: dict[str, Answer], draws: Draws | None, seed: int
 ) -> Predictions | None:
     """The check is of `fit`, and new data come from `draws`. None if the family has no CDF."""
-    model, family = fit.model, fit.model.mixture.family
     if not family.gives("cdf"):
         return None
+    model = fit.model
     rng, bins = np.random.default_rng([seed, 1]), predictive.histogram(model)
-    expected = {
-        name: predictive.expected(model, answer.params, bins)
-        if isinstance(answer, Estimate)
-        else predictive.expected(model, _thinned(answer.params), bins, 24).mean(axis=(0, 1))
-        for name, answer in answers.items()
-    }
-    misfit, worst = None, ""
-    if fit.is_best_maximum and isinstance(family, MultivariateNormal):
-        misfit, worst = worst_direction(fit, rng)
-    elif fit.is_best_maximum:
-        own = [expected[name] for name, answer in answers.items() if answer is fit]
-        means = own[0] if own else predictive.expected(model, fit.params, bins)
-        tests = [*found.p_values] if (found := dependence(fit)) else []
-        # A histogram is predicted for the items that each row answered, as if they were set first.
-        if not (has_many_answers(model) or (found and skips_depend_on_answers(model))):
-            tested = [(bins, means)]
-            if finer := predictive.equal_counts(model, bins):
-                tested.append((finer, predictive.expected(model, fit.params, finer)))
-            size = 2_000 * len(tested)
-            tests += [predictive.misfit(each, own.sum(axis=0), rng, size) for each, own in tested]
-        misfit = min(min(tests) * len(tests), 1.0) if tests else None  # Bonferroni
+
+    @cache
+    def counts(answer: Answer) -> Array:
+        if isinstance(answer, Estimate):
+            return predictive.expected(model, answer.params, bins)
+        return predictive.expected(model, thinned(answer.params), bins, 24).mean(axis=(0, 1))
+
+    expected, misfit, worst = {name: counts(each) for name, each in answers.items()}, None, ""
+    if fit.is_best_maximum:
+        misfit, worst = _test(family, fit, bins, counts(fit), rng)
     if draws is None:
         return Predictions(bins, expected, misfit, worst=worst)
 
-    some, outcomes = _thinned(draws.params), None
-    if model.data.observations <= MOST_PREDICTED_ROWS:
+    some, outcomes = thinned(draws.params), None
+    if model.data.observations <= predictive.MOST_PREDICTED_ROWS:
         design, shape = family.design(model.data.by_observation()), some["weights"].shape[:2]
         rows = [draw_rows(family, select(some, at), design, rng)[0] for at in np.ndindex(shape)]
         outcomes = family.outcome(np.array(rows)).reshape(*shape, -1)
@@ -62,14 +55,37 @@ def predict(
     return Predictions(bins, expected, misfit, replicated, outcomes, worst)
 
 
-def _thinned(draws: Params) -> Params:
-    chains, length = draws["weights"].shape[:2]
-    return select(draws, np.s_[:, :: max(chains * length // PREDICTIVE_DRAWS, 1)])
+predict.register(Regression, regression.predict)
+predict.register(UserFamily, user_models.predict)
+
+
+@singledispatch
+def _test(
+    family: Family, fit: Estimate, bins: Histogram, counts: Array, rng: np.random.Generator
+) -> tuple[float | None, str]:
+    """The p-value of the fit; and, of several columns, the direction that fits worst."""
+    model, found = fit.model, dependence(fit)
+    p_values = [*found.p_values] if found else []
+    # A histogram is predicted for the items that each row answered, as if they were set first.
+    if not (has_many_answers(model) or (found and skips_depend_on_answers(model))):
+        tested = [(bins, counts)]
+        if finer := predictive.equal_counts(model, bins):
+            tested.append((finer, predictive.expected(model, fit.params, finer)))
+        size = 2_000 * len(tested)
+        p_values += [predictive.misfit(each, own.sum(axis=0), rng, size) for each, own in tested]
+    return predictive.bonferroni(p_values), ""
+
+
+@_test.register
+def _(
+    family: MultivariateNormal, fit: Estimate, bins: Histogram, _: Array, rng: np.random.Generator
+) -> tuple[float | None, str]:
+    return worst_direction(fit, rng)
 
 
 def poor_fit(fit: Estimate, predictions: Predictions | None) -> Finding | None:
-    chance = predictions.misfit if predictions else None
-    if chance is None or chance >= 0.01:
+    p_value = predictions.misfit if predictions else None
+    if p_value is None or p_value >= 0.01:
         return None
     words = fit.model.mixture.family.words
     more = f"try more {words.components}: `ppl-em choose`."
@@ -80,7 +96,7 @@ def poor_fit(fit: Estimate, predictions: Predictions | None) -> Finding | None:
         return Finding(
             "poor_fit",
             "The model does not reproduce the data: "
-            f"{'under 0.1%' if chance < 0.001 else f'only {chance:.1%}'} "
+            f"{'under 0.1%' if p_value < 0.001 else f'only {p_value:.1%}'} "
             "of the data sets simulated from the fit are as far from its predictions as the real "
             "data are."
             + (

@@ -72,8 +72,8 @@ def pattern_fit(fit: Estimate) -> PatternFit | None:
     g_squared = max(float(2 * cells.counts @ log_ratios), 0.0)
     chi_squared = max(float(cells.counts @ np.expm1(log_ratios)), 0.0)
     full = all(int(n) >= FULL * size or size == 1 for n, size in zip(totals, possible, strict=True))
-    lawful = full and degrees > 0 and not fit.equivalence
-    p_value = float(chdtrc(degrees, g_squared)) if lawful else np.nan
+    testable = full and degrees > 0 and not fit.equivalence
+    p_value = float(chdtrc(degrees, g_squared)) if testable else np.nan
     return PatternFit(g_squared, chi_squared, degrees, p_value)
 
 

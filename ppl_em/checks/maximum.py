@@ -1,11 +1,14 @@
 """Is the maximum that EM found an estimate? Spikes, ridges, edges and rival maxima."""
 
+from functools import singledispatch
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.checks.user_models import describe_variables, gain_over_fewer
-from ppl_em.em.driver import DEGENERATE
+from ppl_em.checks.descriptions import redundancy
+from ppl_em.em.driver import DEGENERATE, Schedule, climb
 from ppl_em.em.fit import run_em
+from ppl_em.em.gradient import GradientProblem
 from ppl_em.em.modes import NEGLIGIBLE, plausible_modes
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.search import MANY_SPIKES
@@ -14,11 +17,7 @@ from ppl_em.findings import Finding
 from ppl_em.intervals.information import on_edge
 from ppl_em.intervals.uncertainty import work
 from ppl_em.intervals.validity import wilson
-from ppl_em.model.families import MultivariateNormal, Polytomous
-from ppl_em.model.family import Family
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.regression.family import Regression
-from ppl_em.model.regression.glm import GLM
 from ppl_em.model.specify import specify
 from ppl_em.model.uncertainty import Intervals
 from ppl_em.model.user import UserMixture
@@ -42,6 +41,31 @@ def degenerate(fit: Fit) -> Finding | None:
         f"likelihood can grow without limit, yet it says nothing about the data. {outcome}",
         "Use the MAP or the posterior, whose prior rules out a spread of zero, or give all the "
         "components one shared variance.",
+    )
+
+
+def separation(fit: Estimate) -> Finding | None:
+    if not fit.unbounded.any():
+        return None
+    mixture = fit.model.mixture
+    places = np.flatnonzero(fit.unbounded[: len(mixture.packing.entries)])
+    names = [mixture.quantities[place] for place in places]
+    of_weights = all(name.startswith("weight_coef") for name in names)
+    word = mixture.family.words.component
+    cause = (
+        f"the covariates predict the {word} perfectly in some rows"
+        if of_weights
+        else f"in some {word} the covariates predict the outcome perfectly, or no row bears on them"
+    )
+    if mixture.components == 1:
+        cause = "the covariates predict the outcome perfectly in some rows"
+    return Finding(
+        "separation",
+        f"There is separation: {cause}. The likelihood never falls as {listing(names)} "
+        f"{'grow' if names[1:] else 'grows'} without limit, so there is no finite MLE for "
+        f"{'them' if names[1:] else 'it'}.",
+        "Use the MAP or the posterior, whose prior keeps every coefficient finite; or merge rare "
+        "levels, remove the term, or fit fewer components.",
     )
 
 
@@ -94,16 +118,6 @@ def _collapsed_map(mode: Estimate, beside_mle: bool) -> Finding | None:
         f"Under this prior the MAP has collapsed: {redundancy(mode)}{unlike}.",
         f"Do not take that for the number of {words.components} in the data. Try a weaker prior, "
         "or read the posterior.",
-    )
-
-
-def redundancy(fit: Estimate) -> str:
-    words, names = fit.model.mixture.family.words, fit.model.mixture.names
-    return listing(
-        f"{words.component} {names[group[0]]} is empty"
-        if len(group) == 1
-        else f"{words.components} {names[group[0]]} and {names[group[1]]} are the same"
-        for group in fit.redundant_components
     )
 
 
@@ -173,17 +187,33 @@ def _gain_over_fewer(fit: Fit, seed: int) -> float | None:
     mixture = fit.model.mixture
     if mixture.fixed or mixture.labelled:
         return None
-    if isinstance(mixture, UserMixture):
-        gain, extra = gain_over_fewer(mixture, fit)
-    else:
-        fewer = specify(fit.model.data, mixture.components - 1, family=mixture.family)
-        try:
-            starts = None if work(fit) < 10_000 else 10
-            gain = fit.log_likelihood - run_em(fewer, starts=starts, seed=seed).log_likelihood
-        except InputError:
-            return None
-        extra = mixture.dimension - fewer.mixture.dimension
+    try:
+        gain, extra = _last_component(mixture, fit, seed)
+    except InputError:
+        return None
     return max(gain, 0.0) if 2 * gain < extra + 2 * np.sqrt(2 * extra) else None
+
+
+@singledispatch
+def _last_component(mixture: Mixture, fit: Fit, seed: int) -> tuple[float, float]:
+    """What it adds to the log-likelihood, and how many unknowns it adds."""
+    fewer = specify(fit.model.data, mixture.components - 1, family=mixture.family)
+    without = run_em(fewer, starts=None if work(fit) < 10_000 else 10, seed=seed)
+    return fit.log_likelihood - without.log_likelihood, mixture.dimension - fewer.mixture.dimension
+
+
+@_last_component.register
+def _(mixture: UserMixture, fit: Fit, seed: int) -> tuple[float, float]:
+    """A user's model cannot be rebuilt smaller, so each component in turn is left empty."""
+    point, schedule = mixture.packing.pack(fit.params), Schedule(patience=30, negligible=0.01)
+    maxima = []
+    for k in range(mixture.components):
+        runs = climb(GradientProblem(mixture, fit.model.cells, without=k), point[None], schedule)
+        maxima.append(-np.inf if runs.stops[0] == DEGENERATE else runs.objective[0])
+    of_weights = mixture.dimension - mixture.describes.any(axis=0).sum()
+    least = int(np.argmax(maxima))
+    extra = mixture.own_entries[least].sum() + max(of_weights / (mixture.components - 1), 0)
+    return fit.log_likelihood - maxima[least], extra
 
 
 def boundary(fit: Fit) -> Finding | None:
@@ -226,69 +256,3 @@ def local_optima(fit: Fit) -> Finding | None:
         "A single run of EM could end at any of them, so always use many starts. The posterior "
         "takes them all into account. A model with more components may fit better.",
     )
-
-
-def describe_components(fit: Estimate) -> str:
-    """Such as "a mean of 1.2 (40% of the rows) and 3.4 (60%), and a standard deviation of ..."."""
-    mixture = fit.model.mixture
-    if isinstance(mixture, UserMixture):
-        return describe_variables(mixture, fit)
-    phrases: list[str] = []
-    shares = [
-        f" ({number(100 * weight, 100 * (1 - weight), digits=2)}%"
-        + (f" of the {mixture.family.words.observations})" if k == 0 else ")")
-        for k, weight in enumerate(fit.weights)
-    ]
-    family, params, where = _of_components(mixture), fit.params, ""
-    if isinstance(family, MultivariateNormal | Polytomous):
-        return _describe_vectors(fit, shares if len(shares) > 1 else [""])
-    if isinstance(family, GLM):
-        params, where = (
-            family.as_plain(params, family.scaled(params)[:, 0]),
-            " at the average covariates",
-        )
-        family = family.plain
-    for each in family.parameters:
-        values = params[each.name].reshape(mixture.components, -1).mean(axis=1)
-        values = values[:1] if each.shared else values
-        # A location to within its spread, a spread to three digits, and else enough to tell apart.
-        gaps = np.abs(values - values[:, None])
-        precisions = np.where(gaps > 1e-5 * np.abs(values), gaps, np.inf).min(axis=0)
-        if each.scale:
-            precisions = params[each.scale].reshape(mixture.components, -1).min(axis=1)
-        elif any(other.scale == each.name for other in family.parameters):
-            precisions = values
-        parts = [*map(number, values, precisions)]
-        if not phrases and len(parts) > 1:
-            parts = [*map(str.__add__, parts, shares)]
-        meaning = mixture.family.words.say(each.meaning)
-        phrases.append(f"{'an average' if each.dims else 'a'} {meaning} of {listing(parts)}")
-    return ", and ".join([phrases[0] + where, *phrases[1:]])
-
-
-def _of_components(mixture: Mixture) -> Family:
-    return mixture.family.component if isinstance(mixture.family, Regression) else mixture.family
-
-
-def _describe_vectors(fit: Estimate, shares: list[str]) -> str:
-    """By the few entries of the first parameter on which the components differ most."""
-    mixture = fit.model.mixture
-    each = mixture.family.parameters[0]
-    values, labels = fit.params[each.name], mixture.packing.coords[each.dims[0]]
-    if isinstance(_of_components(mixture), Polytomous):
-        at = int(np.ptp(values, axis=0).round(9).argmax())
-        parts = [
-            number(value, digits=2) + share
-            for value, share in zip(values[:, at], shares, strict=True)
-        ]
-        most = ", the answer on which they differ most" * (len(parts) > 1)
-        return f"a chance of {listing(parts)} for {labels[at]}{most}"
-    spreads = each.natural_scale(fit.params)
-    apart = np.ptp(values, axis=0) / spreads.mean(axis=0)
-    shown = np.sort(np.argsort(-apart, kind="stable")[: 3 if len(labels) == 3 else 2])
-    parts = [
-        f"({', '.join(map(number, mean[shown], spread[shown]))}){share}"
-        for mean, spread, share in zip(values, spreads, shares, strict=True)
-    ]
-    most = ", the columns in which they differ most" * (len(shown) < len(labels) and len(parts) > 1)
-    return f"a mean of {listing(parts)} in {listing(labels[j] for j in shown)}{most}"

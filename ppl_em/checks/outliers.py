@@ -1,14 +1,15 @@
-"""Stray values: rows that lie alone, where a fit to all the other rows expects nothing."""
+"""Outliers: rows that lie alone, where a fit to all the other rows expects nothing."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.checks import columns
-from ppl_em.checks.maximum import describe_components
+from ppl_em.checks.descriptions import describe_components
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.fit import run_em
 from ppl_em.em.result import Estimate, Fit
@@ -19,7 +20,7 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.families import MultivariateNormal
 from ppl_em.model.family import Family
 from ppl_em.model.specify import Model
-from ppl_em.phrases import counted, listing
+from ppl_em.phrases import capitalised, counted, listing
 
 NEIGHBOURS = 10  # a gap is wide if it is twice what this many values beside it span
 FEW = 3  # distinct values; more are a group
@@ -46,12 +47,10 @@ class Outliers:
 def find_outliers(model: Model, seed: int, fit: Estimate | None = None) -> Outliers | None:
     """Gaps only suggest the candidates. A fit without them decides."""
     data, mixture, family = model.data, model.mixture, model.mixture.family
-    several = isinstance(family, MultivariateNormal)
-    if not family.gives("cdf") or (len(data.columns[family.outcome_columns]) > 1 and not several):
+    if not (projections := _projections(family, model)):
         return None
     cells = family.cells(data.values, data.counts)
-    views = [data.values @ axis for axis in columns.directions(model).values()] if several else []
-    found = [_isolated(family, cells, each) for each in views or [family.position(data.values)]]
+    found = [_isolated(family, cells, each) for each in projections]
     suspects = apart = np.unique(np.concatenate(found))
     if family.discrete and np.ptp(family.divisor(data.values)) > 0:
         # Rows with little exposure scatter so widely that they fill every gap between the rates.
@@ -63,17 +62,29 @@ def find_outliers(model: Model, seed: int, fit: Estimate | None = None) -> Outli
         try:
             others = Model(replace(data, counts=counts), mixture)
             # Most suspects are innocent, which a few starts are enough to show.
-            stray = _stray(run_em(others, starts=4, seed=seed), cells, suspects, apart)
-            if stray.all():
-                stray = _stray(without := run_em(others, seed=seed), cells, suspects, apart)
+            outlying = _outlying(run_em(others, starts=4, seed=seed), cells, suspects, apart)
+            if outlying.all():
+                outlying = _outlying(without := run_em(others, seed=seed), cells, suspects, apart)
         except InputError:  # the other rows have no fit of their own
             return None
-        if stray.all():
+        if outlying.all():
             rows = np.flatnonzero(np.isin(data.row_cells, suspects))
             values = data.values[data.row_cells[rows]]
             return Outliers(rows, values[:, family.outcome_columns], without)
-        suspects = suspects[stray]
+        suspects = suspects[outlying]
     return None
+
+
+@singledispatch
+def _projections(family: Family, model: Model) -> list[Array]:
+    """The cells' positions along each line that is searched for gaps."""
+    one_outcome = len(model.data.columns[family.outcome_columns]) <= 1
+    return [family.position(model.data.values)] if one_outcome and family.gives("cdf") else []
+
+
+@_projections.register
+def _(family: MultivariateNormal, model: Model) -> list[Array]:
+    return [model.data.values @ axis for axis in columns.directions(model).values()]
 
 
 def _isolated(family: Family, cells: Cells, positions: Array) -> Indices:
@@ -116,29 +127,31 @@ def _unlikely(fit: Estimate, cells: Cells) -> Indices:
     owners = responsibilities.argmax(axis=0)
     alone = np.flatnonzero(np.bincount(owners, cells.counts)[owners] <= min(FEW, total / 8))
     worst = np.argsort(log_marginal)[: int(min(FEW, total / 8))]
-    worst = worst[[_tail(fit, cells.values[cell]) * total < 1e-3 for cell in worst]]
+    worst = worst[[_tail(family, fit, cells.values[cell]) * total < 1e-3 for cell in worst]]
     found = np.union1d(alone, worst)
     found = np.union1d(found, _isolated(family, cells, family.outcome(cells.values)))
     return found[cells.counts[found] > 0]
 
 
-def _stray(without: Fit, cells: Cells, suspects: Indices, apart: Indices) -> NDArray[np.bool_]:
+def _outlying(without: Fit, cells: Cells, suspects: Indices, apart: Indices) -> NDArray[np.bool_]:
     """Which suspects lie beyond the tails of the others' fit, and not merely at the end of them."""
-    chances = np.array([_tail(without, cells.values[cell]) for cell in suspects])
-    surprise = -e_step(without.model.mixture.family, cells, without.params).log_marginal
+    family = without.model.mixture.family
+    chances = np.array([_tail(family, without, cells.values[cell]) for cell in suspects])
+    surprise = -e_step(family, cells, without.params).log_marginal
     usual = np.delete(np.where(cells.counts > 0, surprise, 0), suspects).max()
     alone = np.isin(suspects, apart) | (surprise[suspects] > 2 * usual)
     return alone & (chances * cells.counts.sum() < CHANCE)
 
 
-def _tail(fit: Estimate, value: Array) -> float:
+@singledispatch
+def _tail(family: Family, fit: Estimate, value: Array) -> float:
     """The chance of an outcome so far from the middle of the component that gave it."""
-    family = fit.model.mixture.family
-    if isinstance(family, MultivariateNormal):
-        return columns.tail(fit, value)
     edges = family.outcome(value) - np.array([family.discrete, 0])
     below, up_to = family.cdf(fit.params, family.design(value), edges).T
     return float(fit.weights @ np.minimum(up_to, 1 - below))
+
+
+_tail.register(MultivariateNormal, columns.tail)
 
 
 def outlier(fit: Fit, seed: int) -> Finding | None:
@@ -146,7 +159,7 @@ def outlier(fit: Fit, seed: int) -> Finding | None:
         return None
     mixture, many = fit.model.mixture, len(found.rows) > 1
     message = (
-        f"{str(found)[0].upper()}{str(found)[1:]} {'lie' if many else 'lies'} far from all the "
+        f"{capitalised(str(found))} {'lie' if many else 'lies'} far from all the "
         f"others, and every fit shown includes {'them' if many else 'it'}."
     )
     if not found.without.doubt:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ppl_em.data.observations import Array
 from ppl_em.model.families import MultivariateNormal
-from ppl_em.model.parameters import Params
+from ppl_em.model.parameters import Params, select
 from ppl_em.model.simulate import designs
 from ppl_em.model.specify import Model
 
 BINS = 30
+PREDICTIVE_DRAWS = 400
+MOST_PREDICTED_ROWS = 500  # beyond this, only histograms are predicted, so that files stay small
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,16 @@ class Predictions:
     replicated: Array | None = None  # posterior predictive histograms (chain, draw, bin)
     outcomes: Array | None = None  # for small data, each one anew: (chain, draw, observation)
     worst: str = ""  # of several columns, the direction that fits worst
+
+
+def thinning(draws: Params, most: int = PREDICTIVE_DRAWS) -> slice:
+    """Which draws of each chain to keep, for about `most` in all."""
+    chains, length = next(iter(draws.values())).shape[:2]
+    return slice(None, None, max(chains * length // most, 1))
+
+
+def thinned(draws: Params, most: int = PREDICTIVE_DRAWS) -> Params:
+    return select(draws, np.s_[:, thinning(draws, most)])
 
 
 def padded_histogram(model: Model) -> Histogram:
@@ -65,14 +78,17 @@ def padded_histogram(model: Model) -> Histogram:
 
 def histogram(model: Model) -> Histogram:
     """The extra bin at either end goes if nothing could fall in it, such as fewer than no heads."""
-    cells, padded = model.cells, padded_histogram(model)
-    edges, observed = padded.edges, padded.observed
-    params = model.mixture.draw_prior(cells, 50, np.random.default_rng(0))
-    possible = (
-        expected(model, params, padded, most_designs=8).max(axis=(0, 1)) > 1e-14 * observed.sum()
-    )
-    first, last = int(not possible[0]), len(observed) - int(not possible[-1])
-    return replace(padded, edges=edges[first : last + 1], observed=observed[first:last])
+    padded = padded_histogram(model)
+    params = model.mixture.draw_prior(model.cells, 50, np.random.default_rng(0))
+    largest = expected(model, params, padded, most_designs=8).max(axis=(0, 1))
+    return trimmed(padded, largest > 1e-14 * padded.observed.sum())[0]
+
+
+def trimmed(padded: Histogram, predicted: Array) -> tuple[Histogram, slice]:
+    """Without the extra bin at either end, unless it is `predicted`; and the bins that are left."""
+    first, last = int(not predicted[0]), len(predicted) - int(not predicted[-1])
+    edges, observed = padded.edges[first : last + 1], padded.observed[first:last]
+    return replace(padded, edges=edges, observed=observed), slice(first, last)
 
 
 def equal_counts(model: Model, bins: Histogram) -> Histogram | None:
@@ -134,11 +150,18 @@ def replicate(
 
 
 def misfit(bins: Histogram, means: Array, rng: np.random.Generator, size: int) -> float:
-    """How often data simulated from a fit stray as far from it as the real data do.
-
-    The distance is Freeman and Tukey's. The fit was tuned to the real data, so this errs high.
-    """
+    """The p-value of these expected counts. They were fitted to the data, so it errs high."""
     total = means.sum()
-    counts = np.vstack([bins.observed, rng.multinomial(round(total), means / total, size - 1)])
+    return p_value(bins, means, rng.multinomial(round(total), means / total, size - 1))
+
+
+def p_value(bins: Histogram, means: Array, simulated: np.ndarray) -> float:
+    """How often simulated histograms are as far from `means` as the data, by Freeman–Tukey."""
+    counts = np.vstack([bins.observed, simulated])
     distances = np.square(np.sqrt(counts) - np.sqrt(means)).sum(axis=1)
     return float((distances >= distances[0] - 1e-9).mean())
+
+
+def bonferroni(p_values: Sequence[float]) -> float | None:
+    """The least p-value, allowing for the number of tests; None if there are none."""
+    return min(min(p_values) * len(p_values), 1.0) if p_values else None

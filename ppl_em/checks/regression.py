@@ -1,4 +1,4 @@
-"""The checks and the sentences that differ for a regression."""
+"""A regression's predictions: by simulation, since every row has a distribution of its own."""
 
 from dataclasses import replace
 
@@ -6,50 +6,21 @@ import numpy as np
 
 from ppl_em.bayes.draws import Draws
 from ppl_em.checks import predictive
-from ppl_em.checks.predictive import Histogram, Predictions
+from ppl_em.checks.predictive import PREDICTIVE_DRAWS, Histogram, Predictions, thinned
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.em.step import log_likelihood
-from ppl_em.findings import Finding
 from ppl_em.methods.job import Answer
-from ppl_em.model.parameters import Params, select
+from ppl_em.model.parameters import select
 from ppl_em.model.regression.family import Regression
 from ppl_em.model.regression.units import Units
-from ppl_em.phrases import listing
 
 MOST_ROWS = 2_000  # of more, a random sample is checked
-DATA_SETS = 400
 
 
-def separation(fit: Estimate) -> Finding | None:
-    if not fit.unbounded.any():
-        return None
-    mixture = fit.model.mixture
-    places = np.flatnonzero(fit.unbounded[: len(mixture.packing.entries)])
-    names = [mixture.quantities[place] for place in places]
-    of_weights = all(name.startswith("weight_coef") for name in names)
-    word = mixture.family.words.component
-    cause = (
-        f"the covariates predict the {word} perfectly in some rows"
-        if of_weights
-        else f"in some {word} the covariates predict the outcome perfectly, or no row bears on them"
-    )
-    if mixture.components == 1:
-        cause = "the covariates predict the outcome perfectly in some rows"
-    return Finding(
-        "separation",
-        f"There is separation: {cause}. The likelihood never falls as {listing(names)} "
-        f"{'grow' if names[1:] else 'grows'} without limit, so there is no finite MLE for "
-        f"{'them' if names[1:] else 'it'}.",
-        "Use the MAP or the posterior, whose prior keeps every coefficient finite; or merge rare "
-        "levels, remove the term, or fit fewer components.",
-    )
-
-
-def predict_regression(
+def predict(
     family: Regression, fit: Estimate, answers: dict[str, Answer], draws: Draws | None, seed: int
 ) -> Predictions | None:
-    """As `fit.predict`, but by simulation, since every row has a distribution of its own."""
     if not family.plain.gives("cdf"):
         return None
     assert isinstance(fit.model.cells, Units)
@@ -69,23 +40,18 @@ def predict_regression(
         answer: _count(family, cells, bins, len(fit.weights), *each)
         for answer, each in simulated.items()
     }
-    # The extra bin at either end goes if nothing fell in it.
     used = np.any([each.any(axis=(0, 1, 2)) for each in counts.values()], axis=0)
-    first, last = int(not used[0]), len(used) - int(not used[-1])
-    bins = replace(bins, edges=bins.edges[first : last + 1], observed=bins.observed[first:last])
-    counts = {answer: each[..., first:last] for answer, each in counts.items()}
+    bins, kept = predictive.trimmed(bins, used)
+    counts = {answer: each[..., kept] for answer, each in counts.items()}
 
     misfit = None
     if fit.is_best_maximum:
-        histograms = np.vstack([bins.observed, counts[fit][0].sum(axis=-2)])
-        distances = np.square(np.sqrt(histograms) - np.sqrt(histograms[1:].mean(axis=0))).sum(
-            axis=1
-        )
+        histograms = counts[fit][0].sum(axis=-2)
+        of_histogram = predictive.p_value(bins, histograms.mean(axis=0), histograms)
         # Rows can be far from their own predictions although the histogram of all is right.
         new = family.with_rows(cells, *(each[0] for each in simulated[fit]))
-        heights = np.hstack([log_likelihood(family, each, fit.params) for each in (cells, new)])
-        tests = (distances >= distances[0] - 1e-9).mean(), (heights <= heights[0] + 1e-9).mean()
-        misfit = min(2 * float(min(tests)), 1.0)  # Bonferroni
+        logs = np.hstack([log_likelihood(family, each, fit.params) for each in (cells, new)])
+        misfit = predictive.bonferroni([of_histogram, float((logs <= logs[0] + 1e-9).mean())])
     expected = {name: counts[each].mean(axis=(0, 1)) for name, each in answers.items()}
     return Predictions(bins, expected, misfit, counts[draws].sum(axis=-2) if draws else None)
 
@@ -108,17 +74,12 @@ def _sample(cells: Units, rng: np.random.Generator) -> Units:
     return replace(cells, log_constant=cells.by_cell(cells.rows.log_constant))
 
 
-def thinned(draws: Params) -> Params:
-    chains, length = draws["weights"].shape[:2]
-    return select(draws, np.s_[:, :: max(chains * length // DATA_SETS, 1)])
-
-
 def _simulate(
     family: Regression, cells: Units, answer: Answer, rng: np.random.Generator
 ) -> tuple[Array, np.ndarray]:
     """New values (chain, draw, row, column), and the components (chain, draw, cell) behind them."""
     if isinstance(answer, Estimate):
-        shape, each = (1, DATA_SETS), [answer.params] * DATA_SETS
+        shape, each = (1, PREDICTIVE_DRAWS), [answer.params] * PREDICTIVE_DRAWS
     else:
         shape = (some := thinned(answer.params))["weights"].shape[:2]
         each = [select(some, at) for at in np.ndindex(shape)]

@@ -1,59 +1,72 @@
-"""The checks that differ for a user's own model, which has no CDF and no `--components`."""
+"""The predictions of a user's own model, from simulated outcomes, since it may have no CDF."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from ppl_em.bayes.draws import Draws
+from ppl_em.checks import predictive
+from ppl_em.checks.predictive import MOST_PREDICTED_ROWS, Histogram, Predictions, thinning
 from ppl_em.data.observations import Array
-from ppl_em.em.driver import DEGENERATE, Schedule, climb
-from ppl_em.em.gradient import GradientProblem
 from ppl_em.em.result import Estimate
-from ppl_em.findings import Finding
-from ppl_em.model.user import UserMixture
-from ppl_em.phrases import listing, number
+from ppl_em.methods.job import Answer
+from ppl_em.model.user import UserFamily, pick
 
-ADVICE = {
-    "collapsed": "Write the model with fewer components. How the weight is split means nothing, "
-    "and sorted posterior draws will show distinct components even where there are none.",
-    "poor_fit": "Look at the data against the predictions, and try other or more components.",
-    "not_converged": "The climb is nearly level here: try fewer components or fewer variables.",
-    "degenerate": "Share the spread among the components, or give it a prior that vanishes at "
-    "zero, such as a LogNormal, and use the MAP or the posterior.",
-}
+REPEATS = 100  # data sets from a point estimate: their mean has a tenth of the data's own noise
 
 
-def for_own_model(finding: Finding) -> Finding:
-    """With advice that names no option of the command line."""
-    advice = finding.advice.replace("Run `ppl-em choose`", "Compare with a smaller model")
-    return replace(finding, advice=ADVICE.get(finding.code, advice.replace("--draws", "draws")))
+def predict(
+    family: UserFamily, fit: Estimate, answers: dict[str, Answer], draws: Draws | None, seed: int
+) -> Predictions | None:
+    """None if the components cannot be drawn from."""
+    if not family.simulates:
+        return None
+    rng, bins = np.random.default_rng([seed, 1]), predictive.padded_histogram(fit.model)
+    simulated = {
+        answer: _simulate(family, _vectors(family, answer), bins, rng)
+        for answer in dict.fromkeys([fit, *answers.values()])
+    }
+    used = np.vstack([each[0] for each in simulated.values()]).sum(axis=0)
+    bins, kept = predictive.trimmed(bins, used)
+    expected = {answer: each[0][:, kept] for answer, each in simulated.items()}
+    misfit = None
+    if fit.is_best_maximum:
+        misfit = predictive.misfit(bins, expected[fit].sum(axis=0), rng, 2_000)
+    found = Predictions(bins, {name: expected[each] for name, each in answers.items()}, misfit)
+    if draws is None:
+        return found
+    _, replicated, outcomes = simulated[draws]
+    return replace(found, replicated=replicated[..., kept], outcomes=outcomes)
 
 
-def gain_over_fewer(mixture: UserMixture, fit: Estimate) -> tuple[float, float]:
-    """What the least needed component adds to the log-likelihood, and how many unknowns it adds."""
-    point, schedule = mixture.packing.pack(fit.params), Schedule(patience=30, negligible=0.01)
-    heights = []
-    for k in range(mixture.components):
-        runs = climb(GradientProblem(mixture, fit.model.cells, without=k), point[None], schedule)
-        heights.append(-np.inf if runs.stops[0] == DEGENERATE else runs.objective[0])
-    of_weights = mixture.dimension - mixture.describes.any(axis=0).sum()
-    least = int(np.argmax(heights))
-    extra = mixture.own_entries[least].sum() + max(of_weights / (mixture.components - 1), 0)
-    return fit.log_likelihood - heights[least], extra
+def _vectors(family: UserFamily, answer: Answer) -> Array:
+    """(chain, draw, entry)."""
+    vectors = family.packed.pack(answer.params)
+    if isinstance(answer, Estimate):
+        # Through the free coordinates, which moves an estimate on an edge just inside.
+        return np.tile(family.to_vectors(family.to_points(vectors)), (1, REPEATS, 1))
+    return vectors[:, thinning(answer.params)]
 
 
-def describe_variables(mixture: UserMixture, fit: Estimate) -> str:
-    """Such as "35% and 65% of the observations, loc = (54.2, 79.9) and scale = 5.1"."""
-
-    def written(values: Array) -> str:
-        gaps = np.diff(np.unique(values)).min(initial=np.inf)
-        text = ", ".join(number(value, max(gaps, 1e-3 * abs(value))) for value in values.ravel())
-        return f"({text})" if values.size > 1 else text
-
-    shares = listing(f"{number(100 * w, digits=2 if w < 0.995 else 5)}%" for w in fit.weights)
-    used = mixture.packing.unpack(mixture.describes.sum(axis=0).astype(float))
-    shown = [
-        f"{name} = {written(values)}"
-        for name, values in fit.params.items()
-        if used[name].any() and values.ndim < 2 and values.size <= mixture.components
-    ]
-    return f"{shares} of the observations" + f", at {listing(shown)}" * (0 < len(shown) < 5)
+def _simulate(
+    family: UserFamily, vectors: Array, bins: Histogram, rng: np.random.Generator
+) -> tuple[Array, Array, Array | None]:
+    """The expected counts (K, bin), each data set's histogram, and the data sets if small."""
+    count, size = family.size[1], len(bins.observed)
+    expected, histograms, kept = np.zeros(count * size), [], []
+    for vector in vectors.reshape(-1, 1, vectors.shape[-1]):
+        outcomes, weights = family.graph.simulate(vector, rng)
+        values = family.outcome(outcomes)[..., None]
+        places = np.searchsorted(bins.edges[1:-1], values)
+        cells = places[..., 0] + size * np.arange(count)
+        expected += np.bincount(cells.ravel(), weights.ravel(), count * size)
+        chosen = pick(values, weights, rng).ravel()
+        histograms.append(np.bincount(np.searchsorted(bins.edges[1:-1], chosen), minlength=size))
+        if len(chosen) <= MOST_PREDICTED_ROWS:
+            kept.append(chosen)
+    shape = (*vectors.shape[:2], -1)
+    return (
+        expected.reshape(count, size) / len(histograms),
+        np.reshape(histograms, shape),
+        np.reshape(kept, shape) if kept else None,
+    )

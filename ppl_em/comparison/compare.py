@@ -12,8 +12,6 @@ from typing import Any, Unpack
 from ppl_em import progress
 from ppl_em.checks.fit import predict
 from ppl_em.checks.prior_sensitivity import prior_sensitivity
-from ppl_em.checks.regression import predict_regression
-from ppl_em.checks.simulated import predict_by_simulation
 from ppl_em.comparison.findings import in_sentences
 from ppl_em.comparison.result import Result
 from ppl_em.em.fit import EMOptions, check_map_em, split_options
@@ -22,8 +20,6 @@ from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED
 from ppl_em.methods import DEFAULT, Methods, as_methods, exact
 from ppl_em.methods.job import Answer, Job, Method
-from ppl_em.model.regression.family import Regression
-from ppl_em.model.user import UserFamily
 from ppl_em.phrases import number
 
 LIBRARIES = ("ppl-em", "numpy", "scipy")
@@ -117,12 +113,7 @@ def _checked(result: Result) -> Result:
     yardstick = next(iter(result.of_kind(exact.Exact).values()), None)
     if draws and not yardstick and not exact.obstacle(model):
         yardstick = exact.solve(model, fit.params)
-    if isinstance(family := model.mixture.family, UserFamily):
-        predictions = predict_by_simulation(family, fit, result.fits, draws, result.seed)
-    elif isinstance(family, Regression):
-        predictions = predict_regression(family, fit, result.fits, draws, result.seed)
-    else:
-        predictions = predict(fit, result.fits, draws, result.seed)
+    predictions = predict(model.mixture.family, fit, result.fits, draws, result.seed)
     # Other priors may have to be sampled afresh, which only the PyMC model can do. A user's own
     # model has no other priors.
     pulls = (

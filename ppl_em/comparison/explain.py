@@ -5,7 +5,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from ppl_em.checks.maximum import describe_components, redundancy
+from ppl_em.checks.descriptions import describe_components, redundancy
 from ppl_em.checks.rival import better_rival
 from ppl_em.checks.sampler import sampler
 from ppl_em.comparison.effects import describe_effects

@@ -9,9 +9,7 @@ from ppl_em.checks.fit import poor_fit
 from ppl_em.checks.identifiability import not_identified
 from ppl_em.checks.outliers import outlier
 from ppl_em.checks.prior_sensitivity import prior_sensitive
-from ppl_em.checks.regression import separation
 from ppl_em.checks.sampler import label_switching, sampler
-from ppl_em.checks.user_models import for_own_model
 from ppl_em.comparison.explain import explain
 from ppl_em.comparison.result import Result
 from ppl_em.em.result import Estimate
@@ -25,6 +23,15 @@ NO_MAP = Finding(
     "Under this prior the posterior density is unbounded at the edge, so no finite MAP exists.",
     "The posterior itself is proper. For a MAP, use prior arguments of at least 1.",
 )
+
+OWN_MODEL_ADVICE = {
+    "collapsed": "Write the model with fewer components. How the weight is split means nothing, "
+    "and sorted posterior draws will show distinct components even where there are none.",
+    "poor_fit": "Look at the data against the predictions, and try other or more components.",
+    "not_converged": "The climb is nearly level here: try fewer components or fewer variables.",
+    "degenerate": "Share the spread among the components, or give it a prior that vanishes at "
+    "zero, such as a LogNormal, and use the MAP or the posterior.",
+}
 
 
 def in_sentences(result: Result, methods: Iterable[Method] = METHODS.values()) -> Result:
@@ -50,7 +57,7 @@ def find(result: Result) -> tuple[Finding, ...]:
         not_identified(fit),
         outlier(fit, result.seed),
         maximum.degenerate(fit),
-        separation(fit),
+        maximum.separation(fit),
         maximum.not_converged(fit, others),
         *(
             sampler(each, result.exact, names.get(name, "The sampler"))
@@ -66,4 +73,12 @@ def find(result: Result) -> tuple[Finding, ...]:
         label_switching(draws) if draws else None,
     ]
     findings = filter(None, found)
-    return tuple(map(for_own_model, findings) if own_model else findings)
+    return tuple(map(_for_own_model, findings) if own_model else findings)
+
+
+def _for_own_model(finding: Finding) -> Finding:
+    """With advice that names no option of the command line."""
+    advice = finding.advice.replace("Run `ppl-em choose`", "Compare with a smaller model")
+    return replace(
+        finding, advice=OWN_MODEL_ADVICE.get(finding.code, advice.replace("--draws", "draws"))
+    )

@@ -22,6 +22,7 @@ from ppl_em.comparison import public_json
 from ppl_em.comparison.predict import Predicted, read_like
 from ppl_em.data.covariates import RegressionData
 from ppl_em.data.observations import Array, Data
+from ppl_em.em.average import pooled
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.step import e_step
 from ppl_em.errors import InputError
@@ -161,8 +162,7 @@ class Result:
         }
         for method, draws in self.of_kind(Draws).items():
             cells = self.mixture.cells(self.data, keep_empty=True)
-            pooled = packing.pack(draws.params).reshape(-1, len(packing.entries))
-            some = pooled[:: max(len(pooled) // (1_000 if len(cells) < 10_000 else 100), 1)]
+            some = pooled(self.mixture, draws.params, 1_000 if len(cells) < 10_000 else 100)
             each = (e_step(self.mixture.family, cells, packing.unpack(point))[0] for point in some)
             shares[method] = (sum(each, np.zeros((1, 1))) / len(some)).T[self.data.row_cells]
         return shares

@@ -6,8 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ppl_em.bayes.draws import Draws
-from ppl_em.checks.fit import PREDICTIVE_DRAWS
-from ppl_em.checks.predictive import Predictions
+from ppl_em.checks.predictive import Predictions, thinning
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
@@ -17,8 +16,7 @@ SAMPLE = ("chain", "draw")
 
 
 def posterior_tree(model: Model, draws: Draws, predictions: Predictions | None) -> xr.DataTree:
-    chains, length = model.mixture.packing.batch(draws.params)
-    used = np.arange(0, length, max(chains * length // PREDICTIVE_DRAWS, 1))
+    used = np.arange(model.mixture.packing.batch(draws.params)[1])[thinning(draws.params)]
     return xr.DataTree.from_dict(
         {
             "posterior": parameters(model.mixture, draws.params),
