@@ -13,7 +13,7 @@ def verdict(data, family, components=2, **options):
     if family == "latent-class":
         data = dict(zip("ABCDEFGHIJKLMNOPQRST", data.T, strict=False))
     fit = fit_em(data, components, family=family, **options)
-    finding = poor_fit(fit, predict(fit, {"mle": fit}, None, 0))
+    finding = poor_fit(fit, predict(fit.model.mixture.family, fit, {"mle": fit}, None, 0))
     return finding.message if finding else ""
 
 
