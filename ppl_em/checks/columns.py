@@ -35,7 +35,7 @@ def worst_direction(fit: Estimate, rng: np.random.Generator) -> tuple[float | No
         data = collapse("normal", {"value": cells.values @ axis}, counts=cells.counts)
         line = Model(data, replace(fit.model.mixture, family=Normal(), columns=data.columns))
         seen = params | {"mu": params["mu"] @ axis, "sigma": np.sqrt(axis @ params["cov"] @ axis)}
-        bins = predictive.padded_histogram(line)
+        bins = predictive.padded_histogram(line.mixture, line.cells)
         bins = predictive.equal_counts(line, bins) or bins
         means = predictive.expected(line, seen, bins).sum(axis=0)
         p_values[name] = predictive.misfit(bins, means, rng, 300)

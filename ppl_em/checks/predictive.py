@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppl_em.data.observations import Array
+from ppl_em.model.cells import Cells
 from ppl_em.model.families import MultivariateNormal
+from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, select
 from ppl_em.model.simulate import designs
 from ppl_em.model.specify import Model
@@ -52,9 +54,9 @@ def thinned(draws: Params, most: int = PREDICTIVE_DRAWS) -> Params:
     return select(draws, np.s_[:, thinning(draws, most)])
 
 
-def padded_histogram(model: Model) -> Histogram:
+def padded_histogram(mixture: Mixture, cells: Cells) -> Histogram:
     """With an empty bin at either end."""
-    family, cells = model.mixture.family, model.cells
+    family = mixture.family
     scaled = bool(np.ptp(family.divisor(cells.values)) > 0)
     x = family.position(cells.values) if scaled else family.outcome(cells.values)
     low, span = x.min(), np.ptp(x)
@@ -72,13 +74,13 @@ def padded_histogram(model: Model) -> Histogram:
     observed = np.histogram(x, edges, weights=cells.counts)[0]
     label = family.words.position if scaled else family.words.counted or family.words.outcome
     if isinstance(family, MultivariateNormal):
-        label = model.mixture.columns[0]
+        label = mixture.columns[0]
     return Histogram(label, edges, observed, scaled)
 
 
 def histogram(model: Model) -> Histogram:
     """The extra bin at either end goes if nothing could fall in it, such as fewer than no heads."""
-    padded = padded_histogram(model)
+    padded = padded_histogram(model.mixture, model.cells)
     params = model.mixture.draw_prior(model.cells, 50, np.random.default_rng(0))
     largest = expected(model, params, padded, most_designs=8).max(axis=(0, 1))
     return trimmed(padded, largest > 1e-14 * padded.observed.sum())[0]

@@ -27,7 +27,7 @@ def predict(
     rng, whole = np.random.default_rng([seed, 1]), fit.model.cells
     cells = _sample(whole, rng)
     bins = predictive.padded_histogram(
-        fit.model.on(replace(cells.rows, counts=np.ones(cells.lines)))
+        fit.model.mixture, replace(cells.rows, counts=np.ones(cells.lines))
     )
     if cells.lines < whole.by_row(whole.counts).sum():
         bins = replace(bins, label=f"{bins.label}, in a sample of {cells.lines:,} rows")

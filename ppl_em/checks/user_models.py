@@ -21,7 +21,8 @@ def predict(
     """None if the components cannot be drawn from."""
     if not family.simulates:
         return None
-    rng, bins = np.random.default_rng([seed, 1]), predictive.padded_histogram(fit.model)
+    rng = np.random.default_rng([seed, 1])
+    bins = predictive.padded_histogram(fit.model.mixture, fit.model.cells)
     simulated = {
         answer: _simulate(family, _vectors(family, answer), bins, rng)
         for answer in dict.fromkeys([fit, *answers.values()])

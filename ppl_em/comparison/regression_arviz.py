@@ -59,7 +59,7 @@ def groups(
     prior = relabel(mixture, select(mixture.draw_prior(model.cells, size, rng), None), like)
 
     posterior = parameters(mixture, draws)
-    log_prior = {key: posterior[key].copy(data=x) for key, x in mixture.log_priors(draws).items()}
+    log_prior = {key: posterior[key].copy(data=x) for key, x in mixture.prior_terms(draws).items()}
     for key in log_prior.keys() & {
         "weights",
         "weight_coef",

@@ -191,11 +191,10 @@ def _log_likelihood(mixture: Mixture, cells: Cells, draws: Params) -> Array:
 
 def _log_prior(mixture: Mixture, draws: Params, posterior: xr.Dataset) -> xr.Dataset:
     """A term for each entry of a parameter; but the weights have one density between them."""
-    terms, densities = {}, mixture.prior_terms(draws)
-    for each in (each for each in mixture.packing.parameters if each.name in densities):
-        term = densities[each.name]
-        named = posterior[each.name].copy(data=term[:, :, 0] if each.shared else term)
-        terms[each.name] = named.sum("component") if each.name == "weights" else named
+    terms = {}
+    for name, term in mixture.prior_terms(draws).items():
+        named = posterior[name].copy(data=term)
+        terms[name] = named.sum("component") if name == "weights" else named
     return xr.Dataset(terms)
 
 

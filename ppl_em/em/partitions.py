@@ -60,7 +60,7 @@ def spread_starts(problem: GradientProblem, runs: int, rng: np.random.Generator)
     count, pooled = mixture.components, mixture.family.coordinates.pooled
     outcomes = _standardised(mixture.data.values, counts)
     scores = _scores(problem, pooled, int(mixture.describes.sum(axis=1).argmax()))
-    anonymous = len(exchangeable(mixture.symmetric)) == 1
+    anonymous = len(exchangeable(mixture.symmetric(problem.cells))) == 1
 
     def dealt(run: int) -> Array:
         appeal = counts if run % 2 else np.ones(len(counts))

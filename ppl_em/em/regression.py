@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
 
@@ -12,7 +12,6 @@ from ppl_em.data.observations import UNKNOWN, Array, Indices
 from ppl_em.em.problem import Problem
 from ppl_em.em.step import e_step, m_step
 from ppl_em.em.tight_lines import tightest_line
-from ppl_em.model.cells import Cells
 from ppl_em.model.labels import exchangeable
 from ppl_em.model.mixture import log_joint
 from ppl_em.model.parameters import Params, hold, select
@@ -268,17 +267,3 @@ def missed_cluster_starts(problem: RegressionProblem, best: Array, merges: int) 
             weights[freed] = top[1] * total
             starts.append(problem.packed(start, weights + 1e-9))
     return np.reshape(starts, (-1, len(best)))
-
-
-def thinned(cells: Cells, size: int) -> Cells:
-    """About `size` rows: evenly spaced ones of each large group stand for the others."""
-    if not isinstance(cells, Units) or cells.sizes is None or cells.lines <= size:
-        return cells
-    most = max(size // len(cells), 8)
-    within = np.arange(cells.lines) - cells.repeated(cells.sizes.cumsum() - cells.sizes)
-    strata = within * most // np.maximum(cells.repeated(cells.sizes), most)
-    firsts = np.flatnonzero((within == 0) | (np.diff(strata, prepend=0) > 0))
-    middles = (firsts + np.append(firsts[1:], cells.lines)) // 2
-    rows = replace(cells.rows.subset(middles), counts=np.add.reduceat(cells.rows.counts, firsts))
-    fewer = replace(cells, rows=rows, sizes=np.minimum(cells.sizes, most))
-    return replace(fewer, log_constant=fewer.by_cell(rows.log_constant))

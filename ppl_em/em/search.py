@@ -25,8 +25,8 @@ from ppl_em.em.starts import (
     sketch,
     spread_starts,
 )
+from ppl_em.model.default_prior import standard_prior
 from ppl_em.model.parameters import select
-from ppl_em.model.specify import standard_prior
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
 SMALLEST_SKETCH = 400

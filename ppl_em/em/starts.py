@@ -13,6 +13,7 @@ from ppl_em.data.observations import Array, Indices
 from ppl_em.em import neighbours, partitions, regression
 from ppl_em.em.problem import Problem
 from ppl_em.em.step import e_step, m_step
+from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
 from ppl_em.model.labels import exchangeable
@@ -41,18 +42,13 @@ def _spread_block(problem: Problem, runs: Indices, rng: np.random.Generator) -> 
         chances = appeal * (distance + 1e-9 * distance.max(axis=-1, keepdims=True) + 1e-200)
         if k in problem.mixture.labelled:
             chances = chances * np.where(cells.labels == k, 1, 1e-30)
-        seeds[:, k] = _pick(chances, rng)
+        seeds[:, k] = categorical(chances, rng)
         # As in k-means++, the next seed tends to lie far from those chosen so far.
         gap = neighbours.distances(points, seeds[:, k, None])[:, 0]
         distance = gap if k == 0 else np.minimum(distance, gap)
     params = _around(problem, seeds, rng)
     params["weights"] = rng.dirichlet(np.full(components, 4.0), len(runs))
     return problem.packing.pack(params)
-
-
-def _pick(chances: Array, rng: np.random.Generator) -> Indices:
-    reached = chances.cumsum(axis=-1)
-    return (reached < rng.random((len(chances), 1)) * reached[:, -1:]).sum(axis=-1)
 
 
 @np.errstate(all="ignore")
@@ -84,7 +80,7 @@ def reseeded_starts(problem: Problem, best: Array, runs: int, rng: np.random.Gen
     # In turn: a common cell, one that the fit explains badly, and one at either extreme.
     kinds = [cells.counts, surprise, positions == positions.min(), positions == positions.max()]
     appeal = np.array(kinds, float)[np.arange(runs) // components % len(kinds)]
-    fresh = select(_around(problem, _pick(appeal, rng)[:, None], rng), (slice(None), 0))
+    fresh = select(_around(problem, categorical(appeal, rng)[:, None], rng), (slice(None), 0))
     moved = np.arange(runs), np.arange(runs) % components
     for each in family.parameters:
         if not each.shared:
@@ -136,7 +132,7 @@ even_start.register(regression.RegressionProblem, regression.even_start)
 def sketch(family: Family, cells: Cells, size: int) -> Cells:
     """About `size` cells that stand for many, to explore cheaply. The tails keep more detail."""
     if len(cells) <= size:
-        return regression.thinned(cells, 5 * size)
+        return cells.thinned(5 * size)
     order = np.lexsort((family.position(cells.values), cells.labels))
     fractions = (1 - np.cos(np.linspace(0, np.pi, size, endpoint=False))) / 2
     firsts = np.union1d(
@@ -145,7 +141,7 @@ def sketch(family: Family, cells: Cells, size: int) -> Cells:
     counts = cells.counts[order]
     totals = np.add.reduceat(counts, firsts)
     middles = np.searchsorted(counts.cumsum(), totals.cumsum() - totals / 2)
-    return regression.thinned(replace(cells.subset(order[middles]), counts=totals), 5 * size)
+    return replace(cells.subset(order[middles]), counts=totals).thinned(5 * size)
 
 
 def off_edges(problem: Problem, point: Array, inside: Array) -> Array:

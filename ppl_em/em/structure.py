@@ -188,10 +188,10 @@ def _is_funnel(family: UserFamily, data: Data, step: Array) -> bool:
     coordinates = family.coordinates
     # With so small a unit, the M-step's damping holds that coordinate still.
     held = replace(coordinates, units=np.where(step, 1e-4, coordinates.units))
-    family, points, heights = replace(family, coordinates=held), coordinates.pooled[None], []
+    family, points, values = replace(family, coordinates=held), coordinates.pooled[None], []
     shares = family.expect(points, data.counts, NO_PRIOR).shares
     for _ in range(4):
         points = maximise(family, points + step, shares, PRIOR)
-        heights.append(family.q(points, shares, PRIOR)[0][0])
-    _, earlier, last = np.diff(heights)
+        values.append(family.q(points, shares, PRIOR)[0][0])
+    _, earlier, last = np.diff(values)
     return bool(last > 0.3 and abs(last - earlier) < 0.1 * last)

@@ -39,6 +39,16 @@ class Cells:
         labels = self.labels[..., None, :]
         return (labels == UNKNOWN) | (labels == np.arange(components)[:, None])
 
+    def unlabelled(self, components: int) -> NDArray[np.bool_]:
+        """The components (..., K) that no cell is known to come from."""
+        if not self.labelled:
+            return np.ones(components, dtype=bool)
+        return (self.labels[..., None, :] != np.arange(components)[:, None]).all(axis=-1)
+
+    def thinned(self, lines: int) -> Cells:
+        """The same cells with about this many rows in all, where each cell is a group of rows."""
+        return self
+
     def take(self, sets: NDArray | slice) -> Cells:
         """Some data sets of a batch. A single data set serves any batch as it is."""
         if self.counts.ndim == 1:

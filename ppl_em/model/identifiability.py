@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import singledispatch
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,12 +14,13 @@ from scipy.special import softmax
 
 from ppl_em.data.observations import UNKNOWN, Array, distinct_rows
 from ppl_em.model.cells import Cells
+from ppl_em.model.family import Family
 from ppl_em.model.mixture import Mixture, log_joint
 from ppl_em.model.parameters import Params, Support, hold, select
 from ppl_em.model.spacing import spaced
-from ppl_em.model.user import NO_PRIOR, UserMixture
 
 MOST_PARAMETERS = 1_000  # the rank costs their cube
+NUMERICAL_ROUNDING = 1e-8  # the relative error of slopes that are taken by differences
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,13 @@ class Equivalence:
         return np.ptp(values, axis=0) <= self.tolerance * np.abs(values).max(axis=0)
 
 
+class Jacobian(NamedTuple):
+    """The slopes of the log probabilities of possible outcomes, at one generic point."""
+
+    batches: Iterator[tuple[Array, float]]  # slopes (outcome, direction), and their relative error
+    moved: Callable[[Array], Array]  # the packed parameters after steps (..., direction)
+
+
 _tested: WeakKeyDictionary[Cells, tuple[Mixture, Equivalence | None]] = WeakKeyDictionary()
 
 
@@ -42,69 +51,42 @@ def rank_test(mixture: Mixture, cells: Cells) -> Equivalence | None:
     """Two nearby points that such data cannot tell apart, or None if the Jacobian has full rank."""
     if cells not in _tested or _tested[cells][0] is not mixture:
         testable = mixture.dimension <= MOST_PARAMETERS and not mixture.family.always_identified
-        _tested[cells] = mixture, along_null_space(mixture, cells) if testable else None
+        # Where the priors cannot be dropped, the likelihood was never meant to settle everything.
+        testable &= not mixture.why_no_mle
+        _tested[cells] = mixture, _along_null_space(mixture, cells) if testable else None
     return _tested[cells][1]
 
 
-@singledispatch
 @np.errstate(all="ignore")
-def along_null_space(mixture: Mixture, cells: Cells) -> Equivalence | None:
-    rng, packing, size = np.random.default_rng(0), mixture.packing, mixture.dimension
-    params = generic_point(mixture, cells, rng)
-    point = packing.pack(params)
-    directions = mixture.directions(params)
-
-    rounding = 1e-12 if mixture.family.gives("score") else 1e-8  # numerical slopes are coarser
+def _along_null_space(mixture: Mixture, cells: Cells) -> Equivalence | None:
+    rng = np.random.default_rng(0)
+    earlier: list[Array] = []
+    batches, moved = jacobian(mixture, cells, rng)
     # More outcomes can only raise the rank, so a few are enough to prove that it is full.
-    triangle = np.empty((0, size))
-    for outcomes in _possible_outcomes(mixture, cells, params, rng):
-        rows = np.vstack([triangle, _scores(mixture, outcomes, params) @ directions])
-        triangle = np.asarray(np.linalg.qr(rows, mode="r"))
+    for rows, rounding in batches:
+        triangle = np.asarray(np.linalg.qr(np.vstack([*earlier, rows]), mode="r"))
         _, singular_values, basis = np.linalg.svd(triangle)
         rank = int((singular_values > rounding * max(singular_values[0], 1)).sum())
-        if rank == size:
+        if rank == len(basis):
             return None
-    step = 1e-4 * directions @ (rng.normal(size=size - rank) @ basis[rank:])
-    return Equivalence(packing.unpack(np.array([point - step, point + step])), 1e-9, rank)
+        earlier = [triangle]
+    step = 1e-4 * rng.normal(size=len(basis) - rank) @ basis[rank:]
+    return Equivalence(mixture.packing.unpack(moved(np.array([-step, step]))), 1e-9, rank)
 
 
-@along_null_space.register
-@np.errstate(all="ignore")
-def _(mixture: UserMixture, cells: Cells) -> Equivalence | None:
-    if mixture.why_no_mle:  # then the likelihood alone was never meant to settle every variable
-        return None
-    family, size, rng = mixture.family, mixture.dimension, np.random.default_rng(0)
-    point, units = family.generic_points(1)[0], family.coordinates.units
-    # The data's own outcomes usually show full rank. Random counts mix the rows of the Jacobian.
-    counts = rng.normal(size=(size + 5, len(cells))) / len(cells) ** 0.5
-    rows = family.expect(np.tile(point, (size + 5, 1)), counts, NO_PRIOR).gradient * units
-    singular_values = np.linalg.svd(np.nan_to_num(rows), compute_uv=False)
-    if singular_values[-1] > 1e-11 * singular_values[0]:
-        return None
-
-    nudges = np.diag(1e-5 * units)
-    up, down = (family.to_vectors(point + each) for each in (nudges, -nudges))
-    logs = _simulated_logs(mixture, family.to_vectors(point), np.vstack([up, down]))
-    if logs is not None:
-        rows = np.vstack([rows, (logs[:size] - logs[size:]).T / 2e-5 / logs.shape[1] ** 0.5])
-    _, singular_values, basis = np.linalg.svd(np.linalg.qr(np.nan_to_num(rows), mode="r"))
-    if (rank := int((singular_values > 1e-8 * singular_values[0]).sum())) == size:
-        return None
-    step = 1e-4 * units * (rng.normal(size=size - rank) @ basis[rank:])
-    ends = family.to_vectors(np.array([point - step, point + step]))
-    return Equivalence(mixture.packing.unpack(ends), 1e-9, rank)
-
-
-def _simulated_logs(mixture: UserMixture, source: Array, vectors: Array) -> Array | None:
-    """Each vector's log densities of outcomes drawn from `source`; None if none can be drawn."""
-    family, rows = mixture.family, len(mixture.data.row_cells)
-    if not family.simulates:
-        return None
-    repeats = np.tile(source, (min(1 + 50 * mixture.dimension // rows, 50), 1))
-    outcomes = family.simulate(repeats, np.random.default_rng(0))
-    return np.array(
-        [np.hstack([family.graph.log_marginal(v, y) for y in outcomes]) for v in vectors]
+@singledispatch
+def jacobian(mixture: Mixture, cells: Cells, rng: np.random.Generator) -> Jacobian:
+    params = generic_point(mixture, cells, rng)
+    point, directions = mixture.packing.pack(params), mixture.directions(params)
+    batches = (
+        (_scores(mixture, outcomes, params) @ directions, rounding_of(mixture.family))
+        for outcomes in _possible_outcomes(mixture, cells, params, rng)
     )
+    return Jacobian(batches, lambda steps: point + steps @ directions.T)
+
+
+def rounding_of(family: Family) -> float:
+    return 1e-12 if family.gives("score") else NUMERICAL_ROUNDING
 
 
 def generic_point(mixture: Mixture, cells: Cells, rng: np.random.Generator) -> Params:
@@ -146,15 +128,16 @@ def _possible_outcomes(
     """Batches of outcomes: first for a few of the data's designs, then for every one of them."""
     size = mixture.dimension
     few = spaced(len(cells), 4 * size + 20)
-    yield _simulated(mixture, cells, np.resize(few, 4 * size + 20), params, rng)
+    yield simulated(mixture, cells, np.resize(few, 4 * size + 20), params, rng)
     _, examples = distinct_rows([*mixture.family.design(cells.values).T, cells.labels])
     repeats, batch = max(200 * size // len(examples), 16), max(2**18 // size, 4 * size)
     for first in range(0, repeats * len(examples), batch):
         places = np.arange(first, min(first + batch, repeats * len(examples))) % len(examples)
-        yield _simulated(mixture, cells, examples[places], params, rng)
+        yield simulated(mixture, cells, examples[places], params, rng)
 
 
-def _simulated(
+@singledispatch
+def simulated(
     mixture: Mixture, cells: Cells, like: NDArray, params: Params, rng: np.random.Generator
 ) -> Cells:
     """A new outcome for each of the cells `like`, with its design and its label."""
@@ -182,14 +165,7 @@ def same_distribution(mixture: Mixture, cells: Cells, maxima: Params) -> Equival
 @singledispatch
 def predictions(mixture: Mixture, cells: Cells, maxima: Params) -> Array:
     """Each maximum's log densities of outcomes drawn from the first."""
-    like = np.resize(spaced(len(cells), 500), 500)
-    outcomes = _simulated(mixture, cells, like, select(maxima, 0), np.random.default_rng(0))
+    count = max(500 * len(cells) // cells.lines, 20)
+    like = np.resize(spaced(len(cells), count), count)
+    outcomes = simulated(mixture, cells, like, select(maxima, 0), np.random.default_rng(0))
     return np.logaddexp.reduce(log_joint(mixture.family, outcomes, maxima), axis=-2)
-
-
-@predictions.register
-def _(mixture: UserMixture, cells: Cells, maxima: Params) -> Array:
-    vectors = mixture.packing.pack(maxima)
-    if (logs := _simulated_logs(mixture, vectors[0], vectors)) is not None:
-        return logs
-    return np.logaddexp.reduce(log_joint(mixture.family, cells, maxima), axis=-2)

@@ -7,7 +7,6 @@ import numpy as np
 from ppl_em.data.observations import Array, Indices
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
-from ppl_em.model.user import UserMixture
 
 
 @singledispatch
@@ -86,48 +85,3 @@ def _match(points: Array, reference: Array) -> Indices:
 
 def relabel(mixture: Mixture, params: Params, like: Params | None = None) -> Params:
     return mixture.permute(params, standard_order(mixture, params, like))
-
-
-# A user's model declares none of this, so it was found by evaluating the model.
-
-
-@exchangeable.register
-def _(mixture: UserMixture) -> list[Indices]:
-    groups: list[list[int]] = []
-    for k in range(mixture.components):
-        fitting = (g for g in groups if all((j, k) in mixture.structure.alike for j in g))
-        if group := next(fitting, None):
-            group.append(k)
-        else:
-            groups.append([k])
-    return [np.array(group) for group in groups]
-
-
-@needs_matching.register
-def _(mixture: UserMixture, like: Params) -> bool:
-    if not mixture.structure.by_rank:
-        return True
-    vector, (lower, upper) = mixture.packing.pack(like), mixture.packing.bounds
-    for group in exchangeable(mixture):
-        own = [np.flatnonzero(each) for each in mixture.own_entries[group]]
-        located, spread = np.isinf(lower[own]), (lower[own] == 0) & np.isinf(upper[own])
-        if located[0].any() and spread[0].any():
-            pair = vector[own][:, [located[0].argmax(), spread[0].argmax()]]
-            if nested(*pair.T):
-                return True
-    return False
-
-
-@features.register
-def _(mixture: UserMixture, params: Params, like: Params) -> Array:
-    packing, own = mixture.packing, mixture.own_entries
-    (lower, upper), typical = packing.bounds, packing.ranges[2]
-    vectors, centre = packing.pack(params), packing.pack(like)
-    logs = np.log(np.maximum(vectors, 1e-300))
-    points = np.zeros((*vectors.shape[:-1], len(own), own.sum(axis=1).max()))
-    for group in exchangeable(mixture):
-        at = np.array([np.flatnonzero(each) for each in own[group]])
-        values = (vectors[..., at] - centre[at].mean(axis=0)) / typical[at].mean(axis=0)
-        positive = (lower[at] == 0) & np.isinf(upper[at])
-        points[..., group, : at.shape[1]] = np.where(positive, logs[..., at], values)
-    return points

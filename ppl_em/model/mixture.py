@@ -14,6 +14,7 @@ from ppl_em.data.observations import UNKNOWN, Array, Data, Indices
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Probabilities
+from ppl_em.model.default_prior import standard_prior
 from ppl_em.model.family import LOG_ZERO, Family, Totals, log
 from ppl_em.model.held import given
 from ppl_em.model.parameters import (
@@ -117,26 +118,23 @@ class Mixture(Unknowns):
         return parts
 
     def prior_terms(self, params: Params) -> Params:
-        """The log prior density of each entry, which is zero for a held one."""
-        terms = {}
+        """The log prior density of each entry: zero for a held one, and once for a shared one."""
+        terms, component_axis = {}, params["weights"].ndim - 1
         for parameters, part in self.priors:
             part = given(part, self.fixed.get(parameters[0].name))
             densities = part.log_densities(*(params[each.name] for each in parameters))
             for each, term in zip(parameters, densities, strict=True):
+                if each.name in self.fixed:
+                    term = np.where(self.is_free[each.name], term, 0)
                 if each.name not in self.constants:
-                    held = each.name in self.fixed
-                    terms[each.name] = np.where(self.is_free[each.name], term, 0) if held else term
+                    terms[each.name] = term.take(0, component_axis) if each.shared else term
         return terms
 
     def log_prior(self, params: Params) -> Array:
         """The log prior density of the entries that are not fixed: (...)."""
-        batch, terms = params["weights"].shape[:-1], self.prior_terms(params)
-        total = np.zeros(batch)
-        for each in self.packing.parameters:
-            if each.name in terms:
-                summed = terms[each.name].reshape(*batch, self.components, -1).sum(axis=-1)
-                total += summed[..., 0] if each.shared else summed.sum(axis=-1)
-        return total
+        batch = params["weights"].shape[:-1]
+        terms = self.prior_terms(params).values()
+        return sum((term.reshape(*batch, -1).sum(axis=-1) for term in terms), np.zeros(batch))
 
     @property
     def flat(self) -> bool:
@@ -162,6 +160,10 @@ class Mixture(Unknowns):
     def why_no_mle(self) -> str | None:
         """Why the prior cannot be dropped, if it cannot."""
         return None
+
+    def symmetric(self, cells: Cells) -> Mixture:
+        """The same likelihood, under a prior that does not tell the components apart."""
+        return replace(self, prior=standard_prior(self.family, cells, self.components))
 
     def inward(self) -> Mixture:
         """The mixture whose mode is this one's on the sampler's scale, and so on no edge."""

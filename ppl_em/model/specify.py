@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, replace
-from functools import cached_property, singledispatch
+from functools import cached_property
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -17,27 +17,24 @@ from ppl_em.data.observations import Data
 from ppl_em.errors import InputError
 from ppl_em.limits import within_limit
 from ppl_em.model.cells import Cells
+from ppl_em.model.default_prior import standard_prior
 from ppl_em.model.families import as_family, suited
 from ppl_em.model.family import Family
 from ppl_em.model.held import Held, as_texts, read_fixed
 from ppl_em.model.labels import exchangeable
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.notation import Numbers, Priors, parse_params, parse_prior
-from ppl_em.model.parameters import Params, Support
-from ppl_em.model.priors import Beta, Dirichlet, Distribution, LogNormal, Normal, Prior
+from ppl_em.model.parameters import Params
+from ppl_em.model.priors import Dirichlet, Prior
 from ppl_em.model.quantities import Definitions, as_definitions
 from ppl_em.model.regression.family import Regression
 from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.regression.priors import (
     RegressionPrior,
     change_priors,
-    coefficient_priors,
-    weight_prior,
 )
 from ppl_em.model.regression.specify import regression_family
-from ppl_em.model.regression.units import Units
 from ppl_em.model.symbols import Symbols, in_labels, read_symbols
-from ppl_em.model.user import UserMixture
 from ppl_em.model.words import Nouns, read_nouns
 
 
@@ -77,29 +74,24 @@ class Model:
 
     @cached_property
     def symmetric(self) -> Model:
-        """The same likelihood, under a prior that does not tell the components apart."""
-        if isinstance(self.mixture, UserMixture):
-            return replace(self, mixture=self.mixture.symmetric)
-        if isinstance(self.mixture, RegressionMixture) and len(exchangeable(self.mixture)) == 1:
+        """As `Mixture.symmetric`."""
+        if len(exchangeable(self.mixture)) == 1:
             return self
-        return self.with_strength(1)
+        return replace(self, mixture=self.mixture.symmetric(self.cells))
 
     def with_quantities(self, given: Definitions | None) -> Model:
-        if not (definitions := as_definitions(given)):
+        symbols, parts = self.mixture.symbols, (x.partition("=") for x in as_definitions(given))
+        definitions = tuple(name + sign + in_labels(x, symbols) for name, sign, x in parts)
+        if not definitions:
             return self
         mixture = replace(self.mixture, definitions=definitions)
-        _ = mixture.derived  # a fault shows now, and not after the fit
+        # This reads the definitions, so a fault shows now and not after the fit.
+        if both := {each.name for each in mixture.derived} & {*symbols.values()}:
+            raise InputError(f"{min(both)} is both a symbol and a quantity; rename one")
         return replace(self, mixture=mixture)
 
     def with_prior(self, prior: Prior) -> Model:
-        # No prior changes the cells, and there may be millions.
-        return replace(self, mixture=replace(self.mixture, prior=prior)).on(self.cells)
-
-    def with_symbols(self, symbols: Symbols) -> Model:
-        named = read_symbols(symbols, self.mixture.packing)
-        if both := {each.name for each in self.mixture.derived} & {*named.values()}:
-            raise InputError(f"{min(both)} is both a symbol and a quantity; rename one")
-        return replace(self, mixture=replace(self.mixture, symbols=named))
+        return replace(self, mixture=replace(self.mixture, prior=prior))
 
     def in_words(self, given: Nouns | None, otherwise: str = "") -> Model:
         family, layout = self.mixture.family, str(self.data.layout)
@@ -109,26 +101,11 @@ class Model:
         family = family.in_words(family.words.renamed(nouns))
         return replace(self, mixture=replace(self.mixture, family=family))
 
-    def on(self, cells: Cells) -> Model:
-        """The same model, with cells that have been worked out already."""
-        model = replace(self)
-        vars(model)["cells"] = cells
-        return model
-
 
 def specify(data: Any, components: int | None = None, **options: Unpack[ModelOptions]) -> Model:
     """Check the options against the data. K defaults to what the start or labels imply, or 2."""
     if unknown := options.keys() - ModelOptions.__annotations__.keys():
         raise TypeError(f"unexpected option {min(unknown)!r}")
-    if symbols := options.pop("symbols", None):
-        if options.get("fix") or options.get("quantity"):
-            plain: Any = {name: x for name, x in options.items() if name not in ("fix", "quantity")}
-            model = specify(data, components, **plain)
-            data, named = model.data, read_symbols(symbols, model.mixture.packing)
-            options["fix"] = [in_labels(x, named) for x in as_texts(options.get("fix", ()))]
-            parts = (x.partition("=") for x in as_definitions(options.get("quantity")))
-            options["quantity"] = [name + sign + in_labels(x, named) for name, sign, x in parts]
-        return specify(data, components, **options).with_symbols(symbols)
     given = options.pop("words", None)
     model = _specify(data, components, **options).with_quantities(options.get("quantity"))
     # An example brings nouns of its own, which the user's come before.
@@ -161,19 +138,23 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     used = data.counts > 0
     labelled = [data.label_names[i] for i in np.unique(data.labels[used]) if i >= 0]
 
-    fixed = read_fixed(options.get("fix") or (), family.packing(names, data.columns), start)
+    packing = family.packing(names, data.columns)
+    symbols = read_symbols(given, packing) if (given := options.get("symbols")) else {}
+    held = [in_labels(text, symbols) for text in as_texts(options.get("fix") or ())]
+    fixed = read_fixed(held, packing, start)
     known = tuple(map(names.index, labelled))
     if isinstance(data, RegressionData) and isinstance(family, Regression):
         bare = RegressionPrior(Dirichlet(np.ones(len(names))), None)
         regression = RegressionMixture(
-            family, names, data.columns, bare, fixed, known, formulas=data.formulas
+            family, names, data.columns, bare, fixed, known, symbols=symbols, formulas=data.formulas
         )
         return _completed(_held(Model(data, regression, start)), options.get("prior"))
     cells = family.cells(data.values[used], data.counts[used])
     prior = parse_prior(
         options.get("prior"), family, names, standard_prior(family, cells, len(names))
     )
-    return _held(Model(data, Mixture(family, names, data.columns, prior, fixed, known), start))
+    mixture = Mixture(family, names, data.columns, prior, fixed, known, symbols=symbols)
+    return _held(Model(data, mixture, start))
 
 
 def _held(model: Model) -> Model:
@@ -225,50 +206,6 @@ def as_model(model: Any, components: int | None, options: dict[str, Any]) -> Mod
             raise InputError(f"{name} cannot be given with a PyMC model: {advice}")
     model = model if isinstance(model, Model) else ppl_em.from_pymc(model)
     return model.with_quantities(options.get("quantity"))
-
-
-@singledispatch
-def standard_prior(family: Family, cells: Cells, components: int, strength: float = 1) -> Prior:
-    """The family's prior, with its arguments spelled out for each component."""
-    weights = Dirichlet(np.full(components, float(strength)))
-    if family.conjugate:
-        shape = (components, *[1] * len(family.parameters[0].dims))
-        return Prior(weights, family.prior(cells, components, strength).broadcast(shape))
-    return Prior(weights, _weak_priors(family, cells, components, strength))
-
-
-@standard_prior.register
-def _(family: Regression, cells: Units, components: int, strength: float = 1) -> Prior:
-    if family.glm:
-        rows = replace(cells.rows, counts=cells.by_row(cells.counts))
-        own = coefficient_priors(family.glm, rows, components, strength)
-    else:
-        own = standard_prior(family.component, cells.sorted_rows(), components, strength).components
-    of_weights = weight_prior(family.scaling, cells, strength) if family.weights_by else None
-    return RegressionPrior(Dirichlet(np.full(components, float(strength))), own, of_weights)
-
-
-@np.errstate(all="ignore")
-def _weak_priors(
-    family: Family, cells: Cells, components: int, strength: float
-) -> dict[str, Distribution]:
-    """For each parameter, a wide prior about what a single component would be."""
-    shares = (cells.counts / cells.counts.sum())[None]
-    pooled = family.maximise(family.totals(cells.statistics, shares), None, {})
-    slopes, priors = family.score(pooled, cells.statistics), {}
-    for each in family.parameters:
-        centre = np.nan_to_num(each.support.to_free(pooled[each.name]), neginf=0)
-        spread = np.nan_to_num((slopes[each.name] ** 2 @ shares[0]) ** -0.5, nan=1, posinf=1)
-        by_support: dict[Support, Distribution] = {
-            Support.UNIT: Beta(strength, strength),
-            Support.POSITIVE: LogNormal(centre, 3 / strength**0.5),
-            # `spread` is the standard error from one observation.
-            Support.REAL: Normal(
-                centre, 10 * np.maximum(spread, np.abs(centre) * (not each.scale)) / strength**0.5
-            ),
-        }
-        priors[each.name] = by_support[each.support].broadcast((components, *centre.shape[1:]))
-    return priors
 
 
 def _component_names(labels: tuple[str, ...], components: int | None) -> tuple[str, ...]:

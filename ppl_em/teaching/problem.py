@@ -11,9 +11,10 @@ from ppl_em.em.result import Estimate
 from ppl_em.em.starts import sketch
 from ppl_em.em.step import m_step
 from ppl_em.model.cells import Cells
+from ppl_em.model.default_prior import standard_prior
 from ppl_em.model.family import Family
 from ppl_em.model.parameters import Params, hold
-from ppl_em.model.specify import Model, standard_prior
+from ppl_em.model.specify import Model
 
 MOST_CELLS = 300
 

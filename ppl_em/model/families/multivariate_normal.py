@@ -122,7 +122,7 @@ class MultivariateNormal(Family):
             variances, axes = np.linalg.eigh(cov / np.outer(sds, sds))
             along = np.hstack([standard, standard @ axes / np.sqrt(variances)])
         width, shape, span = narrowest(along, some.counts, components, not self.shared)
-        pull, size = (strength * width / span) ** 2, len(mean)
+        kappa, size = (strength * width / span) ** 2, len(mean)
         scale = project(cov, self.structure) * shape * width**2
         if self.structure == "full" and not self.shared:
             # A full matrix takes D − 1 more degrees of freedom. Each needs a cluster's covariance
@@ -132,10 +132,10 @@ class MultivariateNormal(Family):
         shape, scale = strength * shape, strength * scale / 2
         if self.structure == "spherical":
             return NormalInverseWishart(
-                mean, pull, shape / size, scale / size, structure=self.structure
+                mean, kappa, shape / size, scale / size, structure=self.structure
             )
         shape += (size - 1) / 2 * (self.structure == "full")  # then each variance has that shape
-        return NormalInverseWishart(mean, pull, shape, scale, structure=self.structure)
+        return NormalInverseWishart(mean, kappa, shape, scale, structure=self.structure)
 
     def update(self, prior: NormalInverseWishart, totals: Totals) -> NormalInverseWishart:
         size, shift = totals["size"], totals["mean"] - prior.mean
@@ -215,8 +215,7 @@ class MultivariateNormal(Family):
         sizes = params["weights"] * cells.counts.sum(axis=-1, keepdims=True)
         small = sizes < (FEWEST * (columns + 1) / 2 if self.covariance == "full" else FEWEST)
         small &= not self.shared
-        if cells.labelled:  # a group that the user vouches for is no chance clump
-            small &= (cells.labels[..., None, :] != np.arange(mu.shape[-2])[:, None]).all(axis=-1)
+        small &= cells.unlabelled(mu.shape[-2])  # a labelled group is no chance clump
         if small.any():
             others = whitening[..., None, :, :, :]  # (..., own, other, D, D)
             gaps = others @ (mu[..., :, None, :] - mu[..., None, :, :])[..., None]

@@ -118,9 +118,9 @@ class Normal(Family):
     def maximise(self, totals: Totals, prior: NormalInverseGamma | None, held: Params) -> Params:
         size, mean = totals["size"], totals["mean"]
         free = np.isnan(held.get("mu", np.nan))  # a held mu has no prior
-        pull, centre = (0.0, 0.0) if prior is None else (prior.strength * free, prior.mean)
-        mu = hold({"mu": mean + pull * (centre - mean) / (size + pull)}, held)["mu"]
-        squares = totals["squares"] + size * (mean - mu) ** 2 + pull * (centre - mu) ** 2
+        kappa, centre = (0.0, 0.0) if prior is None else (prior.strength * free, prior.mean)
+        mu = hold({"mu": mean + kappa * (centre - mean) / (size + kappa)}, held)["mu"]
+        squares = totals["squares"] + size * (mean - mu) ** 2 + kappa * (centre - mu) ** 2
         if prior is None:
             variance = self._pool(squares) / self._pool(size)
         else:
@@ -137,9 +137,9 @@ class Normal(Family):
         if values[0] == values[-1]:
             raise InputError(f"every value is {values[0]:g}, so there is no spread to fit")
         width, shape = cluster_width(values, counts, components, not self.shared_variance)
-        pull = (strength * width / (values[-1] - values[0])) ** 2
+        kappa = (strength * width / (values[-1] - values[0])) ** 2
         mean = counts @ values / counts.sum()
-        return NormalInverseGamma(mean, pull, strength * shape, strength * shape * width**2 / 2)
+        return NormalInverseGamma(mean, kappa, strength * shape, strength * shape * width**2 / 2)
 
     def update(self, prior: NormalInverseGamma, totals: Totals) -> NormalInverseGamma:
         size, shift = totals["size"], totals["mean"] - prior.mean
@@ -187,8 +187,7 @@ class Normal(Family):
         inside = np.abs(mu[..., :, None] - mu[..., None, :]) < 4 * sigma[..., None, :]
         dwarfed = sigma[..., :, None] < 0.1 * sigma[..., None, :]
         clump = (sizes < FEWEST) & (inside & dwarfed).any(axis=-1)
-        if cells.labelled:  # a group that the user vouches for is no chance clump
-            clump &= (cells.labels[..., None, :] != np.arange(mu.shape[-1])[:, None]).all(axis=-1)
+        clump &= cells.unlabelled(mu.shape[-1])  # a labelled group is no chance clump
         if self.shared_variance:
             return (sigma < 1e-6 * next_nearest).all(axis=-1)
         return ((on_one_value | clump) & (sizes > 1e-6)).any(axis=-1)

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from ppl_em.data.observations import Array, Indices
+from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Probabilities, sum_within
 from ppl_em.model.families.formulas import POLYTOMOUS
@@ -117,7 +118,7 @@ class Polytomous(Family):
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
         drawn = design.copy()
         for item, p in enumerate(np.split(params["p"], np.cumsum(self.sizes)[:-1], axis=-1)):
-            drawn[:, item] += (p[:, :-1].cumsum(axis=-1) < rng.random((len(p), 1))).sum(axis=-1)
+            drawn[:, item] += categorical(p, rng)
         return drawn
 
     def outcomes(self, params: Params, design: Array, most: int) -> Array | None:

@@ -5,6 +5,7 @@ import numpy as np
 from ppl_em.data.observations import Array, Indices
 from ppl_em.model.constrained import whiten
 from ppl_em.model.families.normal import cluster_width
+from ppl_em.model.quadratic import scatter
 
 
 def narrowest(
@@ -47,7 +48,7 @@ def within_covariance(values: Array, counts: Array, components: int) -> Array:
         groups += [whole[part] for part in parts]
         cuts += [_best_cut(values[group], counts[group]) for group in groups[-2:]]
 
-    scatters = np.array([_scatter(values[group], counts[group]) for group in groups])
+    scatters = np.concatenate([scatter(values[group], counts[None, group])[2] for group in groups])
     degrees = np.array([counts[group].sum() * (1 - 1 / len(group)) for group in groups])
     pooled = scatters.sum(axis=0) / max(degrees.sum(), 1e-300)
     whitening, log_det = whiten(pooled)
@@ -58,18 +59,13 @@ def within_covariance(values: Array, counts: Array, components: int) -> Array:
     return pooled * np.exp(np.average(np.log(np.maximum(sizes, 1e-3)), weights=degrees[large]))
 
 
-def _scatter(values: Array, counts: Array) -> Array:
-    deviations = values - counts @ values / counts.sum()
-    return (deviations.T * counts) @ deviations
-
-
 def _best_cut(values: Array, counts: Array) -> tuple[float, list[Indices]]:
     """Across a column or a principal axis: how much better than a Normal it splits, and how."""
     if len(values) < 2:
         return 0, []
-    size = counts.sum()
-    along = values - counts @ values / size
-    along = np.vstack([along.T, np.linalg.eigh(_scatter(values, counts))[1].T @ along.T])
+    (size,), mean, (squares,) = scatter(values, counts[None])
+    along = (values - mean).T
+    along = np.vstack([along, np.linalg.eigh(squares)[1].T @ along])
     order = along.argsort(axis=1)
     below = counts[order].cumsum(axis=1)[:, :-1]
     sums = np.take_along_axis(along * counts, order, axis=1).cumsum(axis=1)[:, :-1]

@@ -1,5 +1,6 @@
 """A regression's own versions of what `model/` does for every mixture."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,16 +9,32 @@ from ppl_em.data.observations import UNKNOWN, Array, Indices
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 from ppl_em.model import identifiability, labels
-from ppl_em.model.identifiability import Equivalence
-from ppl_em.model.mixture import log_joint
-from ppl_em.model.parameters import Params, select
+from ppl_em.model.default_prior import standard_prior
+from ppl_em.model.identifiability import Jacobian, rounding_of
+from ppl_em.model.parameters import Params
+from ppl_em.model.priors import Dirichlet, Prior
 from ppl_em.model.regression.derivatives import Derivatives
 from ppl_em.model.regression.family import Regression
 from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.regression.newton import unscaling
+from ppl_em.model.regression.priors import RegressionPrior, coefficient_priors, weight_prior
 from ppl_em.model.regression.units import Units
 from ppl_em.model.simulate import replicate_cells
 from ppl_em.model.spacing import spaced
+
+# The default prior
+
+
+@standard_prior.register
+def _(family: Regression, cells: Units, components: int, strength: float = 1) -> Prior:
+    if family.glm:
+        rows = replace(cells.rows, counts=cells.by_row(cells.counts))
+        own = coefficient_priors(family.glm, rows, components, strength)
+    else:
+        own = standard_prior(family.component, cells.sorted_rows(), components, strength).components
+    of_weights = weight_prior(family.scaling, cells, strength) if family.weights_by else None
+    return RegressionPrior(Dirichlet(np.full(components, float(strength))), own, of_weights)
+
 
 # The order of the components
 
@@ -69,8 +86,18 @@ def _(
     return family.with_rows(cells, values, hidden)
 
 
-def _simulated(family: Regression, cells: Units, params: Params, rng: np.random.Generator) -> Units:
-    """One outcome for each cell, from each component equally often."""
+# Identifiability
+
+
+@identifiability.simulated.register
+def _simulated(
+    mixture: RegressionMixture,
+    cells: Units,
+    like: Indices,
+    params: Params,
+    rng: np.random.Generator,
+) -> Units:
+    family, cells = mixture.family, cells.subset(like)
     if cells.sizes is not None:  # a repeated row would have one outcome; a few show all they can
         rows = replace(cells.rows, counts=np.minimum(cells.rows.counts, 4 * len(params["weights"])))
         cells = replace(cells, rows=rows)
@@ -80,13 +107,9 @@ def _simulated(family: Regression, cells: Units, params: Params, rng: np.random.
     return family.with_rows(cells, family.draw_rows(params, cells, hidden, rng), hidden)
 
 
-# Identifiability
-
-
-@identifiability.along_null_space.register
-@np.errstate(all="ignore")
-def _(mixture: RegressionMixture, cells: Units) -> Equivalence | None:
-    rng, size, family = np.random.default_rng(0), mixture.dimension, mixture.family
+@identifiability.jacobian.register
+def _(mixture: RegressionMixture, cells: Units, rng: np.random.Generator) -> Jacobian:
+    size = mixture.dimension
     params = _generic_point(mixture, cells, rng)
     at = Derivatives(mixture, cells, params)
     # A few cells usually prove that the rank is full. If not, every one of them has its turn.
@@ -94,21 +117,16 @@ def _(mixture: RegressionMixture, cells: Units) -> Equivalence | None:
     every = np.tile(
         np.arange(len(cells)), max(200 * size // cells.lines, 16 * size // len(cells), 1)
     )
-    batches = -(-len(every) * cells.lines * size * mixture.components // (len(cells) * 2**21))
-    triangle = np.empty((0, at.directions.shape[1]))
-    for places in (few, *np.array_split(every, min(batches, len(every)))):
-        outcomes = _simulated(family, cells.subset(places), params, rng)
-        scores = (at.slopes(outcomes) * at.responsibilities(outcomes)[:, None]).sum(axis=0)
-        rows = np.vstack([triangle, scores.T @ at.directions])
-        triangle = np.asarray(np.linalg.qr(rows, mode="r"))
-        _, singular_values, basis = np.linalg.svd(triangle)
-        rounding = 1e-12 if family.component.gives("score") else 1e-8
-        rank = int((singular_values > rounding * max(singular_values[0], 1)).sum())
-        if rank == len(basis):
-            return None
-    direction = at.to_user @ at.directions @ (rng.normal(size=len(basis) - rank) @ basis[rank:])
-    points = mixture.packing.pack(params) + np.outer([-1e-4, 1e-4], direction)
-    return Equivalence(mixture.packing.unpack(points), 1e-9, rank)
+    parts = -(-len(every) * cells.lines * size * mixture.components // (len(cells) * 2**21))
+
+    def batches() -> Iterator[tuple[Array, float]]:
+        for like in (few, *np.array_split(every, min(parts, len(every)))):
+            outcomes = _simulated(mixture, cells, like, params, rng)
+            scores = (at.slopes(outcomes) * at.responsibilities(outcomes)[:, None]).sum(axis=0)
+            yield scores.T @ at.directions, rounding_of(mixture.family.component)
+
+    point = mixture.packing.pack(params)
+    return Jacobian(batches(), lambda steps: point + steps @ (at.to_user @ at.directions).T)
 
 
 def _generic_point(mixture: RegressionMixture, cells: Units, rng: np.random.Generator) -> Params:
@@ -129,11 +147,3 @@ def _generic_point(mixture: RegressionMixture, cells: Units, rng: np.random.Gene
         coef = rng.uniform(-1, 1, (count, len(family.scaling))) @ unscaling(family.scaling)
         params["weight_coef"] = coef - coef[0]
     return family.with_weights(mixture.hold(params), cells)
-
-
-@identifiability.predictions.register
-def _(mixture: RegressionMixture, cells: Units, maxima: Params) -> Array:
-    count = max(500 * len(cells) // cells.lines, 20)
-    some = cells.subset(np.resize(spaced(len(cells), count), count))
-    outcomes = _simulated(mixture.family, some, select(maxima, 0), np.random.default_rng(0))
-    return np.logaddexp.reduce(log_joint(mixture.family, outcomes, maxima), axis=-2)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ppl_em.data.observations import UNKNOWN, Array, Indices
 from ppl_em.errors import InputError
+from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
 from ppl_em.model.families.normal import FEWEST
 from ppl_em.model.family import LOG_ZERO, Family, Totals, Words, log
@@ -162,8 +163,7 @@ class Regression(Family):
         sigma = params["sigma"]
         sizes = params["weights"] * rows.counts.sum(axis=-1, keepdims=True)
         few = (sizes < FEWEST + 2 * len(glm.varying)) & (sizes > 1e-6)
-        if cells.labelled:  # a group that the user vouches for is no chance clump
-            few &= (cells.labels[..., None, :] != np.arange(sigma.shape[-1])[:, None]).all(axis=-1)
+        few &= cells.unlabelled(sigma.shape[-1])  # a labelled group is no chance clump
         dwarfed = few[..., None] & (sigma[..., None] < 0.1 * sigma[..., None, :])
         if dwarfed.any():
             shares = cells.by_row(np.exp(log_softmax(log_joint(self, cells, params))))
@@ -175,8 +175,8 @@ class Regression(Family):
 
     def hidden(self, params: Params, cells: Cells, rng: np.random.Generator) -> Indices:
         """A component for each cell, from one set of parameters."""
-        reached = np.exp(self.log_weights(params, cells.statistics))[:-1].cumsum(axis=0)
-        return (reached < rng.random(len(cells))).sum(axis=0)
+        chances = np.exp(self.log_weights(params, cells.statistics)).T
+        return categorical(np.broadcast_to(chances, (len(cells), chances.shape[1])), rng)
 
     def draw_rows(
         self, params: Params, cells: Units, hidden: Indices, rng: np.random.Generator

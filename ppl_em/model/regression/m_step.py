@@ -52,9 +52,9 @@ def improve_coefficients(
         precision = (unit / params["sigma"][..., None]) ** 2
         slope, information = sums * precision / unit, squares * precision[..., None]
     if prior:
-        centre, pull = scaled_prior(family, prior, held)
-        slope = slope - pull * (scaled - centre) * unit
-        information = information + (pull * unit**2)[..., None] * np.eye(pull.shape[-1])
+        centre, penalty = scaled_prior(family, prior, held)
+        slope = slope - penalty * (scaled - centre) * unit
+        information = information + (penalty * unit**2)[..., None] * np.eye(penalty.shape[-1])
     step = unit * _solve(family, slope, information, _held_rows(family, params, held))
 
     if "sigma" in params:  # Q is quadratic, so the step is exact
@@ -71,12 +71,12 @@ def improve_coefficients(
         change = family.kernel(predictor + move, statistics) - family.kernel(predictor, statistics)
         total = (shares * change).sum(axis=together, keepdims=True)
         if prior:
-            loss = pull * step * (scaled - centre + step / 2)
+            loss = penalty * step * (scaled - centre + step / 2)
             total -= loss.sum(axis=together, keepdims=True)
         return total
 
-    reach = np.abs(move).max(axis=together, keepdims=True)
-    return family.unscaled(scaled + guard(reach, gain) * step)
+    longest = np.abs(move).max(axis=together, keepdims=True)
+    return family.unscaled(scaled + guard(longest, gain) * step)
 
 
 def _solve(family: GLM, slope: Array, information: Array, held: Array | None) -> Array:
@@ -114,9 +114,9 @@ def scaled_prior(family: GLM, prior: dict[str, Distribution], fixed: Params) -> 
     free: dict[str, Any] = {
         x: 1.0 * np.isnan(fixed.get(x, np.nan) + each["sd"]) for x, each in normals.items()
     }
-    pull = family.joined(free) / sd**2
-    pull[..., 1 + len(family.varying) :] /= pull.shape[-2]  # every component counts a shared one
-    return centre, pull
+    penalty = family.joined(free) / sd**2
+    penalty[..., 1 + len(family.varying) :] /= penalty.shape[-2]  # each counts a shared one
+    return centre, penalty
 
 
 def _sigma(
@@ -157,10 +157,10 @@ def improve_weights(
     chances = np.exp(logs[..., 1:, :])
     slope = (shares[..., 1:, :] - sizes * chances) @ design
     information = weights_information(chances, sizes, design)
-    pull = 0.0 if sd is None else (sd * np.diag(scaling)) ** -2.0
+    penalty = 0.0 if sd is None else (sd * np.diag(scaling)) ** -2.0
     if sd is not None:
-        slope = slope - pull * _centred(scaled)[..., 1:, :]
-        information = information + np.kron(np.eye(count - 1) - 1 / count, np.diag(pull))
+        slope = slope - penalty * _centred(scaled)[..., 1:, :]
+        information = information + np.kron(np.eye(count - 1) - 1 / count, np.diag(penalty))
     if held is not None:
         mask = ~np.isnan(held[..., 1:, :]).reshape(*held.shape[:-2], -1, 1)
         held = mask * np.kron(np.eye(count - 1), unscaling(scaling).T)
@@ -169,12 +169,12 @@ def improve_weights(
     move = step @ design.mT
 
     def gain() -> Array:
-        loss = pull * (_centred(scaled + step) ** 2 - _centred(scaled) ** 2) / 2
+        loss = penalty * (_centred(scaled + step) ** 2 - _centred(scaled) ** 2) / 2
         change = shares * (log_softmax(logs + move) - logs)
         return (change.sum(axis=(-2, -1)) - loss.sum(axis=(-2, -1)))[..., None, None]
 
-    reach = np.ptp(move, axis=-2, keepdims=True).max(axis=-1, keepdims=True)
-    return (scaled + guard(reach, gain) * step) @ unscaling(scaling)
+    longest = np.ptp(move, axis=-2, keepdims=True).max(axis=-1, keepdims=True)
+    return (scaled + guard(longest, gain) * step) @ unscaling(scaling)
 
 
 def _centred(coef: Array) -> Array:

@@ -15,7 +15,6 @@ from ppl_em.data.objects import as_data
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
-from ppl_em.model.held import given
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support, hold, stack
 from ppl_em.model.priors import Distribution, Prior
@@ -160,24 +159,11 @@ class RegressionMixture(Mixture):
             moved[name][..., 0] += sign * coef[..., 1:] @ scaling[1:, 0]
         return moved
 
-    def log_priors(self, params: Params) -> Params:
-        """A term for each entry that has a prior; for a shared one, once."""
-        centred, terms = self.centred(params), {}
-        for over, part in self.priors:
-            part = given(part, self.fixed.get(over[0].name))
-            densities = part.log_densities(*(centred[each.name] for each in over))
-            for each, term in zip(over, densities, strict=True):
-                if each.name not in self.constants:
-                    if each != WEIGHT_COEF:  # whose components have one density between them
-                        term = np.where(self.is_free[each.name], term, 0)
-                    batch = params["weights"].ndim - 1
-                    terms[each.name] = np.take(term, 0, axis=batch) if each.shared else term
+    def prior_terms(self, params: Params) -> Params:
+        terms = super().prior_terms(centred := self.centred(params))
+        if "weight_coef" in terms:  # the components have one density between them, held or not
+            (terms["weight_coef"],) = self.prior.weight_coef.log_densities(centred["weight_coef"])
         return terms
-
-    def log_prior(self, params: Params) -> Array:
-        batch = params["weights"].shape[:-1]
-        terms = (term.reshape(*batch, -1).sum(axis=-1) for term in self.log_priors(params).values())
-        return sum(terms, np.zeros(batch))
 
     @property
     def has_map_em(self) -> bool:

@@ -55,13 +55,13 @@ def _solve(matrix: Array, right: Array) -> Array:
         return np.linalg.pinv(np.nan_to_num(matrix, posinf=0, neginf=0)) @ right
 
 
-def guard(reach: Array, gain: Callable[[], Array]) -> Array | float:
-    """The share of a step that is sure to raise Q. `reach` is the most that it moves a predictor.
+def guard(longest: Array, gain: Callable[[], Array]) -> Array | float:
+    """The share of a step that is sure to raise Q. `longest` is the most that it moves a predictor.
 
     Under the logit and log links a move of m changes the curvature by a factor of at most e^m
     (Bach 2010). So a step within 1 always gains, and so does one cut from m to 1 + log m. A longer
     step is kept whole only if the `gain` in Q that it gives has been worked out, and is positive.
     """
-    if not (far := reach > 1).any():
+    if not (far := longest > 1).any():
         return 1.0
-    return np.where(far & ~(gain() >= 0), (1 + np.log(reach)) / reach, 1.0)
+    return np.where(far & ~(gain() >= 0), (1 + np.log(longest)) / longest, 1.0)

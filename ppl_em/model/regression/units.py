@@ -66,6 +66,19 @@ class Units(Cells):
             rows = replace(rows, statistics=np.asfortranarray(rows.statistics))
         return replace(self, **arrays, rows=rows, sizes=sizes)
 
+    def thinned(self, lines: int) -> Units:
+        """Evenly spaced rows of each large group stand for the others."""
+        if self.sizes is None or self.lines <= lines:
+            return self
+        most = max(lines // len(self), 8)
+        within = np.arange(self.lines) - self.repeated(self.sizes.cumsum() - self.sizes)
+        strata = within * most // np.maximum(self.repeated(self.sizes), most)
+        firsts = np.flatnonzero((within == 0) | (np.diff(strata, prepend=0) > 0))
+        middles = (firsts + np.append(firsts[1:], self.lines)) // 2
+        rows = replace(self.rows.subset(middles), counts=np.add.reduceat(self.rows.counts, firsts))
+        fewer = replace(self, rows=rows, sizes=np.minimum(self.sizes, most))
+        return replace(fewer, log_constant=fewer.by_cell(rows.log_constant))
+
     def expanded(self) -> Units:
         """With nothing counted twice: a cell for each observation, and a row for each repeat."""
         units = self.subset(np.arange(len(self)).repeat(self.counts.astype(np.intp)))
