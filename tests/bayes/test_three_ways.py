@@ -17,6 +17,7 @@ from ppl_em.em.step import e_step
 from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import select
 from ppl_em.model.specify import specify
+from tests.table_family import Table
 
 UNCOMPILED = Mode(linker="py", optimizer="None")
 
@@ -43,31 +44,6 @@ class Waits(ppl_em.Family):
 @ppl_em.pymc_distribution.register
 def waits(family: Waits, params, design):
     return pm.Gamma.dist(family.stages, params["lambda"])
-
-
-class Table(ppl_em.Family):
-    """Four columns of counts, with a matrix of rates."""
-
-    layout, outcome_columns, discrete = ("a", "b", "c", "d"), slice(None), True
-    coords = {"side": ("left", "right"), "level": ("low", "high")}  # noqa: RUF012
-    parameters = (Parameter("rate", Support.POSITIVE, "rate", "r", dims=("side", "level")),)
-
-    def log_kernel(self, params, statistics):
-        rate = params["rate"].reshape(*params["rate"].shape[:-2], 4)
-        return np.log(rate) @ statistics.mT - rate.sum(axis=-1, keepdims=True)
-
-    def maximise(self, totals, prior, held):
-        rate = totals["sums"] / totals["size"][..., None]
-        return {"rate": rate.reshape(*rate.shape[:-1], 2, 2)}
-
-    def draw(self, params, design, rng):
-        return rng.poisson(params["rate"]).reshape(-1, 4).astype(float)
-
-
-@ppl_em.pymc_distribution.register
-def table(family: Table, params, design):
-    rate = params["rate"]
-    return pm.Poisson.dist(pt.concatenate([rate[..., 0, :], rate[..., 1, :]], axis=-1))
 
 
 class Parallel(ppl_em.Family):

@@ -1,5 +1,8 @@
 """Families that give only the five required members, with any shape of parameter."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -8,6 +11,10 @@ from scipy import optimize, special, stats
 
 import ppl_em
 from ppl_em import Parameter, Support
+from tests.table_family import Table
+
+# Waits with its optional parts, as the manual of 0.1.0 wrote it.
+FULL_FAMILY = str(Path(__file__).parents[1] / "storage/exponential.py")
 
 
 class Waits(ppl_em.Family):
@@ -27,75 +34,6 @@ class Waits(ppl_em.Family):
 @ppl_em.pymc_distribution.register
 def waits(family: Waits, params, design):
     return pm.Exponential.dist(params["rate"])
-
-
-class Exponential(ppl_em.Family):
-    """The same family with its optional parts, as the manual of 0.1.0 wrote it."""
-
-    name = "exponential"
-    layout = "normal"  # read one column of real values
-    parameters = (ppl_em.Parameter("rate", ppl_em.Support.POSITIVE, "rate", r"\lambda"),)
-
-    def log_kernel(self, params, statistics):  # (..., K, cell)
-        rate = params["rate"][..., None]
-        return np.log(rate) - rate * statistics.mT
-
-    def score(self, params, statistics):  # the kernel's slope, for standard errors
-        return {"rate": 1 / params["rate"][:, None] - statistics.T}
-
-    def totals(self, statistics, shares):
-        return {"waits": shares.sum(axis=-1), "time": (shares @ statistics)[..., 0]}
-
-    def maximise(self, totals, prior, held):  # the M-step
-        waits, time = totals["waits"], totals["time"]
-        if prior is not None:
-            waits, time = waits + prior.shape - 1, time + prior.rate
-        return {"rate": waits / time}
-
-    def prior(self, cells, components, strength=1):
-        return ppl_em.Gamma(strength, strength * np.median(cells.values) / 10)
-
-    def update(self, prior, totals):
-        return ppl_em.Gamma(prior.shape + totals["waits"], prior.rate + totals["time"])
-
-    def draw(self, params, design, rng):
-        return rng.exponential(1 / params["rate"])[:, None]
-
-    def mean(self, params):  # components are sorted by it
-        return 1 / params["rate"]
-
-    def cdf(self, params, design, outcomes):
-        return 1 - np.exp(-params["rate"][..., None] * np.maximum(outcomes, 0))
-
-
-@ppl_em.pymc_distribution.register
-def exponential(family: Exponential, params, design):
-    return pm.Exponential.dist(params["rate"])
-
-
-class Table(ppl_em.Family):
-    """A two-by-two table of counts, with a matrix of rates."""
-
-    layout, outcome_columns, discrete = ("a", "b", "c", "d"), slice(None), True
-    coords = {"side": ("left", "right"), "level": ("low", "high")}  # noqa: RUF012
-    parameters = (Parameter("rate", Support.POSITIVE, "rate", "r", dims=("side", "level")),)
-
-    def log_kernel(self, params, statistics):
-        rate = params["rate"].reshape(*params["rate"].shape[:-2], 4)
-        return np.log(rate) @ statistics.mT - rate.sum(axis=-1, keepdims=True)
-
-    def maximise(self, totals, prior, held):
-        rate = totals["sums"] / totals["size"][..., None]
-        return {"rate": rate.reshape(*rate.shape[:-1], 2, 2)}
-
-    def draw(self, params, design, rng):
-        return rng.poisson(params["rate"]).reshape(-1, 4).astype(float)
-
-
-@ppl_em.pymc_distribution.register
-def table(family: Table, params, design):
-    rate = params["rate"]
-    return pm.Poisson.dist(rate.reshape((*tuple(rate.shape)[:-2], 4)))
 
 
 class Line(ppl_em.Family):
@@ -169,6 +107,8 @@ def test_five_members_are_enough_for_every_default_method(tmp_path):
 
 
 def test_the_long_form_gives_the_same_mle(tmp_path):
+    # It is defined anew here, since saved results take the latest family of their name.
+    Exponential = runpy.run_path(FULL_FAMILY)["Exponential"]
     data = ppl_em.simulate("0.4,10,0.5", 500, family=Exponential())
     result, short = ppl_em.compare(data, family=Exponential()), ppl_em.fit_em(data, family=Waits())
 
