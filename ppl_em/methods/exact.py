@@ -1,40 +1,38 @@
-"""The exact posterior of small data: a finite mixture of conjugate posteriors.
-
-Given an allocation, the components are independent. Sorting them couples them again, but only
-through one-dimensional integrals, which Gauss–Legendre panels take to about ten digits.
-"""
+"""The exact posterior of small data: a mixture over allocations of conjugate posteriors."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import Any, Unpack
 
 import numpy as np
-from numpy.polynomial import legendre
-from scipy.special import betainc, logsumexp, ndtr
+from scipy.special import logsumexp, ndtr
 
 from ppl_em.bayes.draws import summarise
-from ppl_em.data.observations import UNKNOWN, Array, Indices
-from ppl_em.em.problem import blocks
+from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.em.variational import Variational, variational_m_step, vb_step
 from ppl_em.errors import InputError
 from ppl_em.intervals.mean_field import quantiles, summary, variance_from_weights
+from ppl_em.intervals.quadrature import (
+    TAILS,
+    Panels,
+    of_allocations,
+    sorted_densities,
+    weight_marginals,
+)
 from ppl_em.methods.job import Method
 from ppl_em.model.allocations import allocation_cost, allocations
 from ppl_em.model.held import PartlyHeld
-from ppl_em.model.labels import exchangeable, relabel, standard_order
+from ppl_em.model.labels import exchangeable, relabel
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, select, stack
-from ppl_em.model.priors import Beta, Conjugate, Dirichlet, Prior, ScalarDistribution
+from ppl_em.model.priors import Conjugate, Dirichlet, Prior, ScalarDistribution
 from ppl_em.model.specify import Model, ModelOptions, specify
 
 CHEAP = (40_000, 3e6)  # allocations, and work to list them: a fraction of a second
 POSSIBLE = (1_000_000, 5e7)  # some seconds
-NODES = 8
-TAILS = np.array([0.025, 0.975])
 MANY_DRAWS = 100_000  # they place a limit to about a hundredth of an sd
 
 
@@ -136,19 +134,19 @@ def solve(model: Model, like: Params | None = None) -> Exact:
     if _in_closed_form(model) and obstacle(model):
         return _closed_form(model, like)
     mixture = model.mixture
-    evidence, chances, alphas, posteriors = _mix(model)
-    (each,), free = mixture.family.parameters, mixture.is_free
+    evidence, chances, alphas, posteriors = _by_allocation(model)
+    name = mixture.family.parameters[0].name
+    free, held = mixture.is_free[name], mixture.fixed.get(name, np.nan)
     shares = _shares(mixture, alphas)
     ((weights, variances),) = shares.marginal_moments()
     squares = weights**2 + variances
-    held = mixture.fixed.get(each.name, np.nan)
 
-    grid, widths = _panels(posteriors)
-    values, log_slope, terms = posteriors.from_real(grid)
-    density, ranks = _sorted_densities(model, posteriors, chances, terms, widths, like)
-    mass = density * (widths[:, None] * legendre.leggauss(NODES)[1] / 2).ravel()
-    means = np.where(free[each.name], mass @ values, held)
-    sds = free[each.name] * np.sqrt((mass * (values - means[:, None]) ** 2).sum(axis=1))
+    panels = Panels.covering(posteriors)
+    values, log_slope, _ = posteriors.from_real(panels.nodes)
+    density, ranks = sorted_densities(mixture, posteriors, chances, panels, like)
+    mass = density * panels.weights
+    means = np.where(free, mass @ values, held)
+    sds = free * np.sqrt((mass * (values - means[:, None]) ** 2).sum(axis=1))
 
     ranks *= chances[:, None, None]  # P(allocation, and its component k ends in place j)
     weight_means = np.einsum("skj,sk->j", ranks, weights)
@@ -157,10 +155,7 @@ def solve(model: Model, like: Params | None = None) -> Exact:
     weight_variances = np.where(shares.free, weight_variances, 0)
 
     each_mean, each_variance = posteriors.moments()
-    each_mean, each_variance = (
-        np.where(free[each.name], each_mean, held),
-        free[each.name] * each_variance,
-    )
+    each_mean, each_variance = np.where(free, each_mean, held), free * each_variance
     overall = (weights * each_mean).sum(axis=1)
     within = (squares * each_variance).sum(axis=1)
     within += variance_from_weights(weights, each_mean, alphas, shares.free)
@@ -169,10 +164,10 @@ def solve(model: Model, like: Params | None = None) -> Exact:
     curves: list[Array] = []
     limits = np.tile([*weight_means, *means], (2, 1))
     if shares.free.any():
-        curves, limits[:, np.flatnonzero(shares.free)] = _weight_marginals(shares, ranks)
-    density, mass = density[free[each.name]], mass[free[each.name]]
-    for k, row in zip(np.flatnonzero(free[each.name]), density, strict=True):
-        limits[:, mixture.components + k] = posteriors.from_real(_limits(row, grid, widths))[0]
+        curves, limits[:, np.flatnonzero(shares.free)] = weight_marginals(shares, ranks)
+    density, mass = density[free], mass[free]
+    for k, row in zip(np.flatnonzero(free), density, strict=True):
+        limits[:, mixture.components + k] = posteriors.from_real(panels.limits(row))[0]
     many = _draw(model, chances, alphas, posteriors, MANY_DRAWS, np.random.default_rng(0))
     overall_limits = np.quantile(mixture.overall(many), TAILS)
     many = relabel(mixture, many, like) if mixture.derived else many
@@ -202,7 +197,7 @@ def draw(model: Model, like: Params | None, size: int, rng: np.random.Generator)
     """Independent draws: an allocation by its probability, then the parameters given that."""
     if _in_closed_form(model):
         return model.mixture.draw(_conjugate_posterior(model, size), rng)
-    return relabel(model.mixture, _draw(model, *_mix(model)[1:], size, rng), like)
+    return relabel(model.mixture, _draw(model, *_by_allocation(model)[1:], size, rng), like)
 
 
 def _draw(
@@ -214,11 +209,11 @@ def _draw(
     rng: np.random.Generator,
 ) -> Params:
     rows = rng.choice(len(chances), size, p=chances / chances.sum())
-    return model.mixture.draw(Prior(Dirichlet(alphas[rows]), _rows(posteriors, rows)), rng)
+    return model.mixture.draw(Prior(Dirichlet(alphas[rows]), of_allocations(posteriors, rows)), rng)
 
 
 def log_evidence(model: Model) -> float:
-    return _mix(model)[0]
+    return _by_allocation(model)[0]
 
 
 def _shares(mixture: Mixture, alpha: Array) -> PartlyHeld:
@@ -228,7 +223,7 @@ def _shares(mixture: Mixture, alpha: Array) -> PartlyHeld:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _mix(model: Model) -> tuple[float, Array, Array, Any]:
+def _by_allocation(model: Model) -> tuple[float, Array, Array, Any]:
     """The log evidence, then each allocation's probability and its conjugate posterior."""
     mixture, cells = model.mixture, model.cells
     sizes, totals, log_ways = allocations(model)
@@ -254,103 +249,4 @@ def _mix(model: Model) -> tuple[float, Array, Array, Any]:
     order = np.argsort(chances)
     kept = order[chances[order].cumsum() > 1e-11]
     evidence = float(log_total + cells.counts @ cells.log_constant)
-    return evidence, chances[kept], after.weights.alpha[kept], _rows(posteriors, kept)
-
-
-def _rows(posteriors: Any, rows: Indices | slice) -> Any:
-    return replace(
-        posteriors, **{name: value[rows] for name, value in posteriors.arguments.items()}
-    )
-
-
-def _panels(posteriors: Any) -> tuple[Array, Array]:
-    """Nodes on the real line and the widths of their panels, fine wherever some posterior is."""
-    centres, variances = (each.ravel() for each in posteriors.real_moments())
-    sds = np.sqrt(variances)
-    # Tails are Gaussian for a narrow posterior, and exponential for a wide one.
-    margin = 8 * sds + 20 * np.minimum(variances, sds)
-    fine = 1.5 * np.minimum(sds, 0.8)
-    edges, last = [(centres - margin).min()], min((centres + margin).max(), 600)
-    while edges[-1] < last:
-        near = np.maximum(fine, 0.35 * np.abs(edges[-1] - centres)).min()
-        edges.append(edges[-1] + min(near, max(1.2, 0.35 * abs(edges[-1] - centres.max()))))
-    widths = np.diff(edges)
-    nodes = (legendre.leggauss(NODES)[0] + 1) / 2
-    return (np.array(edges[:-1])[:, None] + widths[:, None] * nodes).ravel(), widths
-
-
-def _sorted_densities(
-    model: Model, posteriors: Any, chances: Array, terms: Array, widths: Array, like: Params | None
-) -> tuple[Array, Array]:
-    """The density of each place's parameter (K, node), and P(k ends in place j) (state, K, K)."""
-    mixture, components = model.mixture, model.mixture.components
-    nodes, node_weights = legendre.leggauss(NODES)
-    # Integrates the polynomial through a panel's nodes, from its left edge up to each node.
-    running = legendre.legval(
-        nodes, legendre.legint(np.linalg.inv(legendre.legvander(nodes, NODES - 1)), lbnd=-1)
-    )
-    quadrature = (widths[:, None] * node_weights / 2).ravel()
-    places = np.arange(components) if like is None else standard_order(mixture, like)
-
-    density = np.zeros((components, len(quadrature)))
-    ranks = np.zeros((len(chances), components, components))
-    for part in blocks(len(chances), components * len(quadrature)):
-        some = _rows(posteriors, part)
-        arguments = np.stack([*some.arguments.values()], axis=-1).swapaxes(0, 1)
-        pdf = np.exp(np.maximum(arguments @ terms - some.log_normaliser().T[..., None], -200))
-        panels = (pdf * widths.repeat(NODES) / 2).reshape(-1, NODES)
-        whole = (panels @ node_weights).reshape(components, -1, len(widths))
-        cdf = (panels @ running).reshape(pdf.shape) + (whole.cumsum(-1) - whole).repeat(NODES, -1)
-        for group in exchangeable(mixture):
-            if not mixture.movable[components + group[0]]:  # held alike, so never exchanged
-                ranks[part, group, group] = 1
-                continue
-            for k in group:
-                # by_rank[r]: k's density, jointly with exactly r others of its group lying lower.
-                by_rank = [pdf[k]]
-                for other in group[group != k]:
-                    lower = [each * cdf[other] for each in by_rank]
-                    higher = [each - low for each, low in zip(by_rank, lower, strict=True)]
-                    by_rank = [higher[0], *map(np.add, higher[1:], lower), lower[-1]]
-                for place, joint in zip(places[group], by_rank, strict=True):
-                    density[place] += chances[part] @ joint
-                    ranks[part, k, place] = joint @ quadrature
-    return density, ranks
-
-
-def _limits(density: Array, grid: Array, widths: Array) -> Array:
-    """Where the CDF reaches each of TAILS, by the polynomial through the nodes of that panel."""
-    nodes, node_weights = legendre.leggauss(NODES)
-    panels = density.reshape(-1, NODES) * widths[:, None] / 2
-    below = np.append(0, (panels @ node_weights).cumsum())
-    which = np.clip(np.searchsorted(below, TAILS) - 1, 0, len(widths) - 1)
-    cdf = legendre.legint(legendre.legfit(nodes, panels[which].T, NODES - 1), lbnd=-1)
-    within = _bisect(lambda x: below[which] + legendre.legval(x, cdf, tensor=False) - TAILS, -1, 1)
-    return grid.reshape(-1, NODES)[which].mean(axis=1) + within * widths[which] / 2
-
-
-def _bisect(rising: Callable[[Array], Array], low: Any, high: Any) -> Array:
-    for _ in range(45):
-        middle = (low + high) / 2
-        short = rising(middle) < 0
-        low, high = np.where(short, middle, low), np.where(short, high, middle)
-    return (low + high) / 2
-
-
-def _weight_marginals(weights: PartlyHeld, ranks: Array) -> tuple[list[Array], Array]:
-    """Each free weight is a mixture of scaled Betas: their densities, and limits (2, weight)."""
-    free, given = np.flatnonzero(weights.free), weights.shares
-    left, ranks = weights.left[free[0]], ranks[:, free][..., free]
-    pairs, which = np.unique((given.a + 1j * given.b)[:, free], return_inverse=True)
-    each = Beta(pairs.real[:, None], pairs.imag[:, None])
-    means, variances = each.moments()
-    low, high = (means - 6 * variances**0.5).min(), (means + 6 * variances**0.5).max()
-    grid = np.linspace(max(low, 0.0), min(high, 1.0), 402)[1:-1]
-    shapes = np.exp(each.log_densities(grid)[0])
-    shares = np.array([np.bincount(which.ravel(), x.ravel()) for x in np.moveaxis(ranks, -1, 0)])
-
-    def beyond(x: Array) -> Array:
-        return (shares.T * betainc(each.a, each.b, x[:, None])).sum(axis=1) - TAILS[:, None]
-
-    limits = _bisect(beyond, np.zeros((2, len(shares))), 1)
-    return [np.array([left * grid, share @ shapes / left]) for share in shares], left * limits
+    return evidence, chances[kept], after.weights.alpha[kept], of_allocations(posteriors, kept)

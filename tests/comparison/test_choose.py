@@ -69,7 +69,7 @@ def test_the_criteria_of_classification_follow_their_definitions():
 
 
 def test_the_bootstrap_p_value_is_that_of_a_plain_bootstrap(monkeypatch):
-    monkeypatch.setattr("ppl_em.comparison.choose.ENOUGH_EXCEEDANCES", 1_000)
+    monkeypatch.setattr("ppl_em.comparison.likelihood_ratio.ENOUGH_EXCEEDANCES", 1_000)
     heads, seen = np.arange(7), np.array([3, 11, 16, 16, 9, 4, 1])
     chances = stats.binom.pmf(heads, 6, seen @ heads / 360)
     counts = np.vstack([seen, np.random.default_rng(0).multinomial(60, chances, 1_000)])
