@@ -1,6 +1,6 @@
 """Does the model reproduce the data? What each method predicts, and the verdict."""
 
-from functools import cache, singledispatch
+from functools import singledispatch
 
 import numpy as np
 
@@ -33,15 +33,15 @@ def predict(
     model = fit.model
     rng, bins = np.random.default_rng([seed, 1]), predictive.histogram(model)
 
-    @cache
     def counts(answer: Answer) -> Array:
         if isinstance(answer, Estimate):
             return predictive.expected(model, answer.params, bins)
         return predictive.expected(model, thinned(answer.params), bins, 24).mean(axis=(0, 1))
 
-    expected, misfit, worst = {name: counts(each) for name, each in answers.items()}, None, ""
+    found = {answer: counts(answer) for answer in {fit, *answers.values()}}
+    expected, misfit, worst = {name: found[each] for name, each in answers.items()}, None, ""
     if fit.is_best_maximum:
-        misfit, worst = _test(family, fit, bins, counts(fit), rng)
+        misfit, worst = _test(family, fit, bins, found[fit], rng)
     if draws is None:
         return Predictions(bins, expected, misfit, worst=worst)
 

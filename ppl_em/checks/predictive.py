@@ -86,7 +86,7 @@ def histogram(model: Model) -> Histogram:
     return trimmed(padded, largest > 1e-14 * padded.observed.sum())[0]
 
 
-def trimmed(padded: Histogram, predicted: Array) -> tuple[Histogram, slice]:
+def trimmed(padded: Histogram, predicted: np.ndarray) -> tuple[Histogram, slice]:
     """Without the extra bin at either end, unless it is `predicted`; and the bins that are left."""
     first, last = int(not predicted[0]), len(predicted) - int(not predicted[-1])
     edges, observed = padded.edges[first : last + 1], padded.observed[first:last]

@@ -45,9 +45,8 @@ class Panels:
             near = np.maximum(fine, 0.35 * np.abs(edges[-1] - centres)).min()
             edges.append(edges[-1] + min(near, max(1.2, 0.35 * abs(edges[-1] - centres.max()))))
         widths = np.diff(edges)
-        return cls(
-            (np.array(edges[:-1])[:, None] + np.outer(widths, (NODES + 1) / 2)).ravel(), widths
-        )
+        nodes = np.array(edges[:-1])[:, None] + np.outer(widths, (NODES + 1) / 2)
+        return cls(nodes.ravel(), widths)
 
     @property
     def weights(self) -> Array:
