@@ -30,12 +30,12 @@ def describe_components(fit: Estimate) -> str:
     return _describe(fit.model.mixture.family, fit, fit.params)
 
 
-def _with_shares(parts: list[str], fit: Estimate) -> str:
+def _with_shares(parts: list[str], fit: Estimate, form: str = "{} ({})") -> str:
     if len(parts) == 1:
         return parts[0]
     shares = [f"{number(100 * weight, 100 * (1 - weight), digits=2)}%" for weight in fit.weights]
     shares[0] += f" of the {fit.model.mixture.family.words.observations}"
-    return listing(f"{part} ({share})" for part, share in zip(parts, shares, strict=True))
+    return listing(map(form.format, parts, shares))
 
 
 @singledispatch
@@ -88,9 +88,9 @@ def _(family: MultivariateNormal, fit: Estimate, params: Params) -> str:
         f"({', '.join(map(number, mean[shown], sd[shown]))})"
         for mean, sd in zip(means, sds, strict=True)
     ]
-    listed, names = _with_shares(points, fit), listing(columns[j] for j in shown)
+    listed, names = _with_shares(points, fit, "{} for {}"), ", ".join(columns[j] for j in shown)
     some = len(shown) < len(columns) and len(points) > 1
-    return f"a mean of {listed} in {names}" + ", the columns in which they differ most" * some
+    return f"a mean ({names}) of {listed}" + ", in the columns where they differ most" * some
 
 
 @_describe.register

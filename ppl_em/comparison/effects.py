@@ -78,10 +78,16 @@ def measured(result: Result, method: str, effect: Effect) -> Array:
     return np.exp(values) if effect.is_ratio else values
 
 
+def _with_zeros(text: str) -> str:
+    """Beside 0.852, a limit of 0.700 keeps its three figures."""
+    figures = text.lstrip("−0.").replace(".", "")
+    return text + "0" * (3 - len(figures)) if "." in text and figures.isdigit() else text
+
+
 @np.errstate(invalid="ignore")  # both limits may have overflowed
 def written(values: Array) -> tuple[str, str]:
     """An estimate, and its interval."""
-    centre, low, high = (number(each, values[2] - values[1]) for each in values)
+    centre, low, high = (_with_zeros(number(each, values[2] - values[1])) for each in values)
     return centre, f"{low} to {high}" if values[1] < values[2] else "–"
 
 

@@ -10,10 +10,10 @@ from ppl_em.checks.rival import better_rival
 from ppl_em.checks.sampler import sampler
 from ppl_em.comparison.effects import describe_effects
 from ppl_em.comparison.result import Result
+from ppl_em.comparison.simplexes import complements, simplex_of
 from ppl_em.em.optima import objective_tolerance
 from ppl_em.em.result import Fit
 from ppl_em.intervals.information import on_edge
-from ppl_em.model.constrained import Probabilities
 from ppl_em.model.families import Polytomous
 from ppl_em.model.quantities import Quantity
 from ppl_em.phrases import counted, listing, number, sampled
@@ -25,7 +25,8 @@ def explain(result: Result) -> tuple[str, ...]:
     findings = {finding.code: finding for finding in result.findings}
     # A derived quantity's differences only follow from those of the parameters.
     table = result.summary().drop([each.name for each in result.mixture.derived])
-    table.loc[[*compress(result.mixture.quantities, result.mixture.packing.implied)]] = np.nan
+    repeats = ~result.mixture.listed | complements(result.mixture)
+    table.loc[[*compress(result.mixture.quantities, repeats)]] = np.nan
     grave = [findings[code].message for code in ("not_identified", "outlier") if code in findings]
     sentences = [grave[0] if grave else _what_was_found(result, table, set(findings)).strip()]
     if not grave and (effects := describe_effects(result)):
@@ -110,10 +111,7 @@ def _instance(table: pd.DataFrame, names: list[str], first: str, second: str) ->
     after = (
         sampled(row["mean"], row["mcse"]) if second == "mean" else number(row[second], row["sd"])
     )
-    # Two weights are one number, so the second is no news.
-    twins = {*table.index[:2]} if sum(n.startswith("weights[") for n in table.index) == 2 else set()
-    first_twin = next((name for name in names if name in twins), None)
-    rest = [name for name in names[1:] if name not in twins or name == first_twin]
+    rest = names[1:]
     more = f", and {listing(rest, 3)} differ{'s' * (len(rest) == 1)} too" if rest else ""
     return f"{names[0]} is {after} instead of {before}{more}"
 
@@ -216,13 +214,8 @@ def _cause(result: Result, table: pd.DataFrame, place: int) -> str:
     standard = (values - table["mean"].to_numpy()) / table["sd"].to_numpy()
     correlations = np.nan_to_num(standard[:, place] @ standard / len(values))
     # Chances sum to one and the overall mean follows from the rest, so those ties are no news.
-    correlations[: mixture.components * (place < mixture.components)] = 0
-    if row.name != "overall" and isinstance(
-        own := mixture.packing.entries[place][0], Probabilities
-    ):
-        answer = mixture.packing.entries[place][1][-1]
-        correlations[place - answer + next(x for x in own.groups if answer in x)] = 0
-    correlations[[place, -1]] = 0
+    simplex = simplex_of(mixture)[: len(table)]
+    correlations[simplex == simplex[place]] = correlations[-1] = 0
     if abs(correlations[partner := np.abs(correlations).argmax()]) > 0.8 and row.name != "overall":
         return (
             f"a ridge: a change in {row.name} can be made up for by one in {table.index[partner]} "
