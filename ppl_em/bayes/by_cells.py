@@ -5,7 +5,7 @@ not for predictions or for leaving one out, so users never get this model.
 """
 
 from collections.abc import Callable, Collection
-from functools import singledispatch
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 
 from ppl_em.bayes.constrained import constants
 from ppl_em.bayes.distributions import Tensors, pymc_distribution, pymc_prior
-from ppl_em.bayes.summed_out import log_likelihood
+from ppl_em.bayes.likelihood import Likelihood
 from ppl_em.model.cells import Cells
 from ppl_em.model.families import (
     Binomial,
     LatentClass,
     MultivariateNormal,
+    Normal,
     Poisson,
     Polytomous,
 )
@@ -36,6 +37,8 @@ def model_data(model: Model) -> Numbers:
     """Every number that the model takes in."""
     mixture, cells = model.mixture, model.cells
     data: Numbers = {"counts": (cells.counts, ("cell",)), **outcome_data(mixture, cells)}
+    left_out = cells.counts @ cells.log_constant if leaves_out_constant(mixture.family) else 0.0
+    data["constant"] = np.array(left_out), ()
     if cells.labelled:
         data["allowed"] = cells.allowed(mixture.components).astype(float), ("component", "cell")
     data |= prior_data(mixture)
@@ -47,10 +50,9 @@ def outcome_data(mixture: Mixture, cells: Cells) -> Numbers:
     data: Numbers = {}
     outcomes = cells.values[:, family.outcome_columns]
     if type(family) in NATURAL:
-        return {
-            "statistics": (cells.statistics.T, ("statistic", "cell")),
-            "log_constant": (cells.log_constant, ("cell",)),
-        }
+        return {"statistics": (cells.statistics.T, ("statistic", "cell"))}
+    if type(family) in WHITENED:
+        return {"observed": (outcomes, ("cell", "outcome"))}
     if outcomes.shape[1] > 1 or "item" in mixture.packing.coords:
         data["observed"] = np.nan_to_num(outcomes).astype(kind), ("cell", "item")
         data["answered"] = (~np.isnan(outcomes)).astype(float), ("cell", "item")
@@ -60,6 +62,11 @@ def outcome_data(mixture: Mixture, cells: Cells) -> Numbers:
         if name not in mixture.columns[family.outcome_columns]:
             data[name] = cells.values[:, place], ("cell",)
     return data
+
+
+def leaves_out_constant(family: Family) -> bool:
+    """Whether `log_densities` does. PyMC's own would work it out again for every gradient."""
+    return type(family) in (*NATURAL, *WHITENED)
 
 
 def prior_data(mixture: Mixture, without: Collection[str] = ()) -> Numbers:
@@ -86,14 +93,14 @@ def prior_data(mixture: Mixture, without: Collection[str] = ()) -> Numbers:
     return data
 
 
-def build(model: Model) -> pm.Model:
+def build(model: Model) -> tuple[pm.Model, Likelihood]:
+    """The model, and the parts of its variable "likelihood"."""
     mixture, numbers = model.mixture, model_data(model)
     with pm.Model(coords=coordinates(mixture, len(model.cells), numbers)) as built:
         data = as_tensors(numbers)
         params = priors(mixture, data)
-        joint = pt.log(params["weights"])[:, None] + log_densities(mixture.family, params, data)
-        observe(joint, data)
-    return built
+        joint = with_weights(log_densities(mixture.family, params, data), params, data)
+        return built, observe(joint, data)
 
 
 def coordinates(mixture: Mixture, cells: int, numbers: Numbers) -> dict[str, Any]:
@@ -126,11 +133,19 @@ def priors(mixture: Mixture, data: Tensors, without: Collection[str] = ()) -> Te
     return params
 
 
-def observe(joint: Any, data: Tensors) -> None:
-    """Add the mixture likelihood, with the hidden component summed out of (component, cell)."""
+def with_weights(likelihood: Likelihood, params: Tensors, data: Tensors) -> Likelihood:
+    return likelihood.plus(pt.log(params["weights"])[:, None], pt.ones_like(data["counts"])[None])
+
+
+def observe(joint: Likelihood, data: Tensors) -> Likelihood:
+    """Add the mixture likelihood to the current model, with the hidden component summed out."""
     if "allowed" in data:
-        joint = pt.switch(data["allowed"], joint, -np.inf)
-    pm.Potential("likelihood", log_likelihood(joint, data["counts"]))
+        rest = 0.0 if joint.rest is None else joint.rest
+        joint = replace(joint, rest=pt.switch(data["allowed"], rest, -np.inf))
+    likelihood = replace(joint, counts=data["counts"])
+    pm.Potential("likelihood", likelihood.log_likelihood())
+    pm.Potential("log constant", data["constant"])
+    return likelihood
 
 
 def _log(x: Any) -> Any:
@@ -143,7 +158,6 @@ def _both_logs(params: Tensors) -> list[Any]:
 
 
 # These log densities are natural parameters (component, statistic) · statistics + a constant.
-# PyMC's own would work out the constant's factorials again for every gradient.
 NATURAL: dict[type, Callable[[Tensors], Any]] = {
     Binomial: lambda params: pt.stack(_both_logs(params), axis=1),
     LatentClass: lambda params: pt.concatenate(_both_logs(params), axis=1),
@@ -151,22 +165,31 @@ NATURAL: dict[type, Callable[[Tensors], Any]] = {
     Polytomous: lambda params: params["log_p"] if "log_p" in params else _log(params["p"]),
 }
 
+# These are −(|W (x − mu)|² + log det cov) / 2 + a constant: mu, W and log det cov.
+WHITENED: dict[type, Callable[[Tensors], Any]] = {
+    Normal: lambda params: (
+        params["mu"][:, None],
+        1 / params["sigma"][:, None, None],
+        2 * pt.log(params["sigma"])[:, None],
+    ),
+    MultivariateNormal: lambda params: (params["mu"], params["whitening"], params["log_det"]),
+}
 
-@singledispatch
-def log_densities(family: Family, params: Tensors, data: Tensors) -> Any:
-    """Of each cell under each component: (component, cell)."""
+
+def log_densities(family: Family, params: Tensors, data: Tensors) -> Likelihood:
+    """Of each cell under each component."""
     if natural := NATURAL.get(type(family)):
-        return pt.dot(natural(params), data["statistics"]) + data["log_constant"]
+        return Likelihood(natural(params), data["statistics"])
+    if whitened := WHITENED.get(type(family)):
+        mu, whitening, log_det = whitened(params)
+        # x is measured from the middle row, which keeps its digits under a large offset.
+        middle = data["observed"][data["observed"].shape[0] // 2]
+        x, ones = (data["observed"] - middle).T, pt.ones((1, data["observed"].shape[0]))
+        offset = (whitening * (middle - mu)[:, None]).sum(axis=-1, keepdims=True)
+        coef = pt.concatenate([offset, whitening * pt.ones_like(offset)], axis=-1)
+        natural = -log_det / 2 * pt.ones_like(mu[:, :1])
+        return Likelihood(natural, ones, coef, pt.concatenate([ones, x]), ones[0])
     own = {each.name: params[each.name][:, None] for each in family.parameters}
     each = pm.logp(pymc_distribution(family, own, data), data["observed"])
-    return pt.switch(data["answered"], each, 0).sum(axis=-1) if each.ndim == 3 else each
-
-
-@log_densities.register
-def _(family: MultivariateNormal, params: Tensors, data: Tensors) -> Any:
-    """pm.MvNormal would factorise each covariance once for every cell."""
-    first, whitening = data["observed"][0], params["whitening"]
-    z = pt.dot(whitening.reshape((-1, first.shape[0])), (data["observed"] - first).T)
-    z = z.reshape((*params["mu"].shape, data["observed"].shape[0]))
-    z -= (whitening * (params["mu"] - first)[:, None]).sum(axis=-1, keepdims=True)
-    return -(first.shape[0] * np.log(2 * np.pi) + params["log_det"] + (z**2).sum(axis=1)) / 2
+    each = pt.switch(data["answered"], each, 0).sum(axis=-1) if each.ndim == 3 else each
+    return Likelihood(rest=each * pt.ones_like(params["weights"])[:, None], by_distribution=True)

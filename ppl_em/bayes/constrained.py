@@ -1,7 +1,7 @@
 """Covariances and sets of probabilities in the sampler's model, written in their free coordinates.
 
-`priors.py` has the same priors as a user gets them. Its matrix factorisations and fixed shapes
-take Numba over a minute to compile; here there are only sums and products, and shapes are data.
+`priors.py` has the same priors as a user gets them. A tape has no matrix factorisations, so here
+there are only sums and products; and shapes are data, so that one graph serves every size.
 """
 
 from collections.abc import Callable
@@ -63,9 +63,8 @@ def item_dirichlet(given: Tensors, partly: tuple[Any, Any] | None) -> Tensors:
     pm.Deterministic(JACOBIAN, log_p.sum())
     if partly:
         held, places = partly
-        log_p = pt.inc_subtensor(pt.log(held + 1e-300).ravel()[places], log_p[0]).reshape(
-            held.shape
-        )
+        logs = pt.log(held + 1e-300).ravel()[places]
+        log_p = pt.set_subtensor(logs, logs + log_p[0]).reshape(held.shape)
     return {"log_p": log_p}
 
 

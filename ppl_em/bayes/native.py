@@ -1,34 +1,30 @@
-"""A compiled log density as a C function, which nutpie can call from every core at once.
-
-Numba keeps it on disk. Finding it there by name needs neither the PyMC model nor
-PyTensor's rewriting of its graph, which take longer than most sampling does.
-"""
+"""A log density as a C function, which nutpie can call from every core at once."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from ctypes import CFUNCTYPE, c_int64, c_uint64, c_void_p
 from dataclasses import dataclass
 from functools import cache, cached_property
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import numba
 import numpy as np
 from numba import types
-from numba.core.errors import TypingError
 from numpy.typing import NDArray
 from nutpie.compile_pymc import address_as_void_pointer
 from pytensor import config
 from pytensor.link.numba.cache import (
     CACHED_SRC_FUNCTIONS,
-    NUMBA_CACHE_PATH,
     compile_numba_function_src,
 )
 
+from ppl_em import progress
+from ppl_em.bayes import loops
 from ppl_em.data.observations import Array
 
 # nutpie's convention: 0 is success, and a positive number a point to stay away from.
@@ -58,28 +54,24 @@ def FUNCTION(size, _, point, draw, table):
 """
 
 
-def digest(*parts: object) -> str:
-    return sha256(repr(parts).encode()).hexdigest()
+_loops: list[Any] = []
 
 
-def load(name: str, inputs: Sequence[NDArray]) -> Any | None:
-    """The C function that `wrap` left under this name, if there is one."""
-    try:
-        return _c_function((NUMBA_CACHE_PATH / f"ppl_em_{name}.key").read_text(), inputs, {})
-    except (OSError, UnicodeError, TypingError):  # the last if Numba had to look for the density
-        return None
+def of_loops(inputs: Sequence[NDArray]) -> Any:
+    """`loops.log_density` as a C function, which Numba keeps on disk."""
+    if not _loops:
+        key = sha256(Path(loops.__file__).read_bytes()).hexdigest()
+        with progress.task("Compiling (only the first time on this machine)"):
+            _loops.append(_c_function(key, inputs, {"density": loops.log_density}))
+    return _loops[0]
 
 
-def wrap(density: Any, inputs: Sequence[NDArray], name: str | None = None) -> Any:
+def of_graph(density: Any, inputs: Sequence[NDArray]) -> Any:
     """PyTensor's function from (point, *inputs) to (value, gradient, ...), as a C function."""
     key = CACHED_SRC_FUNCTIONS.get(density.py_func)  # PyTensor's hash of the whole graph
     if not density.signatures:  # its own layer for caching would only be one more to compile
         density = density.py_func.__globals__.get("jitable_func", density)
-    function = _c_function(key, inputs, {"density": density})
-    if name and key:
-        with suppress(OSError):
-            (NUMBA_CACHE_PATH / f"ppl_em_{name}.key").write_text(key)
-    return function
+    return _c_function(key, inputs, {"density": density})
 
 
 def _c_function(key: str | None, inputs: Sequence[NDArray], names: dict[str, Any]) -> Any:
@@ -101,7 +93,7 @@ def recorder() -> Any:
 
 
 def _compile(source: str, signature: Any, names: dict, key: str | None) -> Any:
-    key = digest(key, source) if key and config.numba__cache else None
+    key = sha256(f"{key}{source}".encode()).hexdigest() if key and config.numba__cache else None
     name = f"ppl_em_{(key or uuid4().hex)[:16]}"  # two of one name could be linked as one
     source, names = source.replace("FUNCTION", name), names | {"__name__": __name__}
     function = compile_numba_function_src(source, name, names, cache_key=key)

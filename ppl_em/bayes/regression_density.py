@@ -6,15 +6,17 @@ those, so all of them are one linear function of the free coordinates.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ppl_em.bayes import by_cells
+from ppl_em.bayes import by_cells, loops
 from ppl_em.bayes.density import Density
 from ppl_em.bayes.distributions import Tensors
+from ppl_em.bayes.likelihood import Likelihood
 from ppl_em.data.observations import Array
 from ppl_em.em.problem import blocks
 from ppl_em.model.parameters import Params, hold
@@ -83,6 +85,7 @@ class RegressionDensity(Density):
             data |= {"design": statistics[2:], "unit": np.array(glm.unit)}
             data |= {"offset": glm.joined(offset), "basis": np.moveaxis(glm.joined(basis), 0, -1)}
             data |= {"mean": centre / glm.unit, "sd": sd / glm.unit, "power": (pull > 0) / copies}
+        if glm or by_cells.leaves_out_constant(mixture.plain.family):
             data["constant"] += cells.counts @ cells.log_constant
         if family.weights_by:
             data |= {"weight_design": cells.statistics.T, "weight_offset": offset["weight_coef"]}
@@ -103,7 +106,7 @@ class RegressionDensity(Density):
         return {name: (np.array(x, order="C"), dims) for name, (x, dims) in numbers.items()}
 
     @staticmethod
-    def build(model: Model) -> pm.Model:
+    def build(model: Model) -> tuple[pm.Model, Likelihood]:
         (mixture, cells), numbers = _parts(model), RegressionDensity.numbers(model)
         family, names = mixture.family, [*mixture.family.coefficients()]
         with pm.Model(coords=by_cells.coordinates(mixture, cells.lines, numbers)) as built:
@@ -121,25 +124,21 @@ class RegressionDensity(Density):
                 coef = data["offset"] + (data["basis"] * free).sum(axis=-1)
                 prior = pm.logp(pm.Normal.dist(data["mean"], data["sd"]), coef)
                 pm.Potential("coef prior", data["power"] * prior)
-                each = _log_kernels(family.glm, pt.dot(coef, data["design"]), params, data)
+                each = _log_kernels(family.glm, coef, params, data)
             else:
                 each = by_cells.log_densities(family.component, params, data)
             if "owners" in data:
-                sums = pt.zeros((data["counts"].size, each.shape[0]))
-                each = pt.inc_subtensor(sums[data["owners"]], (each * data["repeats"]).T).T
+                each = each.grouped(data["owners"], data["repeats"], data["counts"].size)
 
             if family.weights_by:
                 coef = data["weight_offset"] + (data["weight_basis"] * free).sum(axis=-1)
                 z, count = (coef - coef.mean(axis=0)) / data["weight_sd"], coef.shape[0]
                 normaliser = (count - 1) * pt.log(np.sqrt(2 * np.pi) * data["weight_sd"]).sum()
                 pm.Potential("weight_coef prior", -(z**2).sum() / 2 - normaliser)
-                logits = pt.dot(coef, data["weight_design"])
-                log_weights = logits - pt.logsumexp(logits, axis=0, keepdims=True)
+                each = replace(each.plus(coef, data["weight_design"]), weight_terms=coef.shape[1])
             else:
-                log_weights = pt.log(params["weights"])[:, None]
-            by_cells.observe(log_weights + each, data)
-            pm.Potential("constants", data["constant"])
-        return built
+                each = by_cells.with_weights(each, params, data)
+            return built, by_cells.observe(each, data)
 
     def _is_linear(self) -> np.ndarray:
         return np.repeat([each.name in self._linear.names for each in self._free], self._sizes)
@@ -182,10 +181,13 @@ def _with_weights(mixture: RegressionMixture, params: Params, cells: Units) -> P
     return mixture.packing.unpack(rows.reshape(points.shape))
 
 
-def _log_kernels(family: GLM, predictor: Any, params: Tensors, data: Tensors) -> Any:
-    """PyMC's own densities would work out the same factorials again for every gradient."""
-    if "sigma" in params:
+def _log_kernels(family: GLM, coef: Any, params: Tensors, data: Tensors) -> Likelihood:
+    outcome, design, ones = data["outcome"], data["design"], pt.ones_like(data["outcome"])
+    if "sigma" in params:  # the predictor is the residual, in sds
         sigma = params["sigma"][:, None]
-        return -0.5 * ((data["outcome"] - predictor) * (data["unit"] / sigma)) ** 2 - pt.log(sigma)
-    cumulant = pt.softplus if isinstance(family, LogisticRegression) else pt.exp
-    return data["outcome"] * predictor - data["size"] * cumulant(predictor)
+        residual = pt.concatenate([pt.ones_like(sigma), -coef], axis=1) * (data["unit"] / sigma)
+        columns = pt.concatenate([outcome[None], design])
+        return Likelihood(-pt.log(sigma), ones[None], residual[:, None], columns, ones)
+    cumulant = loops.SOFTPLUS if isinstance(family, LogisticRegression) else loops.EXP
+    statistics = outcome * design
+    return Likelihood(coef, statistics, coef[:, None], design, data["size"], cumulant=cumulant)

@@ -1,12 +1,11 @@
-"""The density of any model: a user's own is compiled already, and serves as `Density` does."""
+"""The density of any model: a user's own brings its function, and serves as `Density` does."""
 
 from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
-from ppl_em.bayes import native
 from ppl_em.bayes.density import Density
+from ppl_em.bayes.native import LogDensity
 from ppl_em.bayes.regression_density import RegressionDensity
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import Params
@@ -29,11 +28,9 @@ class UserDensity(Density):
         self.mixture, self.size = mixture, mixture.dimension
         self.cost = mixture.family.size[0] * len(mixture.packing.entries) * 5 + 1_000
 
-        self._compiled = native.wrap(mixture.family.graph.evaluate, self._inputs(jacobian=True))
-
-    def _inputs(self, jacobian: bool) -> list[NDArray]:
-        counts, shares = self.mixture.data.counts.copy(), np.zeros(self.mixture.family.size)
-        return [counts, shares, np.array(1.0), np.array(float(jacobian))]
+    def function(self, *, jacobian: bool = True) -> LogDensity:
+        evaluate: Any = self.mixture.family.graph.evaluate
+        return evaluate.log_density(self.mixture.data.counts, jacobian)
 
     def to_points(self, params: Params) -> Array:
         return self.mixture.family.to_points(self.mixture.packing.pack(params))

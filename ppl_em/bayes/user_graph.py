@@ -1,4 +1,4 @@
-"""A user's PyMC model as numerical functions. Only one is compiled, and it serves EM and NUTS."""
+"""A user's PyMC model as numerical functions."""
 
 from __future__ import annotations
 
@@ -7,16 +7,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.pytensorf import reseed_rngs, rewrite_pregrad
 from pytensor.graph.replace import clone_replace, vectorize_graph
 
+from ppl_em.bayes.user_evaluation import Logs, evaluation
 from ppl_em.bayes.user_terms import Terms, frozen, interpreted, on_rows, refuse, row_constants
 from ppl_em.data.observations import Array, Indices, distinct_rows
-from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.parameters import Params
 from ppl_em.model.user import Graph
 
@@ -46,9 +44,11 @@ class PyMCGraph(Graph):
         *by_row, log_prior, jacobian = rewrite_pregrad(
             [*clone_replace(parts, swaps, rebuild_strict=False), jacobian]
         )
-        (log_densities, log_weights), self.row_cells = self._merged(by_row)
-        compiled = self._compile(log_densities, log_weights, log_prior, jacobian)
-        self.evaluate = compiled  # type: ignore[misc, method-assign]
+        trials = self.initial + np.random.default_rng(0).normal(0, 0.01, (2, self.initial.size))
+        (log_densities, log_weights), self.row_cells = self._merged(by_row, trials)
+        logs = Logs(log_densities, log_weights, log_prior, jacobian)
+        size = int(self.row_cells.max()) + 1, self.components
+        self.evaluate = evaluation(self._point, logs, size, trials)  # type: ignore
 
     @property
     def _variables(self) -> zip[tuple[Any, Any, Any]]:
@@ -66,10 +66,9 @@ class PyMCGraph(Graph):
             natural[value] = pt.specify_shape(part, value.type.shape) if value.ndim else part
         return natural, jacobian
 
-    def _merged(self, by_row: list[Any]) -> tuple[list[Any], Indices]:
+    def _merged(self, by_row: list[Any], points: Array) -> tuple[list[Any], Indices]:
         """The terms for each distinct row and each row's cell, if they prove to be the same."""
         whole = interpreted([self._point], by_row)
-        points = self.initial + np.random.default_rng(0).normal(0, 0.01, (2, self.initial.size))
         logs = [np.broadcast_arrays(*whole(point)) for point in points]
         if len(logs[0][0]) != self.rows:
             raise refuse(f"the parameters of {self.terms.name!r} do not line up with its rows")
@@ -93,39 +92,6 @@ class PyMCGraph(Graph):
             except (AssertionError, IndexError, TypeError, ValueError):
                 pass  # a row's terms depend on the other rows
         return by_row, np.arange(self.rows)
-
-    def _compile(
-        self, log_densities: Any, log_weights: Any, log_prior: Any, log_jacobian: Any
-    ) -> Callable[..., Any]:
-        cells = int(self.row_cells.max()) + 1
-        counts, held = pt.tensor(shape=(cells,)), pt.tensor(shape=(cells, self.components))
-        with_prior, with_jacobian = pt.dscalar(), pt.dscalar()
-        joint = log_densities + log_weights
-        finite = pt.maximum(joint, LOG_ZERO)
-        largest = finite.max(axis=1, keepdims=True)
-        scaled = pt.exp(finite - largest)
-        marginal = scaled.sum(axis=1, keepdims=True)
-        shares = counts[:, None] * scaled / marginal + held
-        penalty = with_prior * pt.maximum(log_prior, LOG_ZERO) + with_jacobian * log_jacobian
-        value = (counts * (largest + pt.log(marginal))[:, 0]).sum() + penalty
-        # Fisher's identity: with the shares held still, Q has the log-likelihood's gradient.
-        rest = with_prior * log_prior + with_jacobian * log_jacobian
-        gradient = pytensor.grad(
-            rest, self._point, known_grads={joint: shares}, disconnected_inputs="ignore"
-        )
-        function = pm.compile(
-            [self._point, counts, held, with_prior, with_jacobian],
-            [
-                value,
-                gradient,
-                (shares * finite).sum() + penalty,
-                shares,
-                log_densities,
-                log_weights,
-            ],
-            mode="NUMBA",
-        )
-        return function.vm.jit_fn  # PyTensor's wrapper would double the cost of a call
 
     def _in_vector(self, outputs: Any) -> Any:
         return clone_replace(outputs, self._values, rebuild_strict=False)

@@ -114,9 +114,9 @@ def test_the_mode_is_found_without_ems_help_and_without_a_jacobian(data, compone
     assert_allclose(np.sort(params["p"]), p, atol=5e-4)
 
 
-def test_new_data_priors_and_components_reuse_the_compiled_density(monkeypatch):
+def test_new_data_priors_and_components_reuse_the_graph(monkeypatch):
     Density(specify(APART))
-    monkeypatch.setattr("ppl_em.bayes.density._compile", None)
+    monkeypatch.setattr("ppl_em.bayes.density.Graph", None)
     density = Density(specify(ppl_em.coins([1], flips=1), 3, prior="p=Beta(2,2)"))
 
     # Dirichlet(1, 1, 1) is 2, each Beta(2, 2) is 1.5 at a half, and the flip has chance a half.

@@ -186,7 +186,7 @@ def test_the_log_densities_are_equal(case):
     mixture, cells = model.mixture, model.cells
     shares = np.random.default_rng(1).dirichlet([1] * mixture.components, len(cells)).T
     params = select(mixture.draw_given(cells, shares * cells.counts, np.random.default_rng(2)), 0)
-    fast = log_density(by_cells.build(model), mixture, params, fast=True)
+    fast = log_density(by_cells.build(model)[0], mixture, params, fast=True)
 
     assert np.isfinite(fast)
     for built in (public, script["model"]):
@@ -205,7 +205,7 @@ def test_the_jacobians_of_constrained_parameters_are_the_numerical_ones(name):
         ppl_em.pymc_model(data, **options),
     )
     each = model.mixture.family.parameters[-1]
-    shape, fast = model.mixture.packing.shapes[each.name][1:], by_cells.build(model)
+    shape, fast = model.mixture.packing.shapes[each.name][1:], by_cells.build(model)[0]
     free, theirs = each.free_entries(shape), public.rvs_to_transforms[public[each.name]]
     point, steps = np.random.default_rng(4).normal(size=len(free)), 1e-6 * np.eye(len(free))
 
