@@ -26,7 +26,7 @@ compiled = numba.njit(
 )
 
 
-@compiled
+@numba.njit(inline="always")  # each level of calls costs a second to compile
 def log_density(
     point: Array,
     values: Array,
