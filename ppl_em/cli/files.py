@@ -99,6 +99,9 @@ def examples(as_json: bool) -> None:
             }
         )
     else:
-        from ppl_em.cli.terminal import show_examples
+        from ppl_em.cli.terminal import say
 
-        show_examples()
+        for name, example in ppl_em.EXAMPLES.items():
+            say(f"{name} ({example.family})", "bold")
+            say(f"  {example.description}")
+            say(f"  {example.credit}", "dim")

@@ -68,7 +68,7 @@ def _analyse(
         assert isinstance(result.estimate, ppl_em.Fit)
         print_json(result.to_json() | ({"trace": trace_json(result.estimate)} if trace else {}))
     else:
-        from ppl_em.cli.terminal import show_result
+        from ppl_em.cli.show_result import show_result
 
         show_result(result, trace)
     if out:
@@ -97,6 +97,6 @@ def choose(as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(choice.to_json())
     else:
-        from ppl_em.cli.terminal import show_choice
+        from ppl_em.cli.show_choice import show_choice
 
         show_choice(data, choice)

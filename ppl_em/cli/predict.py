@@ -9,8 +9,6 @@ import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.text import print_json, printable
 
-MOST_LINES = 30
-
 
 @click.command(epilog="NEW is a file, or - for standard input. Its columns are matched by name.")
 @click.argument("folder", type=opt.PATH, metavar="DIR")
@@ -33,6 +31,6 @@ def predict(folder: Path, new: str, out: Path | None, as_json: bool, **options: 
     if as_json:
         print_json(predicted.to_json())
     else:
-        from ppl_em.cli.terminal import show_predicted
+        from ppl_em.cli.show_predicted import show_predicted
 
-        show_predicted(predicted, result.labels, MOST_LINES)
+        show_predicted(predicted, result.labels)

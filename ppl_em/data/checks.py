@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ppl_em.data.missing import as_missing, is_code
 from ppl_em.data.observations import Array, Layout
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
@@ -39,15 +39,6 @@ def check_whole(name: str, values: Array, rows: Sequence[int], least: int, most:
             + (f"; {as_missing(values[at])}" if is_code(values[at]) else "")
         ),
     )
-
-
-def is_code(value: float) -> bool:
-    """Whether a number is one that people write for a missing value, such as -99 or 999."""
-    return bool(re.fullmatch("-9+|99+", f"{value:.16g}"))
-
-
-def as_missing(code: float) -> str:
-    return f"give --missing={code:.16g} if it stands for a missing value"
 
 
 def check_values(layout: Layout, values: dict[str, Array], rows: Sequence[int]) -> None:

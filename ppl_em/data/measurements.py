@@ -1,4 +1,4 @@
-"""Several measurements a row: read whole, and checked for columns that tell nothing new."""
+"""Poisson and Normal values: which columns hold them, and whether each of several adds anything."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data import columns, spelling
-from ppl_em.data.observations import SAMPLE, Array
+from ppl_em.data.checks import counts_up
+from ppl_em.data.frequencies import could_be_counts, evenly_spaced
+from ppl_em.data.observations import SAMPLE, Array, Layout
 from ppl_em.data.roles import Roles, listing
 from ppl_em.data.spelling import Meaning
 from ppl_em.errors import InputError
@@ -19,7 +21,54 @@ ROUNDING = 4 * np.finfo(float).eps  # relative error that a stored measurement m
 FLAT = 1e-5  # a combination of standardised columns with a smaller spread counts as constant
 
 
-def read_measurements(roles: Roles, missing: Collection[Meaning]) -> dict[str, Array]:
+def read_values(roles: Roles, layout: Layout, missing: Collection[Meaning]) -> dict[str, Array]:
+    poisson = layout == "poisson"
+    roles.take_usual("value", *(["exposure"] if poisson else []))
+    if "value" not in roles:
+        roles.taken["value"] = _numeric_columns(roles, poisson)
+    if len(roles.taken["value"]) > 1:
+        return _several(roles, missing)
+    values = {"value": roles.numbers("value", whole=poisson)}
+    if poisson:
+        given = "exposure" in roles
+        ones = np.ones(len(roles.table.rows))
+        values["exposure"] = roles.numbers("exposure", whole=False) if given else ones
+    return values
+
+
+def _numeric_columns(roles: Roles, poisson: bool) -> list[str]:
+    numeric = roles.numeric()
+    count = roles.taken.get("count", [])
+    # Poisson observations are themselves counts, so that name does not show a frequency.
+    may_be_values = not roles.unused() or (poisson and "count" in "".join(count).lower())
+    if count and "count" not in roles.chosen and may_be_values:
+        numeric += roles.taken.pop("count")
+    if len(numeric) == 1:
+        return numeric
+    if not numeric and not count and len(roles.unused()) == 1:
+        return roles.unused()
+    if roles.table.in_memory and not poisson and _all_measured(roles, numeric):
+        return numeric
+    advice = "" if roles.table.named else " (or --separator none, if 3,6 is one number)"
+    advice += "" if poisson else ", or value=a,b for several measurements a row"
+    raise InputError(
+        f"cannot tell which of the columns {listing(numeric or roles.table.rows)} holds the "
+        f"values; give --column value=NAME{advice}, and --column count=NAME for any frequencies"
+    )
+
+
+def _all_measured(roles: Roles, names: list[str]) -> bool:
+    """Whether none of these columns may be categories, row numbers or a histogram's counts."""
+    rows = roles.table.rows
+    if len(names) < 2 or roles.called("n") or any(rows[n].dtype.name == "category" for n in names):
+        return False
+    tops = [roles.table.sample_numbers(name) for name in names]
+    if len(rows) > 5 and any(map(counts_up, tops)):
+        return False
+    return not (len(names) == 2 and could_be_counts(roles, names[1]) and evenly_spaced(tops[0]))
+
+
+def _several(roles: Roles, missing: Collection[Meaning]) -> dict[str, Array]:
     within_limit("columns", len(roles.taken["value"]), called="the number of measured columns")
     cells = {name: roles.table.rows[name] for name in roles.taken["value"]}
     codes = {*missing, *spelling.MISSING}

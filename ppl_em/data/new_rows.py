@@ -24,6 +24,31 @@ def remembered(roles: Roles, choices: Choices) -> dict[str, tuple[str, ...]]:
     return named if roles.table.named else {}
 
 
+def fitted_columns(like: Data | None) -> dict[str, tuple[str, ...]]:
+    """The role for which new rows must have the columns of the fitted data, if there is one."""
+    if like and like.layout == "latent-class":
+        return {"items": like.columns}
+    several = like and like.layout == "normal" and len(like.columns) > 1
+    return {"value": like.columns} if like and several else {}
+
+
+def with_fitted_columns(like: Data | None, table: Table, choices: Choices) -> Choices:
+    """Those columns are found by name or, if they have none, by place."""
+    present = set(map(plain, table.rows))
+    for role, names in fitted_columns(like).items():
+        if role in choices:
+            continue
+        if not table.named and len(names) == table.rows.shape[1]:
+            names = tuple(table.rows)
+        elif absent := [name for name in names if plain(name) not in present]:
+            raise InputError(
+                f"the fitted data have the columns {listing(names)}, "
+                f"but the new rows lack {listing(absent)}"
+            )
+        choices = {role: names, **choices}
+    return choices
+
+
 def choices_like(like: Data, table: Table, choices: Choices) -> Choices:
     """The fitted columns keep their roles. Labels mean nothing to a fit that had none."""
     present, roles = set(map(plain, table.rows)), Roles(table, (), {})

@@ -12,7 +12,9 @@ import pandas as pd
 
 from ppl_em.data.checks import check_counts, check_values
 from ppl_em.data.files import too_many_rows
-from ppl_em.data.layouts import HasLayout, Missing, fitted_columns, from_table, layout_of
+from ppl_em.data.layouts import HasLayout, from_table, layout_of
+from ppl_em.data.missing import Missing
+from ppl_em.data.new_rows import fitted_columns
 from ppl_em.data.observations import Array, Data, Source, collapse
 from ppl_em.data.reading import read
 from ppl_em.data.roles import Choices

@@ -6,7 +6,7 @@ import pytest
 
 import ppl_em
 from ppl_em import example
-from ppl_em.cli.terminal import show_result
+from ppl_em.cli.show_result import show_result
 from ppl_em.comparison.ladder import differences, yardstick
 from ppl_em.report.ladder import rungs
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ppl_em
-from ppl_em.cli.terminal import show_result
+from ppl_em.cli.show_result import show_result
 from ppl_em.report import style, tables
 
 COINS = ppl_em.coins([1, 2, 2, 3, 8, 9, 9, 8], flips=10)
