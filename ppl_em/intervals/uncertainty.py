@@ -243,10 +243,10 @@ def _bootstrap_intervals(
     if result.degenerate > refits / 10:
         return _nothing(reasons, f"{result.degenerate} of {refits} refits ended on a spike")
     note = f"{refits:,} refits"
-    if result.degenerate or result.unconverged:
-        note += (
-            f"; {result.unconverged} did not converge, and {result.degenerate} spikes were left out"
-        )
+    if result.unconverged:
+        note += f"; {result.unconverged} did not converge"
+    if result.degenerate:
+        note += f"; {result.degenerate} ended on a spike, and so do not count"
     if _strays(result) > 0.025:
         note += "; some ended far from the rest, as at another optimum, which widens the interval"
     gaps = np.isnan(result.interval[0])

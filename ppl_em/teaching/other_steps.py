@@ -10,7 +10,7 @@ from ppl_em.errors import InputError
 from ppl_em.intervals.mean_field import moments
 from ppl_em.methods import Methods, as_methods
 from ppl_em.methods.hard_em import Classification, c_step
-from ppl_em.model.mixture import log_joint
+from ppl_em.model.mixture import Mixture, log_joint
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import Prior
 from ppl_em.model.specify import Model
@@ -18,6 +18,8 @@ from ppl_em.model.specify import Model
 
 def one_method(methods: Methods, model: Model) -> str:
     """The name of the method whose step is to be worked."""
+    if type(model.mixture) is not Mixture:
+        raise InputError("a step is worked for a family's own M-step, without covariates or groups")
     method, *others = as_methods(methods)
     if others or method.name not in ("mle", "map", *STEPS):
         raise InputError("a step is worked for one method: mle, map, hard-em or vb")

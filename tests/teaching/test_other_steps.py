@@ -32,3 +32,8 @@ def test_a_step_of_vb():
     assert f"{1 + heads @ second[:, 0]:.3f}" not in step.text(answers=False)
     late = ppl_em.worked_step(COINS, start=[0.5, 0.6, 0.5], methods="vb", step=300)
     assert late.objectives[0] == pytest.approx(-13.525639, abs=1e-6)
+
+
+def test_a_step_with_covariates_is_refused():
+    with pytest.raises(ppl_em.InputError, match="without covariates"):
+        ppl_em.worked_step(ppl_em.example("betablocker"), shared="treatment")
