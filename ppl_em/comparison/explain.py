@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_em.checks.descriptions import describe_components, redundancy
+from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.checks.rival import better_rival
 from ppl_em.checks.sampler import sampler
 from ppl_em.comparison.effects import describe_effects
@@ -14,7 +15,6 @@ from ppl_em.comparison.simplexes import complements, simplex_of
 from ppl_em.em.optima import objective_tolerance
 from ppl_em.em.result import Fit
 from ppl_em.intervals.information import on_edge
-from ppl_em.model.families import Polytomous
 from ppl_em.model.quantities import Quantity
 from ppl_em.phrases import counted, listing, number, sampled
 
@@ -52,7 +52,7 @@ def _what_was_found(result: Result, table: pd.DataFrame, codes: set[str]) -> str
     mixture, fit, words = result.mixture, result.estimate, result.mixture.family.words
     precision = table.get("sd", table.get("mle_se", pd.Series([np.nan]))).iloc[-1]
     overall = f"The {words.overall} is {number(float(mixture.overall(fit.params)), precision)}."
-    if isinstance(mixture.family, Polytomous):  # answers need have no order, and so no mean
+    if has_many_answers(result.model):  # answers need have no order, and so no mean
         overall = ""
     rows = counted(result.data.observations, words.observation, words.observations)
     if not fit.converged:

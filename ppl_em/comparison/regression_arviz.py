@@ -4,16 +4,13 @@ import numpy as np
 import xarray as xr
 
 from ppl_em.bayes import regression_source, source
-from ppl_em.comparison.tree import SAMPLE, parameters
+from ppl_em.comparison.arviz_groups import log_likelihoods, of_parameters, prior_draws
+from ppl_em.comparison.tree import SAMPLE
 from ppl_em.data.covariates import RegressionData
 from ppl_em.data.observations import UNKNOWN
-from ppl_em.em.step import e_step
-from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params, select
 from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.specify import Model
-
-PRIOR_DRAWS = 2_000
 
 
 def groups(
@@ -48,29 +45,11 @@ def groups(
             {name: ((*SAMPLE, *dims), np.reshape(found, batch + found[0].shape))}, items
         )
 
-    batch = mixture.packing.batch(draws)
     units = np.flatnonzero(data.counts) if data.groups else owners
-    logs = [
-        e_step(family, cells, select(draws, at)).log_marginal[units] for at in np.ndindex(batch)
-    ]
-    unit = "group" if data.groups else "row"
-    names = {"group": np.array(data.groups)[units]} if data.groups else {}
-    size = min(int(np.prod(batch)), PRIOR_DRAWS)
-    prior = relabel(mixture, select(mixture.draw_prior(model.cells, size, rng), None), like)
-
-    posterior = parameters(mixture, draws)
-    log_prior = {key: posterior[key].copy(data=x) for key, x in mixture.prior_terms(draws).items()}
-    for key in log_prior.keys() & {
-        "weights",
-        "weight_coef",
-    }:  # the components have one between them
-        log_prior[key] = log_prior[key].sum("component")
-    fixed = [
-        key
-        for key in mixture.packing.shapes
-        if not mixture.movable[mixture.packing.slices[key]].any()
-    ]
-    constants = {key: posterior[key][0, 0].reset_coords(drop=True) for key in fixed}
+    unit, names = ("group", {"group": np.array(data.groups)[units]}) if data.groups else ("row", {})
+    logs = log_likelihoods(mixture, cells, draws)[..., units]
+    prior, slices = prior_draws(model, draws, like, rng), mixture.packing.slices
+    fixed = [key for key in mixture.packing.shapes if not mixture.movable[slices[key]].any()]
     columns = [*data.columns, *data.terms["varying"], *data.terms["shared"]]
     given = {
         key: x
@@ -79,16 +58,10 @@ def groups(
     }
     given |= zip(data.terms["weights_by"], data.weights_by[owners].T, strict=True)
     given |= {"group": np.array(data.groups)[owners]} if data.groups else {}
-    by_row = {key.replace("/", "÷"): ("row", x) for key, x in given.items() if key != "row"}
-    return {
-        "posterior": posterior.drop_vars(fixed),
-        "log_likelihood": xr.Dataset(
-            {name: ((*SAMPLE, unit), np.reshape(logs, (*batch, -1)))}, names
-        ),
-        "log_prior": xr.Dataset(log_prior),
+    by_row = {key.replace("/", "÷"): x for key, x in given.items() if key != "row"}
+    return of_parameters(mixture, draws, prior, fixed, by_row) | {
+        "log_likelihood": xr.Dataset({name: ((*SAMPLE, unit), logs)}, names),
         "posterior_predictive": predicted(draws),
-        "prior": parameters(mixture, prior).drop_vars(fixed),
         "prior_predictive": predicted(prior),
         "observed_data": xr.Dataset({name: (dims, outcomes(values))}, items),
-        "constant_data": xr.Dataset(by_row | constants),
     }

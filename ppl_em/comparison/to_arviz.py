@@ -11,9 +11,9 @@ import xarray as xr
 from ppl_em.bayes import source
 from ppl_em.bayes.draws import Draws
 from ppl_em.comparison import regression_arviz
-from ppl_em.comparison.tree import SAMPLE, numbered, parameters, sample_stats
+from ppl_em.comparison.arviz_groups import PRIOR_DRAWS, log_likelihoods, of_parameters, prior_draws
+from ppl_em.comparison.tree import SAMPLE, numbered, sample_stats
 from ppl_em.data.observations import UNKNOWN, Array, Indices
-from ppl_em.em.step import e_step
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 from ppl_em.methods.job import Answer
@@ -26,7 +26,6 @@ from ppl_em.model.specify import Model
 from ppl_em.model.user import UserMixture
 
 FEWEST_DRAWS = 100  # in all chains; ArviZ can say nothing from fewer
-PRIOR_DRAWS = 2_000
 BY_DRAW = ("posterior", "sample_stats", "log_likelihood", "log_prior", "posterior_predictive")
 
 
@@ -63,38 +62,26 @@ def _groups(
     mixture: Mixture, model: Model, draws: Params, like: Params, rng: np.random.Generator
 ) -> dict[str, xr.Dataset]:
     data, name = model.data, mixture.family.words.outcome
-    size = min(draws["weights"][..., 0].size, PRIOR_DRAWS)
-    prior = select(mixture.draw_prior(model.cells, size, rng), None)
-    prior = relabel(mixture, prior, like)
-
+    prior = prior_draws(model, draws, like, rng)
     cells = mixture.cells(data, keep_empty=True)
     rows = data.row_cells.repeat(data.frequencies.astype(np.intp))
     dims = ("row", "item") if source.has_items(model) else ("row",)
     items = {"item": source.coords(model)["item"]} if "item" in dims else {}
     observed = _outcomes(model, cells.values[rows])
-    log_likelihood = _log_likelihood(mixture, cells, draws)[..., rows]
+    log_likelihood = log_likelihoods(mixture, cells, draws)[..., rows]
 
     def predictions(params: Params) -> xr.Dataset:
         values = _predict(model, cells.subset(rows), params, rng)
         return xr.Dataset({name: ((*SAMPLE, *dims), values)}, items)
 
-    posterior = parameters(mixture, draws)
     fixed = [each for each in mixture.packing.shapes if not mixture.free_sizes.get(each)]
-    groups = {
-        "posterior": posterior.drop_vars(fixed),
+    design = {each: cells.values[rows, data.columns.index(each)] for each in source.design(model)}
+    return of_parameters(mixture, draws, prior, fixed, design) | {
         "log_likelihood": xr.Dataset({name: ((*SAMPLE, "row"), log_likelihood)}),
-        "log_prior": _log_prior(mixture, draws, posterior),
         "posterior_predictive": predictions(draws),
-        "prior": parameters(mixture, prior).drop_vars(fixed),
         "prior_predictive": predictions(prior),
         "observed_data": xr.Dataset({name: (dims, observed)}, items),
     }
-    constants = xr.Dataset({each: posterior[each][0, 0].reset_coords(drop=True) for each in fixed})
-    for column in source.design(model):
-        constants[column] = "row", cells.values[rows, data.columns.index(column)]
-    if constants:
-        groups["constant_data"] = constants
-    return groups
 
 
 _groups.register(RegressionMixture, regression_arviz.groups)
@@ -128,7 +115,7 @@ def _(
 
     names = ("posterior", "log_prior", "posterior_predictive")
     groups = dict(zip(names, sampled(draws), strict=True))
-    by_row = _log_likelihood(mixture, model.cells, draws)[..., data.row_cells]
+    by_row = log_likelihoods(mixture, model.cells, draws)[..., data.row_cells]
     rows = family.observed_shape[: family.row_axes]
     groups["log_likelihood"] = dataset({name: by_row.reshape(-1, *rows)}, by_row.shape[:2])
     observed = data.values[data.row_cells].astype(groups["posterior_predictive"][name].dtype)
@@ -177,25 +164,6 @@ def _sorted_like(mixture: Mixture, draws: Params, estimates: list[Params]) -> Pa
         [*estimates, mean],
         key=lambda like: np.mean(standard_order(mixture, draws, like) == unchanged),
     )
-
-
-def _log_likelihood(mixture: Mixture, cells: Cells, draws: Params) -> Array:
-    """Of one observation in each cell, with its label if it has one: (chain, draw, cell)."""
-    chains, length = mixture.packing.batch(draws)
-    result, step = np.empty((chains, length, len(cells))), max(50_000 // len(cells), 1)
-    for first in range(0, length, step):
-        part = np.s_[:, first : first + step]
-        result[part] = e_step(mixture.family, cells, select(draws, part)).log_marginal
-    return result
-
-
-def _log_prior(mixture: Mixture, draws: Params, posterior: xr.Dataset) -> xr.Dataset:
-    """A term for each entry of a parameter; but the weights have one density between them."""
-    terms = {}
-    for name, term in mixture.prior_terms(draws).items():
-        named = posterior[name].copy(data=term)
-        terms[name] = named.sum("component") if name == "weights" else named
-    return xr.Dataset(terms)
 
 
 def _uneven(logs: Array) -> Array:
