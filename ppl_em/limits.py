@@ -39,3 +39,9 @@ def within_limit(name: str, value: int, least: int = 1, called: str = "") -> int
             f"{called or name} must be a whole number from {least} to {LIMITS[name]:,}, not {value}"
         )
     return int(value)
+
+
+def at_most(name: str, count: int, advice: str) -> None:
+    """Refuse more of something than the limit `name`, where the user gave no number to correct."""
+    if count > LIMITS[name]:
+        raise InputError(f"there are {count:,} {name}, and the limit is {LIMITS[name]:,}; {advice}")

@@ -19,7 +19,7 @@ from ppl_em.em.result import Fit
 from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED
 from ppl_em.methods import DEFAULT, Methods, as_methods, exact
-from ppl_em.methods.job import Answer, Job, Method
+from ppl_em.methods.job import Answer, Job, Method, check_sampling
 from ppl_em.phrases import number
 
 LIBRARIES = ("ppl-em", "numpy", "scipy")
@@ -59,6 +59,7 @@ def compare(
     """
     chosen = as_methods(methods)
     model, em = split_options(data, components, options)
+    check_sampling(model, chains, draws)
     job = Job(model, em.pop("seed", DEFAULT_SEED), em, chains, draws, bootstrap=bootstrap)
     names = None if methods == DEFAULT else [method.name for method in chosen]
     settings = {"methods": names, "chains": chains, "draws": draws, "bootstrap": bootstrap}

@@ -9,7 +9,6 @@ import re
 import shlex
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import NoReturn
 
 import numpy as np
@@ -18,16 +17,8 @@ from numpy.typing import NDArray
 
 from ppl_em.data import spelling
 from ppl_em.data.observations import UNKNOWN, Array, Indices
-from ppl_em.data.spelling import Meaning, quoted
+from ppl_em.data.spelling import Meaning, NumberStyle, quoted
 from ppl_em.errors import InputError
-
-
-@dataclass(frozen=True)
-class NumberStyle:
-    """What is known of a table's decimal mark before a column is looked at."""
-
-    decimal: str | None = None  # as the user gave it
-    semicolons: bool = False  # such files come from places where 1.234 may be a whole number
 
 
 def distinct_texts(column: pd.Series) -> tuple[NDArray, list[str]]:
@@ -68,6 +59,20 @@ def refuse(column: pd.Series, bad: NDArray[np.bool_], cause: str) -> NoReturn:
     blank = pd.isna(cell) is True or not str(cell).strip()
     said = "is blank" if blank else f"holds {quoted(cell)}"
     raise InputError(f"row {column.index[position]}: column {quoted(column.name)} {said}, {cause}")
+
+
+def refuse_two_spellings(column: pd.Series, otherwise: str) -> None:
+    """Oslo beside OSLO is most often a slip, but may be another name."""
+    if column.dtype.kind != "O":
+        return
+    codes, texts = distinct_texts(column)
+    times = np.bincount(codes % len(texts), minlength=len(texts))
+    commonest: dict[str, str] = {}
+    for code in np.argsort(-times, kind="stable")[: np.count_nonzero(times)]:
+        text = spelling.tidy(texts[code])
+        if (usual := commonest.setdefault(spelling.folded(text), text)) != text:
+            cause = f"and another row {quoted(usual)}; spell them alike, or {otherwise}"
+            refuse(column, codes == code, f"{cause} if they differ")
 
 
 def _spread(column: pd.Series, codes: NDArray, values: Array, cause: str) -> NDArray:

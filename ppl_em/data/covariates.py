@@ -9,11 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ppl_em.data import columns
-from ppl_em.data.design import categories, design, refuse_collinear, refuse_missing
+from ppl_em.data.design import categories, design, read_covariates, refuse_collinear
 from ppl_em.data.formulas import KINDS, Formulas
+from ppl_em.data.missing import possible_codes
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, distinct_rows
 from ppl_em.data.roles import find_column, listing
-from ppl_em.data.spelling import quoted
+from ppl_em.data.spelling import meaning, quoted
 from ppl_em.errors import InputError
 
 
@@ -48,7 +49,6 @@ class RegressionData(Data):
 
 def with_covariates(data: Data, formulas: Formulas, *, fitted: bool = False) -> RegressionData:
     """Gather the rows into cells anew. `fitted` formulas keep their levels, as new rows need."""
-    rows = data.rows.set_axis(pd.RangeIndex(1, len(data.rows) + 1))
     if isinstance(data, RegressionData):
         outcomes = data.lines[data.row_lines, : len(data.columns)]
     else:
@@ -59,13 +59,14 @@ def with_covariates(data: Data, formulas: Formulas, *, fitted: bool = False) -> 
                 f"{quoted(name)} was read as an outcome, so it cannot be a covariate or the group; "
                 "read the data again, with the outcomes named in `columns`"
             )
+    missing = set(map(meaning, data.source.missing))
+    rows = read_covariates(data.rows.set_axis(data.row_numbers), formulas, data.style, missing)
     found, labels = design(formulas, rows, fitted=fitted), data.labels[data.row_cells]
     varying, shared, weights_by = ([*found.matrices[kind].values()] for kind in KINDS)
     keys = [*outcomes.T, *varying, *shared]
 
     if formulas.group:
-        refuse_missing(column := rows[find_column(rows, formulas.group)])
-        row_cells, groups = categories(column)
+        row_cells, groups = categories(column := rows[find_column(rows, formulas.group)])
         row_lines, examples = distinct_rows([row_cells, *keys])
         owners = row_cells[examples]
         repeats: Array = np.bincount(row_lines, data.frequencies).astype(float)
@@ -86,6 +87,7 @@ def with_covariates(data: Data, formulas: Formulas, *, fitted: bool = False) -> 
 
     plain = {each.name: getattr(data, each.name) for each in fields(Data)}
     plain |= {"values": outcomes[heads], "counts": counts, "labels": known, "row_cells": row_cells}
+    plain["rows"] = rows.reset_index(drop=True)
     result = RegressionData(
         **plain,
         formulas=found.formulas,
@@ -117,6 +119,11 @@ def _checked(data: RegressionData) -> RegressionData:
     ]
     if data.groups:
         notes.append(f"The rows form {len(data.groups):,} groups by {quoted(data.formulas.group)}.")
+    if "" not in data.source.missing:
+        covariates = (find_column(data.rows, x) for x in data.formulas.roles.get("covariates", ()))
+        for name in (name for name in covariates if data.rows[name].dtype.kind in "iuf"):
+            codes = possible_codes({name: data.rows[name].to_numpy(dtype=float)})
+            notes += [f"In {quoted(name)}, {note}" for note in codes]
     earlier = []
     for note in data.source.notes:
         if note.startswith("Columns not used"):  # as they were read, before there were formulas
@@ -126,4 +133,6 @@ def _checked(data: RegressionData) -> RegressionData:
             unused = [x for x in data.rows if quoted(x) in note and x not in taken]
             note = f"Columns not used: {listing(unused)}." * bool(unused)
         earlier += [note] * bool(note and not note.startswith(("The reference", "The rows form")))
-    return replace(data, source=replace(data.source, notes=(*earlier, *notes)))
+    return replace(
+        data, source=replace(data.source, notes=tuple(dict.fromkeys([*earlier, *notes])))
+    )

@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache, reduce
-from itertools import product
+from itertools import chain, product
 from math import prod
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ppl_em.data import columns, spelling
 from ppl_em.data.expressions import Factor, Tree, evaluate
+from ppl_em.data.files import TOP
 from ppl_em.data.formulas import KINDS, Formulas, Term, flag
 from ppl_em.data.observations import Array, Indices
-from ppl_em.data.roles import Roles, find_column, listing
-from ppl_em.data.spelling import Meaning, quoted
+from ppl_em.data.roles import find_column, listing
+from ppl_em.data.spelling import Meaning, NumberStyle, quoted
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 
 GAPS = spelling.MISSING - {"none", "-"}  # these two are often levels
 MISSING = "but a covariate or a group cannot be missing; fill it in, or remove the row"
+FEW_DOSES = 5  # so few amounts, such as 10 mg and 20 mg, may well be meant as levels
+_WITH_UNIT = re.compile(r"[-−]?([$€£¥₹]?) ?[-−]?\d[\d.,'’\s]*([^\d]{0,8})")
 
 
 def refuse_missing(column: pd.Series, codes: Collection[Meaning] = ()) -> None:
@@ -36,31 +42,55 @@ def is_text(column: pd.Series) -> bool:
         return True  # the user made them categories
     if column.dtype.kind in "iuf":
         return False
-    sample = [str(cell).strip() for cell in column.iloc[:200].tolist()]
+    sample = [str(cell).strip() for cell in column.iloc[:TOP].tolist()]
     return 2 * sum(map(spelling.is_number, sample)) <= len(sample)
 
 
-def read_covariates(roles: Roles, missing: Collection[Meaning]) -> pd.DataFrame:
-    """The table, with numeric covariates read while its row numbers and decimal mark are known."""
-    rows, numbers = roles.table.rows, {}
-    for role, names in roles.modelled.items():
-        for name in names:
-            refuse_missing(column := rows[name], missing)
-            as_text = name in roles.modelled["categories"] + roles.modelled["group"]
-            if (
-                role == "covariates"
-                and column.dtype.kind == "O"
-                and not (as_text or is_text(column))
-            ):
-                numbers[name] = columns.numbers(column, roles.table.style)
+def read_covariates(
+    rows: pd.DataFrame, formulas: Formulas, style: NumberStyle, missing: Collection[Meaning]
+) -> pd.DataFrame:
+    """The table with its numeric covariates as numbers, and the others checked as levels."""
+    roles = {role: [find_column(rows, x) for x in names] for role, names in formulas.roles.items()}
+    numbers = {}
+    for name in dict.fromkeys(chain(*roles.values())):
+        refuse_missing(column := rows[name], missing)
+        if name in roles.get("group", ()):
+            columns.refuse_two_spellings(column, "rename one")
+        elif name in roles.get("categories", ()):
+            continue
+        elif is_text(column):
+            as_levels = f"C({name if name.isidentifier() else f'`{name}`'})"
+            _refuse_quantity(column, f"or write {as_levels} if each should have one")
+            columns.refuse_two_spellings(column, f"write {as_levels}")
+        elif column.dtype.kind == "O":
+            numbers[name] = columns.numbers(column, style)
     return rows.assign(**numbers) if numbers else rows
+
+
+def _refuse_quantity(column: pd.Series, otherwise: str) -> None:
+    """Dates, and numbers with a unit, are text but are seldom meant as levels."""
+    if getattr(column.dtype, "ordered", False):
+        return
+    texts = [str(cell).strip() for cell in column.drop_duplicates().iloc[:TOP]]
+    units = Counter(found.groups() for text in texts if (found := _WITH_UNIT.fullmatch(text)))
+    dates = sum(bool(spelling.DATE.fullmatch(text)) for text in texts)
+    if (column.dtype.kind in "mM" and len(texts) > 2) or dates > max(2, len(texts) / 2):
+        kind, advice = "date or time", "give a column of numbers, such as days since the first"
+    elif max(units.values(), default=0) > max(FEW_DOSES, len(texts) / 2):
+        kind, advice = "amount", "leave out the unit"
+    else:
+        return
+    raise InputError(
+        f"column {quoted(column.name)} holds text such as {quoted(texts[0])}, so each {kind} "
+        f"would get a coefficient of its own; {advice}, {otherwise}"
+    )
 
 
 def categories(column: pd.Series) -> tuple[Indices, list[str]]:
     """Each row's place among the levels that occur: in the column's own order, or sorted."""
     codes, texts = columns.distinct_texts(column)
     if column.dtype.kind not in "iu":
-        texts = [columns.label(text) for text in texts]
+        texts = [columns.label(spelling.tidy(text)) for text in texts]
     levels = [*dict.fromkeys(texts[code] for code in np.flatnonzero(np.bincount(codes)))]
     if not getattr(column.dtype, "ordered", False):
         levels.sort(key=int if column.dtype.kind in "iu" else columns.natural_order)
@@ -78,14 +108,12 @@ def design(formulas: Formulas, rows: pd.DataFrame, *, fitted: bool = False) -> D
     """The columns for these rows. If `fitted`, the formulas keep the levels that they have."""
     levels, moments = (dict(formulas.levels), dict(formulas.moments)) if fitted else ({}, {})
 
-    @cache
     def cells(name: str) -> pd.Series:
-        refuse_missing(column := rows[find_column(rows, name)])
-        return column
+        return rows[find_column(rows, name)]
 
     @cache
     def numbers(name: str) -> Array:
-        return columns.numbers(cells(name), columns.NumberStyle()).astype(float)
+        return columns.numbers(cells(name), NumberStyle()).astype(float)
 
     def mean_and_sd(operand: Tree, values: Array) -> tuple[float, ...]:
         sd = float(np.std(values, ddof=min(np.size(values) - 1, 1)))
@@ -147,9 +175,10 @@ def design(formulas: Formulas, rows: pd.DataFrame, *, fitted: bool = False) -> D
 
 
 def _places(factor: Factor, column: pd.Series, levels: dict[str, tuple[str, ...]]) -> Array:
-    codes, seen = categories(column)
     if factor.text not in levels:
-        reference = seen[0] if factor.reference is None else columns.label(factor.reference)
+        _, seen = categories(column)
+        given = factor.reference
+        reference = seen[0] if given is None else columns.label(spelling.tidy(given))
         if reference not in seen:
             raise InputError(
                 f"{quoted(factor.text)} has no level {quoted(reference)}, only {listing(seen)}"
@@ -157,10 +186,19 @@ def _places(factor: Factor, column: pd.Series, levels: dict[str, tuple[str, ...]
         if len(seen) == 1:
             raise InputError(f"{quoted(factor.text)} is {quoted(seen[0])} in every row; remove it")
         levels[factor.text] = (reference, *(each for each in seen if each != reference))
-    known = {level: place for place, level in enumerate(levels[factor.text])}
-    places = np.array([known.get(each, -1) for each in seen])[codes]
+    return among_levels(column, levels[factor.text])
+
+
+def among_levels(column: pd.Series, levels: tuple[str, ...]) -> NDArray:
+    """Each row's place among fitted levels, which a spreadsheet may have turned into TRUE."""
+    codes, seen = categories(column)
+
+    exact = {spelling.tidy(level): place for place, level in enumerate(levels)}
+    alike = {spelling.folded(level): place for place, level in enumerate(levels)}
+    alike = alike if len(alike) == len(levels) else {}
+    places = np.array([exact.get(x, alike.get(spelling.folded(x), -1)) for x in seen])[codes]
     if (places < 0).any():
-        cause = f"a level that the fitted rows never had; theirs are {listing(known)}"
+        cause = f"a level that the fitted rows never had; theirs are {listing(levels)}"
         columns.refuse(column, places < 0, cause)
     return places
 

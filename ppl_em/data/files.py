@@ -179,7 +179,8 @@ def _with_row_names_headed(text: str, separator: str | None) -> tuple[str, str |
         if not above or len(header := rows[at := above[-1]]) != width - 1:
             continue
         names = [row[0] for row in rows[at + 1 :]]
-        quoted = all(line.startswith('"') for line in lines[at:]) and len(set(names)) == len(names)
+        quoted = lines[at].startswith('"') and len(set(names)) == len(names)
+        quoted &= all(re.match(rf'"(?:[^"]|\\"|"")*"{mark}', line) for line in lines[at + 1 :])
         # Without quotation marks, a cell too many may be half of 3,6 or of 1 234.
         numbered = mark != "," and width > 2 and names == [str(n + 1) for n in range(len(names))]
         if (quoted or (numbered and len(names) > 2)) and not any(map(spelling.is_number, header)):

@@ -14,9 +14,9 @@ from ppl_em.data.files import TOP
 from ppl_em.data.long_form import refuse_long_form
 from ppl_em.data.observations import Answers, Array, Data
 from ppl_em.data.roles import Roles, listing
-from ppl_em.data.spelling import Meaning
+from ppl_em.data.spelling import DATE, Meaning
 from ppl_em.errors import InputError
-from ppl_em.limits import LIMITS, within_limit
+from ppl_em.limits import LIMITS, at_most
 
 # Names of columns that describe a respondent or an interview more often than they ask something.
 _BACKGROUND = re.compile(
@@ -24,7 +24,8 @@ _BACKGROUND = re.compile(
     r"|wave|group|class|cluster|site|region|country|name|comments?|notes?|remarks?|feedback)(?:[\W_].*)?",
     re.IGNORECASE,
 )
-_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}.*|\d\d?:\d\d.*|.*\b(?:19|20)\d\d")
+_FEWER = "name fewer with --column items=A,B,C"
+_DATE = re.compile(rf"{DATE.pattern}|.*\b(?:19|20)\d\d")
 
 
 def read_items(
@@ -33,11 +34,11 @@ def read_items(
     """Each item's column of places among its answers, and those answers."""
     counts = roles.numbers("count") if "count" in roles else None
     if "items" in roles:
-        within_limit("items", len(roles.taken["items"]))
+        at_most("items", len(roles.taken["items"]), _FEWER)
         items = [Item(roles.table.column(name), missing, counts) for name in roles.taken["items"]]
     else:
         items = _find_items(roles, missing, counts)
-        within_limit("items", len(items))
+        at_most("items", len(items), _FEWER)
     if like:
         names, found = like.columns, like.answers
     else:

@@ -11,7 +11,6 @@ import numpy as np
 from ppl_em.data import columns, spelling
 from ppl_em.data.binomial import heads_and_flips
 from ppl_em.data.checks import check_values
-from ppl_em.data.design import read_covariates
 from ppl_em.data.files import too_many_rows
 from ppl_em.data.frequencies import read_counts
 from ppl_em.data.items import read_items
@@ -25,7 +24,15 @@ from ppl_em.data.new_rows import (
     remembered,
     with_fitted_columns,
 )
-from ppl_em.data.observations import Answers, Array, Data, Indices, Layout, Source, collapse
+from ppl_em.data.observations import (
+    Answers,
+    Array,
+    Data,
+    Indices,
+    Layout,
+    Source,
+    collapse,
+)
 from ppl_em.data.roles import MODEL_ROLES, Choices, Roles, listing
 from ppl_em.data.spelling import Meaning, quoted
 from ppl_em.data.table import Table, without, without_totals, without_unused_text
@@ -102,16 +109,17 @@ def from_table(
     labels, label_names, label_notes = _labels(roles, unlabelled)
     notes = (*_notes(roles, layout, values), *label_notes)
 
-    return collapse(
+    data = collapse(
         layout,
         values,
         counts=counts,
         labels=labels,
         label_names=label_names,
         source=Source(name, notes, "", remembered(roles, choices), written, unlabelled),
-        rows=read_covariates(roles, codes).reset_index(drop=True),
+        rows=roles.table.rows.reset_index(drop=True),
         answers=answers,
     )
+    return replace(data, style=table.style, skipped_rows=roles.table.other_rows())
 
 
 def _roles(table: Table, layout: Layout, choices: Choices, like: Data | None) -> Roles:
@@ -186,6 +194,8 @@ def _notes(roles: Roles, layout: Layout, values: dict[str, Array]) -> tuple[str,
         notes.append(f"Each row is a trial of {span} {'flip' if most == 1 else 'flips'}.")
     if layout == "latent-class" and (gaps := sum(np.isnan(v).sum() for v in values.values())):
         notes.append(f"Missing answers: {gaps:,}. Their rows are kept.")
+        if silent := np.all([np.isnan(column) for column in values.values()], axis=0).sum():
+            notes.append(f"Rows with no answer at all: {silent:,}.")
     return (*notes, *roles.table.skipped)
 
 

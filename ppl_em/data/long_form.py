@@ -13,10 +13,10 @@ import pandas as pd
 from ppl_em.data import columns
 from ppl_em.data.observations import Indices
 from ppl_em.data.roles import Roles
-from ppl_em.data.spelling import SPREADSHEET_ERROR, quoted
+from ppl_em.data.spelling import SPREADSHEET_ERROR, quoted, tidy
 from ppl_em.data.table import column_names
 from ppl_em.errors import InputError
-from ppl_em.limits import LIMITS, within_limit
+from ppl_em.limits import LIMITS, at_most
 
 LONG_FORM = ("subject", "item", "answer")
 
@@ -31,7 +31,7 @@ def widen(roles: Roles, expected: tuple[str, ...] = ()) -> Roles:
     rows = roles.table.rows
     subjects, _ = _identify(roles["subject"])
     items, names = _identify(roles["item"])
-    within_limit("items", len(names))
+    at_most("items", len(names), "check that --column item names the questions")
     if (again := pd.Index(subjects * len(names) + items).duplicated()).any():
         subject = quoted(roles["subject"].iloc[again.argmax()])
         columns.refuse(roles["item"], again, f"which subject {subject} has already answered")
@@ -76,10 +76,12 @@ def widen(roles: Roles, expected: tuple[str, ...] = ()) -> Roles:
 def _identify(column: pd.Series) -> tuple[Indices, list[str]]:
     """Each row's place among the distinct names, in order of appearance, and those names."""
     codes, texts = columns.distinct_texts(column)
-    texts = [columns.label(unicodedata.normalize("NFKC", text)) for text in texts]
+    texts = [columns.label(tidy(unicodedata.normalize("NFKC", text))) for text in texts]
     places, names = pd.factorize(np.array(texts, dtype=object)[codes])
     if (bad := columns.cells_matching(pd.Series(names), f"|n/a|{SPREADSHEET_ERROR}")).any():
         columns.refuse(column, bad[places], "but a name is needed")
+    named = pd.Categorical.from_codes(places, names)
+    columns.refuse_two_spellings(pd.Series(named, column.index, name=column.name), "rename one")
     return places, names.tolist()
 
 

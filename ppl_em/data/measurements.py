@@ -14,7 +14,7 @@ from ppl_em.data.observations import SAMPLE, Array, Layout
 from ppl_em.data.roles import Roles, listing
 from ppl_em.data.spelling import Meaning
 from ppl_em.errors import InputError
-from ppl_em.limits import within_limit
+from ppl_em.limits import at_most
 from ppl_em.phrases import counted
 
 ROUNDING = 4 * np.finfo(float).eps  # relative error that a stored measurement may carry
@@ -69,7 +69,7 @@ def _all_measured(roles: Roles, names: list[str]) -> bool:
 
 
 def _several(roles: Roles, missing: Collection[Meaning]) -> dict[str, Array]:
-    within_limit("columns", len(roles.taken["value"]), called="the number of measured columns")
+    at_most("columns", len(roles.taken["value"]), "name fewer with --column value=A,B")
     cells = {name: roles.table.rows[name] for name in roles.taken["value"]}
     codes = {*missing, *spelling.MISSING}
     gaps = {name: columns.cells_meaning(column, codes) for name, column in cells.items()}

@@ -116,7 +116,7 @@ def coins(
 
 
 def _from_numbers(arrays: dict[str, Array], flips: int | None) -> Data:
-    """Study call this thousands of times, so it goes straight to the checks."""
+    """A study calls this thousands of times, so it goes straight to the checks."""
     heads = arrays["heads"]
     rows = range(1, len(heads) + 1)
     if flips is None and "flips" not in arrays and heads.max() > 1:

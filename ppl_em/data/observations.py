@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ppl_em.data.spelling import NumberStyle
+
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Layout = str | tuple[str, ...]
@@ -58,6 +60,9 @@ class Data:
     source: Source = field(default_factory=Source)
     row_counts: Array | None = None  # (row,): how often each row occurs, if there is such a column
     answers: Answers = ()  # each item's answers in order; empty if all are no (0) and yes (1)
+    # A formula may read more of the columns later, and must do so as the file was read.
+    style: NumberStyle = field(default_factory=NumberStyle)
+    skipped_rows: Indices | None = None  # the file's other rows, such as its header, from 0
 
     def __post_init__(self) -> None:
         for array in (self.values, self.counts, self.labels, self.row_cells):
@@ -71,6 +76,12 @@ class Data:
     def frequencies(self) -> Array:
         """How many observations each row stands for."""
         return np.ones(len(self.row_cells)) if self.row_counts is None else self.row_counts
+
+    @property
+    def row_numbers(self) -> Indices:
+        """Each row's number from the top of its file, as in a spreadsheet."""
+        skipped = np.empty(0, np.intp) if self.skipped_rows is None else self.skipped_rows
+        return np.delete(np.arange(1, len(self.rows) + len(skipped) + 1), skipped)
 
     def by_observation(self) -> Array:
         """The values in the user's order, each row repeated as often as it occurs."""

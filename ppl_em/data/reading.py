@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ppl_em.data.columns import NumberStyle
 from ppl_em.data.files import File, file_name, read_grid
 from ppl_em.data.header import Wide
 from ppl_em.data.layouts import HasLayout, from_table, layout_of
@@ -14,6 +13,7 @@ from ppl_em.data.missing import Missing
 from ppl_em.data.new_rows import fitted_columns
 from ppl_em.data.observations import Data, Layout
 from ppl_em.data.roles import Choices, header_names, names_several
+from ppl_em.data.spelling import NumberStyle
 from ppl_em.data.table import Table, find_table
 from ppl_em.errors import InputError
 

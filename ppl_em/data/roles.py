@@ -90,11 +90,8 @@ class Roles:
         if len(set(chosen)) < len(chosen):
             raise InputError(f"--column names a column twice among {listing(chosen)}")
         # A covariate is never taken for anything else, but flips or exposure may be one too.
-        self.modelled = {
-            role: [find_column(table.rows, name) for name in _as_list(choices.get(role))]
-            for role in MODEL_ROLES
-        }
-        for role, names in self.modelled.items():
+        for role in MODEL_ROLES:
+            names = [find_column(table.rows, name) for name in _as_list(choices.get(role))]
             self.taken[role] = [name for name in names if plain(name) not in ("flips", "exposure")]
         outcomes = [name for role in OUTCOMES for name in self.taken.get(role, ())]
         for name in (name for role in MODEL_ROLES for name in self.taken[role]):

@@ -3,11 +3,17 @@
 import math
 import re
 import unicodedata
+from dataclasses import dataclass
 
 Meaning = float | str
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", ".", "-"})
 SPREADSHEET_ERROR = r"#[A-Z/0_]+[!?]"  # such as #DIV/0!; #N/A is a missing value
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DATE = re.compile(  # or a time of day
+    rf"\d{{1,4}}([-/.])\w{{1,3}}\1\d{{1,4}}.*|\d\d?:\d\d.*|\d{{4}}[-/](?:0\d|1[0-2])|\d{{4}}年\d.*"
+    rf"|\d\d?[- ]{_MONTH}(?:[- ]\d.*)?|{_MONTH}[- ]\d.*"
+)
 
 FLIP_WORDS = {
     **dict.fromkeys(["heads", "head", "正面"], 1),
@@ -19,9 +25,18 @@ ANSWER_WORDS = {
 }
 
 _FRACTION = re.compile(r"(\d{1,15})\s*/\s*(\d{1,15})")
+_GENOTYPE = re.compile(r"(?i)([a-z])/?\1")  # AA, Aa and aa differ in nothing but case
 _BETWEEN_FLIPS = re.compile(r"[\s,;，、]+")
 _AS_DIGITS = str.maketrans("ht正反", "1010")
 _AS_ASCII = str.maketrans("０１２３４５６７８９．−－ｈｔ", "0123456789.--ht")
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """What is known of a table's decimal mark before a column is looked at."""
+
+    decimal: str | None = None  # as the user gave it
+    semicolons: bool = False  # such files come from places where 1.234 may be a whole number
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -56,6 +71,18 @@ def meaning(text: str) -> Meaning:
         return number(text, "," if math.isnan(number(text, ".")) else ".")
     if re.fullmatch(r"\(99+\)|99+-", text):  # a missing code, as accounts spell it
         return -float(text.strip("()-"))
+    return folded(text)
+
+
+def tidy(text: str) -> str:
+    """One form for texts that look the same, however their accents and spaces were typed."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def folded(text: str) -> str:
+    """Words without their case, the width of their letters, or a last full stop."""
+    if _GENOTYPE.fullmatch(text):
+        return text
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".") or text
 
 

@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ppl_em.data import spelling
-from ppl_em.data.columns import NumberStyle, cells_matching, refuse
+from ppl_em.data.columns import cells_matching, refuse
 from ppl_em.data.files import TOP
 from ppl_em.data.header import Wide, find_start
+from ppl_em.data.spelling import NumberStyle
 from ppl_em.errors import InputError
 
 _TOTAL = (
@@ -38,6 +39,13 @@ class Table:
 
     def column(self, name: str) -> pd.Series:
         return self.rows[name].set_axis(self.origins.get(name, self.rows.index))
+
+    def other_rows(self) -> NDArray[np.intp]:
+        """The places, from 0, of the file's rows that lie above or among these."""
+        numbers = self.rows.index
+        if numbers[-1] - numbers[0] < len(numbers):  # no gaps
+            return np.arange(numbers[0] - 1)
+        return np.delete(np.arange(numbers[-1]), numbers - 1)
 
     def sample(self, name: str) -> list[str]:
         """The first cells of a column that are not missing, as text."""

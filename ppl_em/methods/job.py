@@ -17,7 +17,7 @@ from ppl_em.em.optima import objective_tolerance
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.step import log_likelihood
 from ppl_em.findings import Finding
-from ppl_em.limits import DEFAULT_SEED, within_limit
+from ppl_em.limits import DEFAULT_SEED, at_most, within_limit
 from ppl_em.model.labels import exchangeable, relabel
 from ppl_em.model.parameters import Params, stack
 from ppl_em.model.specify import Model
@@ -71,7 +71,6 @@ class Job:
     _mle: Fit | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        check_sampling(self.model, self.chains, self.draws)
         within_limit("bootstrap", self.bootstrap or 0, least=0)
 
     def run(
@@ -177,4 +176,4 @@ def check_sampling(model: Model, chains: int, draws: int) -> None:
     within_limit("chains", chains, least=2)
     within_limit("draws", draws, least=20)
     numbers = chains * draws * len(model.mixture.quantities)
-    within_limit("sampled numbers", numbers, called="chains × draws × parameters")
+    at_most("sampled numbers", numbers, "they are chains × draws × parameters, so give fewer draws")

@@ -11,7 +11,7 @@ from ppl_em.bayes.draws import Draws
 from ppl_em.data.observations import Indices
 from ppl_em.em.modes import SURE_MODES, plausible_modes, scatter
 from ppl_em.limits import DEFAULT_SEED
-from ppl_em.methods.job import Job, Method
+from ppl_em.methods.job import Job, Method, check_sampling
 from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params, select, stack
 from ppl_em.model.specify import Model, ModelOptions, specify
@@ -20,6 +20,7 @@ MOST_MODES = 24
 
 
 def fit(job: Job) -> Draws:
+    check_sampling(job.model, job.chains, job.draws)
     modes = plausible_modes(job.modes)
     effort: dict[str, Any] = {"chains": job.chains, "draws": job.draws, "retry": job.retry}
     return draw_posterior(job.model, modes, like=job.order, seed=job.seed, **effort)

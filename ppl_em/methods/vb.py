@@ -17,7 +17,7 @@ from ppl_em.findings import Finding
 from ppl_em.intervals.linear_response import corrected_sd
 from ppl_em.intervals.mean_field import moments, summary
 from ppl_em.limits import DEFAULT_SEED
-from ppl_em.methods.job import Job, Method
+from ppl_em.methods.job import Job, Method, check_sampling
 from ppl_em.model.identifiability import MOST_PARAMETERS
 from ppl_em.model.labels import standard_order
 from ppl_em.model.mixture import Mixture
@@ -27,6 +27,7 @@ from ppl_em.model.specify import Model, ModelOptions, specify
 
 
 def fit(job: Job) -> Draws:
+    check_sampling(job.model, job.chains, job.draws)
     mixture, rng = job.model.mixture, np.random.default_rng([job.seed, 4])
     problem = Variational(mixture, job.model.cells)
     path, converged, ends = _search(job, problem, rng)

@@ -10,7 +10,7 @@ import pandas as pd
 from ppl_em.comparison.result import Result
 from ppl_em.data import columns
 from ppl_em.data.covariates import RegressionData
-from ppl_em.data.design import categories, design
+from ppl_em.data.design import among_levels, design
 from ppl_em.data.observations import Array
 from ppl_em.data.roles import find_column
 from ppl_em.errors import InputError
@@ -55,8 +55,7 @@ def _sweeps(data: RegressionData, kinds: tuple[str, ...]) -> Iterator[Sweep]:
     for name in {name: None for factor in formulas.factors() for name in factor.columns}:
         column = data.rows[find_column(data.rows, name)]
         if levels := formulas.levels.get(name, ()):
-            codes, seen = categories(column)
-            places[name] = np.array([*map(levels.index, seen)])[codes]
+            places[name] = among_levels(column, levels)
             typical[name] = levels[np.bincount(places[name]).argmax()]
         else:
             places[name] = columns.numbers(column, columns.NumberStyle())

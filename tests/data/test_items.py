@@ -129,3 +129,26 @@ def test_the_words_of_a_likert_scale_keep_their_order():
     scale = ("Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree")
     frame = pd.DataFrame({"first": sorted(scale) * 20, "second": scale[::-1] * 20})
     assert ppl_em.as_data(frame, "latent-class").answers == (scale, scale)
+
+
+def test_quoted_answers_with_spaces_are_not_taken_for_row_names(read_text):
+    text = '"a","b"\n"1","Poor"\n"2","Poor"\n"1","Very good"\n'
+    data = read_text(text, "latent-class", columns={"items": "a,b"})
+    assert (data.observations, data.answers[1]) == (3, ("Poor", "Very good"))
+
+
+def test_genotypes_keep_their_case(read_text):
+    data = read_text("snp1,snp2\n" + "AA,bb\nAa,Bb\naa,BB\n" * 2, "latent-class")
+    assert data.answers == (("AA", "Aa", "aa"), ("BB", "Bb", "bb"))
+
+
+def test_rows_with_no_answer_are_counted_in_the_notes(read_text):
+    data = read_text("id,a,b\n-,-,-\n1,0,1\n2,1,\n3,1,0\n", "latent-class")
+    assert "Rows with no answer at all: 1." in data.source.notes
+
+
+@pytest.mark.parametrize("last", ["BO,Q2,1", "Bo,q2,1"])
+def test_a_second_spelling_in_long_form_is_refused(read_text, last):
+    text = f"who,q,a\nAnn,Q1,1\nAnn,Q2,0\nBo,Q1,0\n{last}\n"
+    with pytest.raises(ppl_em.InputError, match=r"row 5: .* spell them alike"):
+        read_text(text, "latent-class", columns={"subject": "who", "item": "q", "answer": "a"})

@@ -49,7 +49,7 @@ def test_units_and_origins_do_not_make_columns_collinear():
         (FRAME.assign(d=np.inf), "row 1: column 'd' holds 'inf'"),
         (FRAME[:3], "more rows than columns"),
         (FRAME.assign(day=range(30)), "--column value="),
-        (np.random.default_rng(0).normal(size=(60, 51)), "to 50, not 51"),
+        (np.random.default_rng(0).normal(size=(60, 51)), "51 columns, and the limit is 50"),
     ],
 )
 def test_refusals(frame, message):

@@ -135,3 +135,68 @@ def test_new_rows_keep_the_fitted_levels_and_scaling():
     assert_allclose(fit.memberships(some), fit.responsibilities[[5, 2]])
     with pytest.raises(ppl_em.InputError, match="'placebo', a level that the fitted rows never"):
         fit.memberships(some.assign(arm="placebo"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (pd.date_range("2024-01-03", periods=6, freq="17D"), "date"),
+        (pd.to_timedelta(range(6), "D"), "date"),
+        ([f"{day}/3/2024" for day in range(1, 7)], "date"),
+        ([f"Jan {day}, 2024" for day in range(1, 7)], "date"),
+        ([f"2024-0{month}" for month in range(1, 7)], "date"),
+        ([f"${n},200" for n in range(1, 7)], "amount"),
+        ([f"{n}.5%" for n in range(1, 7)], "amount"),
+    ],
+)
+def test_dates_and_amounts_become_levels_only_on_request(cells, kind):
+    rows = ROWS.assign(when=list(cells) * 10)
+    with pytest.raises(ppl_em.InputError, match=rf"each {kind}.* write C\(when\)"):
+        ppl_em.fit_em(rows, 1, shared="when")
+    assert len(ppl_em.fit_em(rows, 1, shared="C(when)").model.data.terms["shared"]) == 5
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["AA", "Aa", "aa"],
+        ["10 mg", "20 mg", "40 mg"],
+        ["<18", "18-24", "25-34", "35-44", "45-64", "65+"],
+        ["1st", "2nd", "3rd", "4th", "5th", "6th"],
+        ["March", "April", "May"],
+    ],
+)
+def test_levels_that_only_look_like_slips_or_amounts_stay_levels(levels):
+    data = ppl_em.fit_em(ROWS.assign(kind=np.resize(levels, 60)), 1, shared="kind").model.data
+    assert sorted(data.formulas.levels["kind"]) == sorted(levels)
+
+
+@pytest.mark.parametrize("option", ["shared", "group"])
+def test_a_second_spelling_is_refused_unless_it_looks_the_same(option):
+    with pytest.raises(ppl_em.InputError, match=r"row 2: .* 'LOW', and another row 'low'"):
+        ppl_em.fit_em(changed("arm", 1, "LOW"), 1, **{option: "arm"})
+    rows = ROWS.assign(arm=["Z\u00fcrich Nord", "Zu\u0308rich\u00a0Nord", "Bern"] * 20)
+    data = ppl_em.fit_em(rows, 1, **{option: "arm"}).model.data
+    assert (data.groups or data.formulas.levels["arm"]) == ("Bern", "Zürich Nord")
+
+
+def test_new_rows_may_have_their_levels_in_another_case():
+    fit = ppl_em.fit_em(ROWS, shared="arm", starts=2)
+    assert_allclose(fit.memberships(ROWS.assign(arm=ROWS["arm"].str.upper())), fit.responsibilities)
+
+
+def test_a_formula_reads_its_columns_as_the_file_was_read(tmp_path):
+    text = "My trial\n\nheads;flips;x;z\n1;10;950;1\n4;10;1.200;-99\n\n8;10;2.400;-2\n"
+    (path := tmp_path / "rows.csv").write_text(text)
+    data = ppl_em.read(path, decimal=",", missing=-99, columns={"count": None})
+    assert ppl_em.fit_em(data, 1, varying="x").model.data.rows["x"].tolist() == [950, 1200, 2400]
+    with pytest.raises(ppl_em.InputError, match="row 5: column 'z' holds '-99', but a covariate"):
+        ppl_em.fit_em(data, 1, varying="z")
+    with pytest.raises(ppl_em.InputError, match=r"row 7: .* not a finite number"):
+        ppl_em.fit_em(data, 1, varying="log(2000 - x)")
+
+
+def test_a_covariate_that_may_hold_a_missing_code_is_noted():
+    rows = ROWS.assign(z=ROWS["z"].mask(ROWS.index == 3, -99))
+    notes = ppl_em.fit_em(rows, 1, shared="z").model.data.source.notes
+    assert any(note.startswith("In 'z', -99 is far from the rest") for note in notes)
