@@ -201,11 +201,11 @@ def _cause(result: Result, table: pd.DataFrame, place: int) -> str:
     if result.map.redundant_components:
         words = mixture.family.words
         return f"the MAP's collapse: it is one point, and the draws use all the {words.components}"
-    if masses is not None and np.sort(masses)[-2] > 0.02:
-        first, second = np.sort(masses)[:-3:-1]
+    if masses is not None and masses[0] < 0.98:  # the first mode is the highest
+        share = f"{masses[0]:.0%}" if masses[0] >= 0.01 else "under 1%"
         return (
-            f"several modes, the largest two with {first:.0%} and {second:.0%} of the mass: "
-            "the MAP is in one, and the mean averages over all"
+            f"several modes: the MAP is in the highest, which holds {share} of the mass, and the "
+            "mean averages over all"
         )
     if np.append(on_edge(mixture, result.map.params), False)[place]:
         return "skew: the MAP is on the boundary, so the posterior can spread to one side only"
