@@ -167,6 +167,14 @@ class GradientProblem(Problem):
             [cast(GradientProblem, self.take(part))._degenerate(points[part]) for part in blocks]
         )
 
+    def fitted_to(self, responsibilities: Array, near: Array | None = None) -> Array:
+        """Roughly, and from the pooled fit: a point `near` may lie on an edge."""
+        family, possible = self.mixture.family, self.pooled.log_densities > LOG_ZERO / 2
+        shares = (responsibilities.mT + 1e-9) * possible
+        shares *= self.cells.counts[..., None] / shares.sum(axis=-1, keepdims=True)
+        pooled = np.tile(family.coordinates.pooled, (len(shares), 1))
+        return family.to_vectors(maximise(family, pooled, shares, gain=0.5))
+
     def draw_given(
         self, shares: Array, near: Params, rng: np.random.Generator, size: int
     ) -> Params:

@@ -7,6 +7,7 @@ spike. So it starts from a group of neighbours.
 import numpy as np
 
 from ppl_em.data.observations import Array, Indices
+from ppl_em.model.categorical import categorical
 
 
 def distances(points: Array, seeds: Indices) -> Array:
@@ -17,6 +18,20 @@ def distances(points: Array, seeds: Indices) -> Array:
         return np.square(points.mT - centres)
     lengths = np.vecdot(points, points)[..., None, :] + np.vecdot(centres, centres)[..., None]
     return np.maximum(lengths - 2 * centres @ points.mT, 0)
+
+
+def far_apart(points: Array, chances: Array, rng: np.random.Generator) -> Indices:
+    """Seed cells (run, K) as in k-means++: each tends to lie far from those chosen before it.
+
+    `chances` (run, K, cell) is how likely each cell would be, but for that.
+    """
+    seeds, distance = np.empty(chances.shape[:2], dtype=np.intp), np.ones(chances.shape[::2])
+    for k in range(seeds.shape[1]):
+        least = 1e-9 * distance.max(axis=-1, keepdims=True) + 1e-200
+        seeds[:, k] = categorical(chances[:, k] * (distance + least), rng)
+        gap = distances(points, seeds[:, k, None])[:, 0]
+        distance = gap if k == 0 else np.minimum(distance, gap)
+    return seeds
 
 
 def groups(points: Array, seeds: Indices, components: int, rng: np.random.Generator) -> Array:

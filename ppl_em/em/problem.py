@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
 from ppl_em.em.budget import CALL, Budget, step_work
-from ppl_em.em.step import em_step
+from ppl_em.em.step import em_step, m_step
 from ppl_em.model.cells import Cells
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Packing, Params, hold
@@ -93,6 +93,16 @@ class Problem:
         return np.concatenate(
             [family.degenerate(unpack(points[part]), self.cells.take(part)) for part in parts]
         )
+
+    def fitted_to(self, responsibilities: Array, near: Array) -> Array:
+        """An M-step with no prior, from points `near`, for responsibilities (run, K, cell)."""
+        family, current = self.mixture.family, self.packing.unpack(near)
+        params = m_step(family, self.cells, responsibilities, None, self.held, current)
+        return np.where(np.isfinite(points := self.packing.pack(params)), points, near)
+
+    def packed(self, params: Params) -> Array:
+        """Starts with these components and these weights."""
+        return self.packing.pack(params)
 
     def draw_given(
         self, shares: Array, near: Params, rng: np.random.Generator, size: int

@@ -4,78 +4,123 @@ They are judged by likelihood and not by distance, so they suit any family and a
 """
 
 from collections.abc import Iterator
+from functools import singledispatch
+from itertools import permutations
+from math import factorial
 
 import numpy as np
 from scipy.special import expit, logit
 
-from ppl_em.data.observations import Array
+from ppl_em.data.observations import Array, Indices
 from ppl_em.em import neighbours
 from ppl_em.em.problem import Problem
-from ppl_em.em.step import e_step, em_step, m_step
+from ppl_em.em.step import Expectation, e_step, normalise
 from ppl_em.model.cells import Cells
-from ppl_em.model.families import MultivariateNormal
 from ppl_em.model.family import Family
+from ppl_em.model.labels import exchangeable
+from ppl_em.model.mixture import Mixture, log_joint
 from ppl_em.model.parameters import Params, select
 
+MERGES = 2  # how many of the least needed components are tried elsewhere
 SMALLEST_GROUP = 4  # of neighbouring cells, to which a new component is fitted
 SETTLED, LARGEST_SETTLED, SETTLING_STEPS = 8, 64, 8  # groups of each size; cells; EM steps
 
 
+def e_step_without(problem: Problem, point: Array, k: int) -> Expectation:
+    """Component k gets no cells but those that are labelled as its own."""
+    cells = problem.cells
+    joint = log_joint(problem.mixture.family, cells, problem.packing.unpack(point))
+    joint[k, cells.labels != k] = -np.inf
+    return normalise(joint, cells)
+
+
 @np.errstate(all="ignore")
-def split_and_merge_starts(problem: Problem, best: Array, merges: int) -> Array:
+def least_needed(problem: Problem, best: Array) -> list[tuple[int, Array]]:
+    """The components whose loss costs least, each with the fit that the others manage alone."""
+    fits, losses, counts = [], [], problem.cells.counts
+    for k in range(problem.mixture.components):
+        point = best
+        for _ in range(2):
+            responsibilities = e_step_without(problem, point, k).responsibilities
+            point = problem.fitted_to(responsibilities[None], point[None])[0]
+        log_marginal = e_step_without(problem, point, k).log_marginal
+        others = 1 - problem.mixture.weights(problem.packing.unpack(point))[k]  # it may be held
+        fits.append((k, point))
+        losses.append(-counts @ (log_marginal - np.log(others + 1e-12)))
+    return [fits[k] for k in np.argsort(losses, kind="stable")[:MERGES]]
+
+
+def orders(mixture: Mixture, most: int, rng: np.random.Generator) -> Indices:
+    """Where components are not alike, each order has its own maximum: at most so many (n, K)."""
+    count = mixture.components
+    if len(exchangeable(mixture)) == 1:
+        return np.empty((0, count), dtype=np.intp)
+    if factorial(count) <= most:
+        return np.array([*permutations(range(count))])
+    return np.array([rng.permutation(count) for _ in range(most)])
+
+
+def reordered(problem: Problem, point: Array, orders: Indices) -> Array:
+    """A copy of the point for each row of `orders`, with the components that it lists."""
+    copies = problem.packing.unpack(np.tile(point, (len(orders), 1)))
+    return problem.packing.pack(problem.mixture.permute(copies, orders))
+
+
+def replaced(problem: Problem, points: Array, freed: Indices, new: Params) -> Array:
+    """The points (run, entry), each with one component replaced by a new one, weight and all."""
+    params = problem.packing.unpack(points.copy())
+    params["weights"] += 0.01 / problem.mixture.components  # so that none stays empty
+    for each in problem.packing.parameters:
+        if each.name in new and each.per_component and not each.shared:
+            params[each.name][np.arange(len(points)), freed] = new[each.name]
+    return problem.packed(params)
+
+
+@np.errstate(all="ignore")
+def split_and_merge_starts(problem: Problem, best: Array) -> Array:
     """Merge one component into the others, and split another in two (Ueda and others 2000)."""
-    family, cells, packing = problem.mixture.family, problem.cells, problem.packing
-    starts = [np.empty((0, len(best)))]
-    for freed, params in _without_one(problem, best)[:merges]:
-        responsibilities = e_step(family, cells, params).responsibilities
-        for k, upper in _halves(family, cells, params, responsibilities):
-            if k != freed:
-                split = responsibilities.copy()
-                moved = split[k] * np.where(upper, 0.999, 0.001)
-                split[k] -= moved
-                split[freed] += moved
-                point = packing.pack(m_step(family, cells, split, None, problem.held))
-                starts.append(np.where(np.isfinite(point), point, best)[None])
+    starts, every = [np.empty((0, len(best)))], np.arange(problem.mixture.components)
+    for freed, point in least_needed(problem, best):
+        whole = e_step_without(problem, point, freed).responsibilities
+        halves = [(k, upper) for k, upper in _halves(problem, point, whole) if k != freed]
+        for part in problem.blocks(len(halves)):
+            split, upper = map(np.array, zip(*halves[part], strict=True))
+            moved = whole[split] * np.where(upper, 0.999, 0.001)
+            responsibilities = np.tile(whole, (len(split), 1, 1))
+            responsibilities[np.arange(len(split)), split] -= moved
+            responsibilities[:, freed] += moved
+            twins = reordered(problem, point, np.where(every == freed, split[:, None], every))
+            starts.append(problem.fitted_to(responsibilities, twins))
     return np.concatenate(starts)
 
 
-def _without_one(problem: Problem, best: Array) -> list[tuple[int, Params]]:
-    """Each component with the fit that the others manage alone, the least needed first."""
-    family, cells = problem.mixture.family, problem.cells
-    fits, log_likelihoods = [], []
-    for k in range(problem.mixture.components):
-        params = problem.packing.unpack(best.copy())
-        params["weights"] += 1e-12
-        params["weights"][k] = 0
-        for _ in range(3):
-            params, log_likelihood = em_step(family, cells, params)
-        fits.append((k, params))
-        log_likelihoods.append(log_likelihood)
-    return [fits[k] for k in np.argsort(np.negative(log_likelihoods), kind="stable")]
-
-
-def _halves(
-    family: Family, cells: Cells, params: Params, responsibilities: Array
-) -> Iterator[tuple[int, Array]]:
+def _halves(problem: Problem, point: Array, responsibilities: Array) -> Iterator[tuple[int, Array]]:
     """For each component and parameter, the cells that would have that parameter higher.
 
-    With one value for each item, higher means along the direction in which the cells differ most.
+    Where it has several entries, higher means along the direction in which the cells differ most.
     """
-    names = [each.name for each in family.parameters if not each.shared]
-    if isinstance(family, MultivariateNormal):  # the scores of its matrix would fill the memory
-        names, scores = ["mu"], {"mu": cells.values.T - params["mu"][..., None]}
-    else:
-        scores = family.score(params, cells.statistics)
-    for name in names:
+    family, cells = problem.mixture.family, problem.cells
+    for scores in family.split_scores(problem.packing.unpack(point), cells):
         for k, shares in enumerate(responsibilities * cells.counts):
-            score = np.nan_to_num(scores[name][k], posinf=0, neginf=0).reshape(-1, len(cells))
+            score = np.nan_to_num(scores[k], posinf=0, neginf=0)
             score = score / np.sqrt(np.square(score) @ shares + 1e-300)[:, None]
             direction = np.linalg.eigh(np.nan_to_num((score * shares) @ score.T))[1][:, -1]
             yield k, direction @ score > 0
 
 
+def with_each(problem: Problem, best: Array, components: list[Params]) -> Array:
+    """Starts with each of these new components in the place of each that is least needed."""
+    starts = [
+        replaced(problem, point[None], np.array([freed]), component)
+        for freed, point in (least_needed(problem, best) if components else ())
+        for component in components
+    ]
+    return np.reshape(starts, (-1, len(best)))
+
+
+@singledispatch
 @np.errstate(all="ignore")
-def missed_cluster_starts(problem: Problem, best: Array, merges: int) -> Array:
+def missed_cluster_starts(problem: Problem, best: Array) -> Array:
     """Move a component to a group of cells that one of its own would explain far better.
 
     This is the check of Lindsay's (1983) gradient function, with components fitted to groups of
@@ -105,15 +150,7 @@ def missed_cluster_starts(problem: Problem, best: Array, merges: int) -> Array:
     spreads = {each.scale for each in family.parameters if each.scale}
     if spreads:
         components += [own | {name: 3 * own[name] for name in spreads} for own in components]
-    starts = []
-    for freed, params in _without_one(problem, best)[:merges] if found else ():
-        for component in components:
-            start = packing.unpack(packing.pack(params))
-            for each in packing.parameters:
-                if not each.shared:
-                    start[each.name][freed] = component[each.name]
-            starts.append(packing.pack(start))
-    return np.reshape(starts, (-1, len(best)))
+    return with_each(problem, best, components)
 
 
 def _best_group(

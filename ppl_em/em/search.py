@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 
 from ppl_em.data.observations import UNKNOWN, Array, Indices
-from ppl_em.em import regression
 from ppl_em.em.driver import CONVERGED, DEGENERATE, STEP_LIMIT, Runs, Schedule, climb, join
 from ppl_em.em.gradient import GradientProblem
 from ppl_em.em.optima import distinct_optima, objective_tolerance
-from ppl_em.em.partitions import mended_starts
 from ppl_em.em.problem import Problem
 from ppl_em.em.repairs import missed_cluster_starts, split_and_merge_starts
 from ppl_em.em.starts import (
@@ -26,14 +24,12 @@ from ppl_em.em.starts import (
     spread_starts,
 )
 from ppl_em.model.default_prior import standard_prior
-from ppl_em.model.parameters import select
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
 SMALLEST_SKETCH = 400
 MANY_SPIKES = 0.2  # of the starts; a stray few are in the nature of any unbounded likelihood
 FINALISTS = 3  # the runs that get all the patience they need
 WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of starts
-MERGES = 2  # how many of the least needed components are tried elsewhere
 
 
 @singledispatch
@@ -58,7 +54,8 @@ def search(problem: Problem, starts: int | None, rng: np.random.Generator) -> Ru
             size *= 10
         _carry_over(problem, runs, size, FINALISTS)
         # A sketch can hide a cluster, so its answer has to stand on all the cells.
-        runs = runs if starts else _improve(problem, runs, _missed if finer else _repairs)
+        repairs = missed_cluster_starts if finer else _repairs
+        runs = runs if starts else _improve(problem, runs, repairs)
     _finish(problem, runs)
     return _unless_spiked(problem, runs, partial(_last_resort, problem, rng))
 
@@ -69,8 +66,7 @@ def _(problem: GradientProblem, starts: int | None, rng: np.random.Generator) ->
     points = spread_starts(problem, starts or min(12 * components - 11, 48), rng)
     runs = climb(problem, points, _brief(problem), record=True)
     if starts is None and components > 1:
-        proposals = (partial(each, rng=rng) for each in (mended_starts, rearranged_starts))
-        runs = _improve(problem, runs, *proposals)
+        runs = _improve(problem, runs, _repairs, partial(rearranged_starts, rng=rng))
     _finish(problem, runs)
     return _unless_spiked(problem, runs, partial(even_start, problem))
 
@@ -90,17 +86,14 @@ def _unless_spiked(problem: Problem, runs: Runs, with_twins: Callable[[], Array]
 def _last_resort(problem: Problem, rng: np.random.Generator) -> Array:
     """The best fit with a component fewer, and one of them doubled: nothing lower may win."""
     mixture = problem.mixture
-    if mixture.fixed or mixture.labelled or isinstance(problem, regression.RegressionProblem):
+    if mixture.fixed or mixture.labelled:
         return even_start(problem)
     components = mixture.components - 1
     prior = standard_prior(mixture.family, problem.cells, components)
-    fewer = Problem(replace(mixture, names=mixture.names[:-1], prior=prior), problem.cells)
-    runs = search(fewer, None, rng)
-    best = fewer.packing.unpack(runs.points[runs.valid_objective.argmax()])
-    largest = int(best["weights"].argmax())
-    params = select(best, [*range(components), largest])
-    params["weights"][[largest, -1]] /= 2
-    return mixture.packing.pack(params)
+    smaller = replace(mixture, names=mixture.names[:-1], prior=prior)
+    runs = search(replace(problem, mixture=smaller, use_prior=False), None, rng)
+    best = smaller.packing.unpack(runs.points[runs.valid_objective.argmax()])
+    return mixture.packing.pack(smaller.doubled(best, int(best["weights"].argmax())))
 
 
 def _brief(problem: Problem) -> Schedule:
@@ -116,35 +109,24 @@ def _explore(problem: Problem, starts: int | None, rng: np.random.Generator) -> 
     if starts is not None:
         return runs
 
-    def mended(problem: Problem, best: Array) -> Array:
+    def repairs(problem: Problem, best: Array) -> Array:
         reseeded = reseeded_starts(problem, best, max(4 * components, 24), rng)
         return np.concatenate([_repairs(problem, best), reseeded])
 
+    rearranged = partial(rearranged_starts, rng=rng)
+    if components > 2:
+        return _improve(problem, runs, repairs, rearranged)
     # With two components, the spread starts have tried the ways to split the data already. But
     # measurements, unlike counts, can form a cluster too tight for any of them to find.
-    proposals = [mended] if components > 2 else [] if problem.mixture.family.discrete else [_missed]
-    return _improve(problem, runs, *proposals, partial(rearranged_starts, rng=rng))
+    if problem.mixture.family.discrete:
+        return _improve(problem, runs, rearranged)
+    return _improve(problem, runs, missed_cluster_starts, rearranged)
 
 
-@singledispatch
-def _missed(problem: Problem, best: Array) -> Array:
-    return missed_cluster_starts(problem, best, MERGES)
-
-
-@singledispatch
 def _repairs(problem: Problem, best: Array) -> Array:
-    return np.concatenate([split_and_merge_starts(problem, best, MERGES), _missed(problem, best)])
-
-
-@_missed.register
-def _(problem: regression.RegressionProblem, best: Array) -> Array:
-    return regression.missed_cluster_starts(problem, best, MERGES)
-
-
-@_repairs.register
-def _(problem: regression.RegressionProblem, best: Array) -> Array:
-    splits = regression.split_and_merge_starts(problem, best, MERGES)
-    return np.concatenate([splits, _missed(problem, best)])
+    return np.concatenate(
+        [split_and_merge_starts(problem, best), missed_cluster_starts(problem, best)]
+    )
 
 
 def _improve(problem: Problem, runs: Runs, *proposals: Callable[[Any, Array], Array]) -> Runs:

@@ -5,18 +5,17 @@ Random responsibilities would not do: they all begin near the saddle where compo
 
 from dataclasses import replace
 from functools import singledispatch
-from itertools import permutations
 
 import numpy as np
 
 from ppl_em.data.observations import Array, Indices
-from ppl_em.em import neighbours, partitions, regression
+from ppl_em.em import gradient_starts, neighbours, regression_starts
 from ppl_em.em.problem import Problem
+from ppl_em.em.repairs import missed_cluster_starts, orders, reordered, replaced
 from ppl_em.em.step import e_step, m_step
 from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
-from ppl_em.model.labels import exchangeable
 from ppl_em.model.parameters import Params, select
 
 
@@ -32,20 +31,12 @@ def spread_starts(problem: Problem, runs: int, rng: np.random.Generator) -> Arra
 
 def _spread_block(problem: Problem, runs: Indices, rng: np.random.Generator) -> Array:
     cells, components = problem.cells, problem.mixture.components
-    shape = (len(runs), len(cells))
-    points = problem.mixture.family.as_points(cells.values)
     # Half of the starts favour common cells; the others give a rare one the same chance.
-    appeal = np.where(runs[:, None] % 2 == 0, cells.counts, cells.counts > 0)
-    distance = np.ones(shape)
-    seeds = np.empty((len(runs), components), dtype=np.intp)
-    for k in range(components):
-        chances = appeal * (distance + 1e-9 * distance.max(axis=-1, keepdims=True) + 1e-200)
-        if k in problem.mixture.labelled:
-            chances = chances * np.where(cells.labels == k, 1, 1e-30)
-        seeds[:, k] = categorical(chances, rng)
-        # As in k-means++, the next seed tends to lie far from those chosen so far.
-        gap = neighbours.distances(points, seeds[:, k, None])[:, 0]
-        distance = gap if k == 0 else np.minimum(distance, gap)
+    chances = np.where(runs[:, None] % 2 == 0, cells.counts, cells.counts > 0)
+    chances = chances[:, None].repeat(components, axis=1)
+    for k in problem.mixture.labelled:
+        chances[:, k] *= np.where(cells.labels == k, 1, 1e-30)
+    seeds = neighbours.far_apart(problem.mixture.family.as_points(cells.values), chances, rng)
     params = _around(problem, seeds, rng)
     params["weights"] = rng.dirichlet(np.full(components, 4.0), len(runs))
     return problem.packing.pack(params)
@@ -73,36 +64,26 @@ def reseeded_starts(problem: Problem, best: Array, runs: int, rng: np.random.Gen
     With many components a fresh start seldom gets them all right, but this need mend only one.
     """
     family, cells, components = problem.mixture.family, problem.cells, problem.mixture.components
-    params = problem.packing.unpack(np.tile(best, (runs, 1)))
     surprise = -e_step(family, cells, problem.packing.unpack(best)).log_marginal
     surprise = (surprise - surprise.min() + 1e-3) ** 2
     positions = family.position(cells.values)
     # In turn: a common cell, one that the fit explains badly, and one at either extreme.
     kinds = [cells.counts, surprise, positions == positions.min(), positions == positions.max()]
-    appeal = np.array(kinds, float)[np.arange(runs) // components % len(kinds)]
-    fresh = select(_around(problem, categorical(appeal, rng)[:, None], rng), (slice(None), 0))
-    moved = np.arange(runs), np.arange(runs) % components
-    for each in family.parameters:
-        if not each.shared:
-            params[each.name][moved] = fresh[each.name]
-    params["weights"] += 0.01 / components
-    params["weights"][moved] = np.exp(rng.uniform(np.log(0.02), 0, runs)) / components
-    return problem.packing.pack(params)
+    chances = np.array(kinds, float)[np.arange(runs) // components % len(kinds)]
+    new = select(_around(problem, categorical(chances, rng)[:, None], rng), (slice(None), 0))
+    new["weights"] = np.exp(rng.uniform(np.log(0.02), 0, runs)) / components
+    return replaced(problem, np.tile(best, (runs, 1)), np.arange(runs) % components, new)
 
 
 @singledispatch
 def rearranged_starts(problem: Problem, best: Array, rng: np.random.Generator) -> Array:
     """Starts for the maxima that arise when components are not alike, or a prior rewards them."""
     mixture, components = problem.mixture, problem.mixture.components
-    params, starts = mixture.packing.unpack(best), [np.empty((0, len(best)))]
-    if len(exchangeable(mixture)) > 1:  # then each mirror image is a maximum of its own
-        every = permutations(range(components))
-        orders = [*every] if components <= 5 else [rng.permutation(components) for _ in range(120)]
-        starts.append(mixture.packing.pack(select(params, np.array(orders))))
+    starts = [reordered(problem, best, orders(mixture, 120, rng))]
     if problem.use_prior and not mixture.flat and "weights" not in mixture.fixed:
         # An empty component is free to sit at the prior's own peak.
         emptied = np.tile(best, (components, 1))
-        emptied[:, :components] = (params["weights"] + 1e-9) * (1 - np.eye(components))
+        emptied[:, :components] = (best[:components] + 1e-9) * (1 - np.eye(components))
         may_empty = (mixture.prior.weights.alpha == 1) & ~np.isin(
             range(components), mixture.labelled
         )
@@ -120,13 +101,15 @@ def even_start(problem: Problem) -> Array:
     return np.nan_to_num(problem.packing.pack(params), nan=0.5)
 
 
-spread_starts.register(partitions.spread_starts)
-rearranged_starts.register(partitions.rearranged_starts)
-even_start.register(partitions.even_start)
-spread_starts.register(regression.RegressionProblem, regression.spread_starts)
-reseeded_starts.register(regression.RegressionProblem, regression.reseeded_starts)
-rearranged_starts.register(regression.RegressionProblem, regression.rearranged_starts)
-even_start.register(regression.RegressionProblem, regression.even_start)
+spread_starts.register(gradient_starts.spread_starts)
+rearranged_starts.register(gradient_starts.rearranged_starts)
+even_start.register(gradient_starts.even_start)
+missed_cluster_starts.register(gradient_starts.missed_cluster_starts)
+spread_starts.register(regression_starts.spread_starts)
+reseeded_starts.register(regression_starts.reseeded_starts)
+rearranged_starts.register(regression_starts.rearranged_starts)
+even_start.register(regression_starts.even_start)
+missed_cluster_starts.register(regression_starts.missed_cluster_starts)
 
 
 def sketch(family: Family, cells: Cells, size: int) -> Cells:

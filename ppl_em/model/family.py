@@ -196,6 +196,12 @@ class Family(ABC):
 
         return flat(differentiate(gradient, self.parameters, params), 2)
 
+    def split_scores(self, params: Params, cells: Cells) -> list[Array]:
+        """Sets of slopes (K, n, cell). By each, EM's search tries to split a component in two."""
+        scores = self.score(params, cells.statistics)
+        own = (scores[each.name] for each in self.parameters if not each.shared)
+        return [each.reshape(len(each), -1, len(cells)) for each in own]
+
     # Optional: a CDF, which brings predicted histograms and the checks of fit
 
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:

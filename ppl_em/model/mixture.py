@@ -56,6 +56,12 @@ class Mixture(Unknowns):
             for name, value in params.items()
         }
 
+    def doubled(self, params: Params, k: int) -> Params:
+        """The same distribution with a component more: a twin of k, which shares its weight."""
+        params = self.permute(params, np.array([*range(self.components), k]))
+        params["weights"][[k, -1]] /= 2
+        return params
+
     def unbounded(self, cells: Cells, params: Params) -> NDArray[np.bool_]:
         """Which of `quantities` have run off towards infinity in a maximum of the likelihood."""
         return np.zeros(len(self.quantities), dtype=bool)

@@ -55,7 +55,7 @@ def test_chance_clumps_are_not_taken_for_missed_clusters(seed):
     fit = fit_em(np.random.default_rng(seed).normal(size=10_000), 1, family="normal")
     best = fit.model.mixture.packing.pack(fit.params)
 
-    assert len(missed_cluster_starts(fit.problem, best, 1)) == 0
+    assert len(missed_cluster_starts(fit.problem, best)) == 0
 
 
 def test_a_rare_class_with_the_same_share_of_yes_as_the_others():
@@ -84,3 +84,18 @@ def test_a_stray_value_leaves_a_fit_that_is_no_spike(components):
 
     assert fit.stop == "converged"
     assert fit.log_likelihood > stats.norm.logpdf(values, values.mean(), values.std()).sum() - 1e-6
+
+
+@pytest.mark.parametrize("more", [{}, {"weights_by": "x"}], ids=["constant weights", "weights by"])
+def test_where_stray_values_make_spikes_a_further_regression_fits_no_worse(more):
+    """Any mixture is also one with a component more, so the maximum cannot fall."""
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=120)
+    y = np.where(rng.random(120) < 0.5, 1 + 2 * x, 6 - x) + 0.4 * rng.normal(size=120)
+    y[:2] = 999, -500
+    one, two, three = (
+        fit_em({"x": x, "value": y}, k, family="normal", varying="x", **more) for k in (1, 2, 3)
+    )
+
+    assert two.log_likelihood > one.log_likelihood + 100
+    assert three.log_likelihood > two.log_likelihood - 1e-6

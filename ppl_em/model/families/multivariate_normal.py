@@ -191,6 +191,10 @@ class MultivariateNormal(Family):
         z = precision @ (statistics.T - params["mu"][..., None])
         return {"mu": z, "cov": (z[:, :, None] * z[:, None] - precision[..., None]) / 2}
 
+    def split_scores(self, params: Params, cells: Cells) -> list[Array]:
+        """By the mean alone, since the slopes of the matrix would fill the memory."""
+        return [cells.values.T - params["mu"][..., None]]
+
     def curvature(self, params: Params, statistics: Array, shares: Array) -> Array:
         whitening, _ = whiten(params["cov"])
         precision, size = whitening.mT @ whitening, shares.sum(axis=-1)[:, None, None]

@@ -152,6 +152,10 @@ class Regression(Family):
             params["weight_coef"] = np.zeros((*shape, len(self.scaling)))
         return params
 
+    def split_scores(self, params: Params, cells: Cells) -> list[Array]:
+        assert isinstance(cells, Units)
+        return [*map(cells.by_cell, self.component.split_scores(params, cells.rows))]
+
     def degenerate(self, params: Params, cells: Cells) -> NDArray[np.bool_]:
         """A spike fits a few rows all but exactly, where a far wider component explains them."""
         assert isinstance(cells, Units)

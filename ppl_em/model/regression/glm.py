@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from ppl_em.data.observations import Array
+from ppl_em.model.cells import Cells
 from ppl_em.model.families import Binomial, Normal, Poisson
 from ppl_em.model.family import Family, Totals
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support
@@ -138,6 +139,12 @@ class GLM(Family):
         cross = 2 * ((shares * residuals) @ design)[..., None] / sigma**3
         corner = np.vecdot(shares, 3 * (residuals / sigma[:, 0]) ** 2 - 1)[:, None, None] / sigma**2
         return -np.block([[block / sigma**2, cross], [cross.mT, corner]])
+
+    def split_scores(self, params: Params, cells: Cells) -> list[Array]:
+        """By the intercept, and by each of the first two slopes."""
+        residuals, _ = self.derivatives(self.predictor(params, cells.statistics), cells.statistics)
+        terms = cells.statistics.T[2 : 3 + min(len(self.varying), 2)]
+        return [(residuals * term)[:, None] for term in terms]
 
     def maximise(self, totals: Totals, prior: Any, held: Params) -> Params:
         raise NotImplementedError("there is no formula: see `m_step.improve_coefficients`")

@@ -127,6 +127,13 @@ class RegressionMixture(Mixture):
             permuted["weight_coef"] = permuted["weight_coef"] - permuted["weight_coef"][..., :1, :]
         return permuted
 
+    def doubled(self, params: Params, k: int) -> Params:
+        params = super().doubled(params, k)
+        if self.family.weights_by:
+            params["weight_coef"][[k, -1], 0] -= np.log(2)
+            params["weight_coef"] = params["weight_coef"] - params["weight_coef"][0]
+        return params
+
     def unbounded(self, cells: Cells, params: Params) -> NDArray[np.bool_]:
         assert isinstance(cells, Units)
         entries = derivatives.Derivatives(self, cells, params).unbounded()

@@ -126,6 +126,18 @@ class UserFamily(Family):
         gradients, values = map(np.array, zip(*each, strict=True))
         return values.reshape(points.shape[:-1]), gradients.reshape(points.shape)
 
+    @np.errstate(all="ignore")
+    def scores(self, point: Array) -> Array:
+        """How each log density changes with a small step in each coordinate: (K, n, cell)."""
+        nudges = np.diag(1e-4 * self.coordinates.units)
+        up, down = (self.expect(point + each, np.zeros(1), NO_PRIOR) for each in (nudges, -nudges))
+        changes = np.broadcast_to(up.log_densities - down.log_densities, up.shares.shape)
+        changes = np.nan_to_num(np.moveaxis(changes, -1, 0), posinf=0, neginf=0)
+        return changes * (np.abs(changes).max(axis=-1, keepdims=True) > 1e-10)  # not only rounding
+
+    def split_scores(self, params: Params, cells: Cells) -> list[Array]:
+        return [self.scores(self.to_points(self.packed.pack(params)))]
+
     def generic_points(self, count: int) -> Array:
         """Plausible points with no coincidence among their values."""
         coordinates = self.coordinates
