@@ -33,9 +33,8 @@ from ppl_em.model.specify import Model
 Numbers = dict[str, tuple[NDArray, tuple[str, ...]]]  # each with its dimensions
 
 
-def model_data(model: Model) -> Numbers:
+def model_data(mixture: Mixture, cells: Cells) -> Numbers:
     """Every number that the model takes in."""
-    mixture, cells = model.mixture, model.cells
     data: Numbers = {"counts": (cells.counts, ("cell",)), **outcome_data(mixture, cells)}
     left_out = cells.counts @ cells.log_constant if leaves_out_constant(mixture.family) else 0.0
     data["constant"] = np.array(left_out), ()
@@ -95,7 +94,7 @@ def prior_data(mixture: Mixture, without: Collection[str] = ()) -> Numbers:
 
 def build(model: Model) -> tuple[pm.Model, Likelihood]:
     """The model, and the parts of its variable "likelihood"."""
-    mixture, numbers = model.mixture, model_data(model)
+    mixture, numbers = model.mixture, model_data(model.mixture, model.cells)
     with pm.Model(coords=coordinates(mixture, len(model.cells), numbers)) as built:
         data = as_tensors(numbers)
         params = priors(mixture, data)

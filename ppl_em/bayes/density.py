@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from copy import copy
 from math import prod
 
 import numpy as np
@@ -15,6 +16,7 @@ from ppl_em.bayes.graph import Graph
 from ppl_em.bayes.native import LogDensity
 from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
+from ppl_em.model.cells import Cells
 from ppl_em.model.held import left_over
 from ppl_em.model.parameters import Parameter, Params
 from ppl_em.model.regression.family import Regression
@@ -33,29 +35,38 @@ class Density:
 
     def __init__(self, model: Model, fit: Params | None = None) -> None:
         self.mixture = mixture = model.mixture
-        self.cost = model.cells.lines * len(mixture.packing.entries) * 5 + 1_000  # of one call
+        self.cells = model.cells
         self._ridge = ridge.helps(model)
         self._free = [
             each for each in mixture.packing.parameters if each.name in mixture.free_sizes
         ]
         self._sizes = np.array([*mixture.free_sizes.values()], dtype=np.int64)
         self.size = mixture.dimension
-        numbers = self.numbers(model)
-        self._data = {name: value for name, (value, _) in numbers.items()}
+        numbers = self.numbers(mixture, model.cells)
         self._transforms = [transforms.of(mixture, each) for each in self._free]
+
+        def fault(graph: Graph) -> str | None:
+            self._graph, self._function = graph, graph.function(self._sizes, numbers)
+            return disagreement(self, model, fit)
 
         # No key can hold all that a family's code depends on, so a hit has to prove itself.
         kind = _kind(model, [*numbers], self._ridge)
-        if kind not in _graphs or self._fault(_graphs[kind], model, fit):
+        if kind not in _graphs or fault(_graphs[kind]):
             graph = Graph(model, *self.build(model), [*numbers], self._free, self._ridge)
-            if message := self._fault(graph, model, fit):
+            if message := fault(graph):
                 raise InputError(message)
             _graphs[kind] = graph
 
-    def _fault(self, graph: Graph, model: Model, fit: Params | None) -> str | None:
-        """Take up this graph, and say how its density differs from the family's."""
-        self._function = graph.function(self._sizes, self._data)
-        return disagreement(self, model, fit)
+    def on(self, cells: Cells) -> Density:
+        """The density of other cells, in the same coordinates."""
+        other, numbers = copy(self), self.numbers(self.mixture, cells)
+        other.cells, other._function = cells, self._graph.function(self._sizes, numbers)
+        return other
+
+    @property
+    def cost(self) -> int:
+        """Of one call."""
+        return self.cells.lines * len(self.mixture.packing.entries) * 5 + 1_000
 
     def function(self, *, jacobian: bool = True) -> LogDensity:
         """The sampler's density; without the Jacobian, the density on the natural scale."""

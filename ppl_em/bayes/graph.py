@@ -18,6 +18,7 @@ from pytensor.graph.replace import clone_replace
 
 from ppl_em import progress
 from ppl_em.bayes import constrained, native, ridge
+from ppl_em.bayes.by_cells import Numbers
 from ppl_em.bayes.likelihood import Likelihood, TapedDensity
 from ppl_em.bayes.native import LogDensity
 from ppl_em.bayes.tape import MOST_STEPS, NotRecorded, Tape
@@ -99,8 +100,9 @@ class Graph:
             )
         return function.vm.jit_fn
 
-    def function(self, sizes: Indices, data: dict[str, NDArray]) -> Callable[[bool], LogDensity]:
+    def function(self, sizes: Indices, numbers: Numbers) -> Callable[[bool], LogDensity]:
         """For these data: given whether to include the Jacobian, a density for one thread."""
+        data = {name: value for name, (value, _) in numbers.items()}
         try:
             return self._taped(sizes, data)
         except NotRecorded:

@@ -37,3 +37,12 @@ def find_mode(
             best, highest, slope = start + scale * end.x, -end.fun, np.abs(end.jac).max()
     level = slope < 1e-3 + 1e-7 * abs(highest) ** 0.5 + 10 * rounding
     return density.to_params(best), float(highest), bool(level)
+
+
+def laplace(density: Density, peak: Array, scale: Array) -> Array | None:
+    """The covariance that the curvature implies, in units of `scale`; None if this is no peak."""
+    log_density, shifts, step = density.function(), np.diag(scale), 0.02
+    slopes = log_density.at(peak - step * shifts)[1] - log_density.at(peak + step * shifts)[1]
+    curvature = slopes * scale / (2 * step)
+    values, vectors = np.linalg.eigh(np.nan_to_num(curvature + curvature.T) / 2)
+    return (vectors / values) @ vectors.T if values.min() > 1e-6 else None

@@ -62,15 +62,14 @@ def _parts(model: Model) -> tuple[RegressionMixture, Units]:
 
 class RegressionDensity(Density):
     mixture: RegressionMixture
+    cells: Units
 
     def __init__(self, model: Model, fit: Params | None = None) -> None:
-        mixture, self._cells = _parts(model)
-        self._linear = Coefficients(mixture, self._cells)
+        self._linear = Coefficients(*_parts(model))
         super().__init__(model, fit)
 
     @staticmethod
-    def numbers(model: Model) -> by_cells.Numbers:
-        mixture, cells = _parts(model)
+    def numbers(mixture: Any, cells: Any) -> by_cells.Numbers:
         family, linear, glm = mixture.family, Coefficients(mixture, cells), mixture.family.glm
         offset, basis = linear.by_parameter(linear.offset), linear.by_parameter(linear.basis.T)
         data: dict[str, Any] = {"counts": cells.counts, "constant": np.zeros(())}
@@ -107,7 +106,8 @@ class RegressionDensity(Density):
 
     @staticmethod
     def build(model: Model) -> tuple[pm.Model, Likelihood]:
-        (mixture, cells), numbers = _parts(model), RegressionDensity.numbers(model)
+        mixture, cells = _parts(model)
+        numbers = RegressionDensity.numbers(mixture, cells)
         family, names = mixture.family, [*mixture.family.coefficients()]
         with pm.Model(coords=by_cells.coordinates(mixture, cells.lines, numbers)) as built:
             data = by_cells.as_tensors(numbers)
@@ -166,7 +166,7 @@ class RegressionDensity(Density):
         params = hold(params, mixture.fixed)
         if mixture.family.weights_by:
             params["weight_coef"][..., 0, :] = 0
-        return _with_weights(mixture, params, self._cells)
+        return _with_weights(mixture, params, self.cells)
 
 
 def _with_weights(mixture: RegressionMixture, params: Params, cells: Units) -> Params:

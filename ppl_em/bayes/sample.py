@@ -7,7 +7,8 @@ import numpy as np
 
 from ppl_em.bayes.density import Density
 from ppl_em.bayes.draws import LEAST_ESS, Draws, diagnose
-from ppl_em.bayes.nuts import Effort, run_chains
+from ppl_em.bayes.nuts import Effort
+from ppl_em.bayes.sketch import Sketch
 from ppl_em.bayes.weigh import missed_modes, weigh_modes
 from ppl_em.data.observations import Indices
 from ppl_em.model.parameters import Params, select
@@ -44,10 +45,15 @@ def sample_posterior(
     """Draws labelled like the first of `modes`. `scatter` gives a start near each mode named."""
     (count,), attempts = density.mixture.packing.batch(modes), []
 
+    sketch = Sketch(density)
+    if count == 1 and sketch.worth_trying:
+        scale = density.to_points(scatter(np.zeros(8, np.intp))).std(axis=0)
+        sketch.fit_around(density.to_points(modes)[0], scale, rng)
+
     def attempt(effort: Effort, weighed: bool) -> tuple[Draws, float]:
         homes = np.arange(chains * (count if weighed else 1)) % count
-        runs = run_chains(density, density.to_points(scatter(homes)), effort, rng)
-        work = float(runs.statistics["n_steps"].sum()) * density.cost
+        runs = sketch.run_chains(density.to_points(scatter(homes)), effort, rng)
+        work = float(runs.statistics["n_steps"].sum()) * sketch.density.cost
         divergences, masses, k = int(runs.statistics["diverging"].sum()), None, None
         if weighed:
             runs, masses, k = weigh_modes(density, runs, modes, rng)
@@ -57,6 +63,8 @@ def sample_posterior(
         if count > 1 and not weighed and result.mixed:
             result = replace(result, modes_left_out=missed_modes(density, runs, modes, rng))
         how = f"NUTS in {count} modes, weighed by importance sampling" if weighed else "NUTS"
+        if sketch.density is not density:
+            how += f" on {len(sketch.density.cells)} weighted cells, checked against all the data"
         attempts.append(
             f"{how}, {chains} × {effort.draws:,} draws, "
             f"target acceptance {effort.target_accept}: {result.verdict}"

@@ -18,15 +18,15 @@ def density_of(model: Model, fit: Params | None = None) -> Density:
     mixture = model.mixture
     if isinstance(mixture, RegressionMixture):
         return RegressionDensity(model, fit)
-    return UserDensity(mixture) if isinstance(mixture, UserMixture) else Density(model, fit)
+    return UserDensity(model) if isinstance(mixture, UserMixture) else Density(model, fit)
 
 
 class UserDensity(Density):
     mixture: UserMixture
 
-    def __init__(self, mixture: UserMixture) -> None:
-        self.mixture, self.size = mixture, mixture.dimension
-        self.cost = mixture.family.size[0] * len(mixture.packing.entries) * 5 + 1_000
+    def __init__(self, model: Model) -> None:
+        assert isinstance(model.mixture, UserMixture)
+        self.mixture, self.cells, self.size = model.mixture, model.cells, model.mixture.dimension
 
     def function(self, *, jacobian: bool = True) -> LogDensity:
         evaluate: Any = self.mixture.family.graph.evaluate

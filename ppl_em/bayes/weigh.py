@@ -15,7 +15,7 @@ from scipy.stats import multivariate_t
 
 from ppl_em.bayes.density import Density
 from ppl_em.bayes.draws import LARGEST_PARETO_K, pareto_k
-from ppl_em.bayes.mode import find_mode
+from ppl_em.bayes.mode import find_mode, laplace
 from ppl_em.bayes.nuts import Chains
 from ppl_em.data.observations import Array, Indices
 from ppl_em.model.labels import relabel, standard_order
@@ -100,14 +100,8 @@ class Regions:
         centre = density.to_points(relabel(self.mixture, peak, self.like))
         if self.nearest(centre[None])[0] != mode:
             return None
-        log_density, step = density.function(), 0.02
-        slopes = [
-            log_density(centre - shift)[1] - log_density(centre + shift)[1]
-            for shift in np.diag(step * self.scale)
-        ]
-        curvature = np.array(slopes) * self.scale / (2 * step)
-        values, vectors = np.linalg.eigh(np.nan_to_num(curvature + curvature.T) / 2)
-        return (centre, (vectors / values) @ vectors.T) if values.min() > 1e-6 else None
+        covariance = laplace(density, centre, self.scale)
+        return None if covariance is None else (centre, covariance)
 
 
 def missed_modes(density: Density, runs: Chains, modes: Params, rng: np.random.Generator) -> int:
