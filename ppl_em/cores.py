@@ -1,10 +1,19 @@
-"""How many cores a piece of work may use."""
+"""How many cores a piece of work may use, and a second one for work that need not wait."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
+from time import process_time
+from typing import Any, TypeVar
+
+from ppl_em import progress
+
+T = TypeVar("T")
 
 _shared: ContextVar[bool] = ContextVar("shared", default=False)
+_may_fork: ContextVar[bool] = ContextVar("may_fork", default=False)
+_moved_seconds = 0.0  # CPU time that `beside` spent in another process, less what it spent here
 
 
 def available() -> int:
@@ -22,3 +31,49 @@ def on_one(task: Callable[[], Any]) -> Any:
         return task()
     finally:
         _shared.reset(token)
+
+
+def cpu_time() -> float:
+    """A clock that follows the task of `beside`, and not what is done meanwhile."""
+    return process_time() + _moved_seconds
+
+
+@contextmanager
+def own_process() -> Iterator[None]:
+    """Allow `beside` to fork. That is safe only on Linux, and among threads that we know."""
+    token = _may_fork.set(sys.platform == "linux")
+    try:
+        yield
+    finally:
+        _may_fork.reset(token)
+
+
+def beside(task: Callable[[], T], meanwhile: Callable[[], object]) -> T:
+    """The task's result. It runs on another core if it can, while this one does `meanwhile`."""
+    global _moved_seconds
+    reader = _forked(task) if _may_fork.get() and available() > 1 else None
+    began = process_time()
+    meanwhile()
+    _moved_seconds -= process_time() - began
+    if reader:
+        # After any failure there, the task is run again here, where its error can be shown.
+        with reader, suppress(EOFError, OSError):
+            result, seconds = reader.recv()
+            _moved_seconds += seconds
+            return result
+    return task()
+
+
+def _forked(task: Callable[[], Any]) -> Any:
+    """A pipe, down which will come the task's result and its CPU time."""
+    import multiprocessing
+
+    def work() -> None:
+        reader.close()
+        with suppress(BaseException), progress.listening(None):
+            writer.send((task(), process_time()))
+
+    reader, writer = multiprocessing.Pipe(duplex=False)
+    with writer, suppress(OSError):
+        multiprocessing.get_context("fork").Process(target=work, daemon=True).start()
+    return reader

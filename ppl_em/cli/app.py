@@ -56,7 +56,7 @@ def app() -> None:
             encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
         )
     # Imports make a great many lasting objects, and collecting among them is time wasted.
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
     # What libraries have to say, we report as findings. `python -W default` shows it all.
     if not sys.warnoptions:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,7 @@ from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED
 from ppl_em.methods import DEFAULT, Methods, as_methods, exact
 from ppl_em.methods.job import Answer, Job, Method, check_sampling
+from ppl_em.methods.posterior import load_sampler
 from ppl_em.phrases import number
 
 LIBRARIES = ("ppl-em", "numpy", "scipy")
@@ -63,6 +65,8 @@ def compare(
     job = Job(model, em.pop("seed", DEFAULT_SEED), em, chains, draws, bootstrap=bootstrap)
     names = None if methods == DEFAULT else [method.name for method in chosen]
     settings = {"methods": names, "chains": chains, "draws": draws, "bootstrap": bootstrap}
+    if "pymc" not in sys.modules and {"map", "posterior"} & {method.name for method in chosen}:
+        job.meanwhile = load_sampler
     if chosen[0].name != "mle":
         _ = job.mle  # the checks rest on it, and it sets the order of the components
     chosen = (replace(chosen[0], fit=partial(_after_telling, chosen[0])), *chosen[1:])

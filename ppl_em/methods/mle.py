@@ -1,7 +1,9 @@
 """Maximum likelihood: EM from many starts, with its intervals."""
 
 from dataclasses import replace
+from functools import partial
 
+from ppl_em import cores
 from ppl_em.em.result import Fit
 from ppl_em.intervals.uncertainty import BOOTSTRAPS, quadratic_uncertainty, uncertainty
 from ppl_em.methods.job import Job, Method
@@ -12,7 +14,10 @@ def fit(job: Job, share: float = 1) -> Fit:
     if job.quick:
         return replace(job.mle, uncertainty=quadratic_uncertainty(job.mle))
     patience = share * (4 if job.pymc else 1)  # beside a sampler, a longer profile goes unnoticed
-    spread = uncertainty(job.mle, refits=job.bootstrap, patience=patience, seed=job.seed)
+    find = partial(uncertainty, job.mle, refits=job.bootstrap, patience=patience, seed=job.seed)
+    load, job.meanwhile = job.meanwhile, None
+    # A bootstrap that was asked for may be long, and needs its own progress bar.
+    spread = cores.beside(find, load) if load and not job.bootstrap else find()
     if spread.higher is not None and job.improve(spread.higher):
         return fit(job, share / 3)  # so that all the profiles together keep to the bound on cost
     return replace(job.mle, uncertainty=spread)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, Unpack
 
 import numpy as np
@@ -27,6 +28,13 @@ def fit(job: Job) -> Draws:
 
 
 METHOD = Method("posterior", "Posterior", fit)
+
+
+def load_sampler() -> None:
+    """Import the libraries, which takes longer than most sampling does."""
+    # This one inspects the stack against every module loaded, so it is cheapest first.
+    for name in "arviz_base", "arviz_stats.base", "ppl_em.bayes.sample":
+        import_module(name)
 
 
 def draw_posterior(

@@ -13,6 +13,7 @@ from ppl_em.em.result import Estimate, Fit
 from ppl_em.intervals.information import on_edge
 from ppl_em.intervals.uncertainty import BOOTSTRAPS
 from ppl_em.methods.job import Answer, Method, Outcome
+from ppl_em.methods.posterior import load_sampler
 from ppl_em.model.cells import Cells
 from ppl_em.model.specify import Model
 from ppl_em.model.uncertainty import PROFILE, Intervals
@@ -46,9 +47,7 @@ def run_replicates(setting: Setting, numbers: range) -> Tables:
 
 def warm_up(setting: Setting) -> None:
     """Load and compile what sampling needs, once in each process and off any fit's clock."""
-    import arviz_stats.base  # noqa: F401
-
-    import ppl_em.bayes.sample  # noqa: F401
+    load_sampler()
     from ppl_em.bayes.density import Density
 
     Density(Model(setting.simulate(0, trials=10), setting.mixture))
