@@ -112,7 +112,9 @@ def _instance(table: pd.DataFrame, names: list[str], first: str, second: str) ->
         sampled(row["mean"], row["mcse"]) if second == "mean" else number(row[second], row["sd"])
     )
     rest = names[1:]
-    more = f", and {listing(rest, 3)} differ{'s' * (len(rest) == 1)} too" if rest else ""
+    # Long names, such as cov[2, waiting, waiting], would bury the sentence.
+    others = listing(rest, 3) if len(listing(rest, 3)) <= 40 else f"{len(rest):,} more"
+    more = f", and {others} differ{'s' * (len(rest) == 1)} too" if rest else ""
     return f"{names[0]} is {after} instead of {before}{more}"
 
 
