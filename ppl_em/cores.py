@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from time import process_time
 from typing import Any, TypeVar
@@ -51,20 +51,21 @@ def own_process() -> Iterator[None]:
 def beside(task: Callable[[], T], meanwhile: Callable[[], object]) -> T:
     """The task's result. It runs on another core if it can, while this one does `meanwhile`."""
     global _moved_seconds
-    reader = _forked(task) if _may_fork.get() and available() > 1 else None
-    began = process_time()
-    meanwhile()
-    _moved_seconds -= process_time() - began
-    if reader:
+    with _forked(task) if _may_fork.get() and available() > 1 else nullcontext() as pipe:
+        began = process_time()
+        meanwhile()
+        _moved_seconds -= process_time() - began
         # After any failure there, the task is run again here, where its error can be shown.
-        with reader, suppress(EOFError, OSError):
-            result, seconds = reader.recv()
-            _moved_seconds += seconds
-            return result
+        with suppress(EOFError, OSError):
+            if pipe:
+                result, seconds = pipe.recv()
+                _moved_seconds += seconds
+                return result
     return task()
 
 
-def _forked(task: Callable[[], Any]) -> Any:
+@contextmanager
+def _forked(task: Callable[[], Any]) -> Iterator[Any]:
     """A pipe, down which will come the task's result and its CPU time."""
     import multiprocessing
 
@@ -74,6 +75,13 @@ def _forked(task: Callable[[], Any]) -> Any:
             writer.send((task(), process_time()))
 
     reader, writer = multiprocessing.Pipe(duplex=False)
-    with writer, suppress(OSError):
-        multiprocessing.get_context("fork").Process(target=work, daemon=True).start()
-    return reader
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    try:
+        with writer, suppress(OSError):
+            child.start()
+        yield reader
+    finally:
+        reader.close()
+        if child.pid:
+            child.kill()
+            child.join()

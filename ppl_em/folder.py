@@ -7,10 +7,11 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ppl_em import cores
 from ppl_em.errors import InputError
 
 LEDGER = ".ppl-em"  # the digest and name of each file that we wrote, a line each
@@ -81,26 +82,45 @@ def check_folder(folder: Path, names: Iterable[str], harmless: Iterable[str] = (
                 )
 
 
-def write_folder(folder: Path, writers: dict[str, Writer], stale: Iterable[str] = ()) -> None:
-    """Write every file aside first, then move them all in. `stale` files of ours are removed."""
+def write_folder(
+    folder: Path, writers: dict[str, Writer], stale: Iterable[str] = (), apart: Collection[str] = ()
+) -> None:
+    """Write every file aside first, then move them all in. `stale` files of ours are removed.
+
+    Files are written in order, but those named as `apart` may be written on another core.
+    """
+
+    def write_each(in_apart: bool) -> None:
+        for name, write in writers.items():
+            if (name in apart) == in_apart:
+                write(Path(aside, name))
+
     stale = [name for name in stale if name not in writers]
     check_folder(folder, ())
-    with explained(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        with _aside(folder) as aside:
-            for name, write in writers.items():
-                write(Path(aside, name))
-            fresh = [_entry(Path(aside, name)) for name in writers]
-            check_folder(folder, [*writers, *stale], harmless=fresh)  # an identical file is no loss
-            # The files that are about to go stay listed, in case this process dies first.
-            present = [
-                _entry(folder / name) for name in [*writers, *stale] if (folder / name).exists()
-            ]
-            others = [line for line in _ledger(folder) if line[65:] not in [*writers, *stale]]
-            entries = [*others, *present, *fresh]
-            Path(aside, LEDGER).write_text("".join(f"{entry}\n" for entry in entries))
-            with _uninterrupted():
-                _move_in(aside, folder, [LEDGER, *writers, *stale])
+    with explained(folder), _made(folder), _aside(folder) as aside:
+        cores.beside(lambda: write_each(True), lambda: write_each(False))
+        fresh = [_entry(Path(aside, name)) for name in writers]
+        check_folder(folder, [*writers, *stale], harmless=fresh)  # an identical file is no loss
+        # The files that are about to go stay listed, in case this process dies first.
+        present = [_entry(folder / name) for name in [*writers, *stale] if (folder / name).exists()]
+        others = [line for line in _ledger(folder) if line[65:] not in [*writers, *stale]]
+        entries = [*others, *present, *fresh]
+        Path(aside, LEDGER).write_text("".join(f"{entry}\n" for entry in entries))
+        with _uninterrupted():
+            _move_in(aside, folder, [LEDGER, *writers, *stale])
+
+
+@contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """The folder exists within the block. A new one that stays empty is removed again."""
+    new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            if new:
+                folder.rmdir()
 
 
 def _move_in(aside: Path, folder: Path, names: list[str]) -> None:

@@ -6,6 +6,7 @@ places says where each parameter lies.
 """
 
 from math import factorial, lgamma
+from typing import Any
 
 import numba
 import numpy as np
@@ -18,12 +19,8 @@ HALF_SQUARE = 12  # with EXP and SOFTPLUS, the cumulants of the Normal, Poisson 
 BLOCK = 512  # cells at a time, so that they stay in the cache
 
 # Sums may be taken in any order, but infinities keep their meaning. Python never calls these.
-compiled = numba.njit(
-    fastmath={"reassoc", "contract"},
-    error_model="numpy",
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-)
+_FLAGS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+compiled = numba.njit(fastmath={"reassoc", "contract"}, error_model="numpy", **_FLAGS)
 
 
 @numba.njit(inline="always")  # each level of calls costs a second to compile

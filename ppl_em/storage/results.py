@@ -35,19 +35,23 @@ def save(result: Result, folder: str | PathLike[str], *, report: bool = True) ->
     """Write every file or none. Earlier results are replaced; no other file ever is."""
     folder = as_folder(folder)
     check_kind(folder, FILES)
+    public, tables = result.to_json(), _tables(result)
+
+    def write_state(path: Path) -> None:
+        state = {"format": FORMAT, "fingerprint": _fingerprint(public)} | describe_result(result)
+        write_netcdf(path, state, result)
+
     # The page comes first, since drawing it works out the lesson's numbers, which are saved too.
-    page = {REPORT: text_writer(result.html())} if report else {}
-    write_folder(folder, writers(result) | page, stale=FILES)
+    writers: dict[str, Writer] = {REPORT: lambda path: text_writer(result.html())(path)}
+    writers = writers if report else {}
+    writers[STATES[FORMAT]] = write_state
+    writers[RESULTS] = text_writer(json.dumps(public, indent=1, allow_nan=False) + "\n")
+    write_folder(folder, tables | writers, stale=FILES, apart=tables)
     return folder
 
 
-def writers(result: Result) -> dict[str, Writer]:
-    """How to write each file but the report."""
-    public = result.to_json()
-    state = {"format": FORMAT, "fingerprint": _fingerprint(public)} | describe_result(result)
+def _tables(result: Result) -> dict[str, Writer]:
     files: dict[str, Writer] = {
-        STATES[FORMAT]: lambda path: write_netcdf(path, state, result),
-        RESULTS: lambda path: path.write_text(json.dumps(public, indent=1, allow_nan=False) + "\n"),
         "summary.csv": lambda path: write_csv(result.summary().reset_index(), path),
         "memberships.csv": lambda path: write_csv(
             beside(result.data.rows, result.memberships().round(10)), path

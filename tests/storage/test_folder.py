@@ -136,3 +136,9 @@ def test_a_sound_file_with_other_numbers_is_named(saved):
 
     with pytest.raises(ppl_em.InputError, match=r"state\.nc is damaged"):
         ppl_em.load(saved)
+
+
+def test_a_failed_first_save_leaves_no_folder(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        write_folder(tmp_path / "new", {"a": lambda path: 1 / 0})
+    assert not any(tmp_path.iterdir())

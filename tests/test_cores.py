@@ -1,0 +1,46 @@
+"""Work that is moved to another core."""
+
+import multiprocessing
+import os
+import sys
+import time
+
+import pytest
+
+from ppl_em import cores
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"),
+    pytest.mark.filterwarnings("ignore:.*fork"),
+]
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(cores, "available", lambda: 2)
+
+
+def test_only_a_process_of_our_own_is_forked():
+    here = []
+    assert cores.beside(os.getpid, lambda: here.append(os.getpid())) == os.getpid()
+    with cores.own_process():
+        assert cores.beside(os.getpid, lambda: here.append(os.getpid())) != os.getpid()
+    assert here == [os.getpid()] * 2
+
+
+def test_a_task_that_fails_or_dies_there_is_run_here():
+    parent = os.getpid()
+    with cores.own_process():
+        assert cores.beside(lambda: os.getpid() == parent or os._exit(1), list) is True
+        with pytest.raises(ZeroDivisionError):
+            cores.beside(lambda: 1 / 0, list)
+
+
+def test_an_interrupt_leaves_no_process_behind():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    before = set(multiprocessing.active_children())
+    with cores.own_process(), pytest.raises(KeyboardInterrupt):
+        cores.beside(lambda: time.sleep(600), interrupt)
+    assert set(multiprocessing.active_children()) <= before
