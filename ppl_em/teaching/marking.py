@@ -1,5 +1,6 @@
 """`check`: mark a student's own EM. Each row is judged from the row above it, as they wrote it."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
@@ -26,9 +27,9 @@ from ppl_em.teaching.problem import round_start
 from ppl_em.teaching.rounding import Range
 from ppl_em.teaching.slips import Slip, Step, right_step, rounded_step, slips
 from ppl_em.teaching.step_function import from_function
-from ppl_em.teaching.steps import Steps, from_table, markable
+from ppl_em.teaching.steps import Steps, from_table, markable, names_parameters
 from ppl_em.teaching.worked import WorkedStep, work_step
-from ppl_em.teaching.written import MOST_STEPS
+from ppl_em.teaching.written import MOST_STEPS, Rows, as_table, read_rows, transposed
 
 MOST_PERMUTED = 4  # components; beyond that, each row must keep the order of the start
 MOST_LEEWAY = 20  # half units in the last digit, for a slip made with rounded numbers
@@ -56,14 +57,42 @@ def check(
             model = replace(model, start=model.mixture.hold(start))
         if within_limit("steps", count, called="count") > MOST_STEPS:
             raise InputError(f"count must be at most {MOST_STEPS:,}")
-        readings = from_function(steps, model, count, options.get("symbols"))
-    else:
-        readings = from_table(steps, data, components, options)
+        return _best(from_function(steps, model, count, options.get("symbols")), options)
+
+    def marked(rows: Rows) -> Marking:
+        return _best(from_table(as_table(rows), data, components, options), options)
+
+    rows = read_rows(steps)
+    try:
+        upright = marked(rows)
+    except InputError:
+        if sideways := _sideways(rows, marked, right_rows=1):
+            return sideways
+        raise
+    return upright if upright.correct else _sideways(rows, marked, _right_rows(upright)) or upright
+
+
+def _sideways(rows: Rows, marked: Callable[[Rows], Marking], right_rows: int) -> Marking | None:
+    """With a column for each step, if more steps are then right, or as many and the names agree."""
+    with suppress(InputError):
+        marking = marked(turned := transposed(rows))
+        named = names_parameters(turned[0]) and not names_parameters(rows[0])
+        if _right_rows(marking) > right_rows or (named and _right_rows(marking) == right_rows):
+            note = "The table has a column for each step, and is shown here with a row for each."
+            return replace(marking, notes=(note, *marking.notes))
+    return None
+
+
+def _best(readings: Iterator[Steps], options: ModelOptions) -> Marking:
     markings = [_mark(next(readings), options)]
     with suppress(InputError):  # a less likely reading may make no sense
         while not markings[-1].correct and (reading := next(readings, None)):
             markings.append(_mark(reading, options))
-    return max(markings, key=lambda each: sum(m.judged and not m.mistakes for m in each.marks))
+    return max(markings, key=_right_rows)
+
+
+def _right_rows(marking: Marking) -> int:
+    return sum(mark.judged and not mark.mistakes for mark in marking.marks)
 
 
 def _mark(found: Steps, options: ModelOptions) -> Marking:

@@ -1,6 +1,5 @@
 """The names of a class, and a safe file name for each."""
 
-import codecs
 import csv
 import hashlib
 import os
@@ -29,6 +28,7 @@ PART = re.compile(
     "(first|last|given|family|sur|fore|middle|vor|nach)name|first|last|prénom|apellidos?"
 )
 OTHER = re.compile("(student|user)?(id|number|no)|idnumber|email(address)?|username|login|学号")
+NO_NAME = re.compile(r"|```.*|[-=_]{3,}")  # a blank, or a line around pasted text
 INVISIBLE = dict.fromkeys([0x200B, 0x200E, 0x200F, *range(0x202A, 0x202F), 0xFEFF])
 
 
@@ -46,8 +46,7 @@ def read_roster(
         raise InputError("give the column of names, not the whole data frame")
     # The same name, however its accents and spaces were typed.
     texts = (str(name).translate(INVISIBLE) for name in roster if not pd.isna(name))
-    names = [" ".join(unicodedata.normalize("NFC", text).split()) for text in texts]
-    names = [*filter(None, names)]
+    names = [name for name in map(spelling.tidy, texts) if not NO_NAME.fullmatch(name)]
     if not 0 < len(names) <= MOST_NAMES:
         raise InputError(f"a roster needs from 1 to {MOST_NAMES:,} names, not {len(names):,}")
     seen = set()
@@ -129,16 +128,19 @@ def _lines(path: str | os.PathLike[str], encoding: str) -> list[str]:
     content = sys.stdin.buffer.read() if path == "-" else None
     try:
         content = Path(path).expanduser().read_bytes() if content is None else content
-        text = content.decode("utf-16" if content[:2] == codecs.BOM_UTF16_LE else encoding)
+        text = content.decode(encoding)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
     except (UnicodeError, LookupError):
         raise InputError(
-            f"the roster is not {encoding} text; give its --encoding (such as cp1252 or gbk)"
+            f"the roster is not {encoding} text; give its --encoding (such as cp1252 or utf-16)"
         ) from None
-    return [
-        line.strip(" ")[: 100 * LONGEST_NAME] for line in text.removeprefix("\ufeff").splitlines()
-    ]
+    lines = [line for line in text.removeprefix("\ufeff").splitlines() if line.strip(",;\t ")]
+    if len(lines) > 10 * MOST_NAMES:  # a cell of remarks may take several lines
+        raise InputError(
+            f"a roster may have {MOST_NAMES:,} names, and this has {len(lines):,} lines"
+        )
+    return [line.strip(" ")[: 100 * LONGEST_NAME] for line in lines]
 
 
 def _name_columns(header: list[str], wanted: list[str]) -> list[int]:

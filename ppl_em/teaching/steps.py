@@ -16,7 +16,7 @@ from ppl_em.model.parameters import Packing, Support
 from ppl_em.model.specify import Model, ModelOptions, specify
 from ppl_em.model.symbols import Symbols, as_latex, listed_entries, read_symbols, with_greek
 from ppl_em.phrases import listing
-from ppl_em.teaching.written import UNDEFINED, Written, read_table
+from ppl_em.teaching.written import UNDEFINED, Written
 
 LIKELIHOOD = re.compile(r"lik|^(n?ll?|ℓ|lnl|log.*|l\(.*)$|似然", re.IGNORECASE)
 VARIANCE = re.compile(r"^var|²|\^2|squared|方差", re.IGNORECASE)
@@ -60,10 +60,10 @@ def markable(model: Model) -> Model:
 
 
 def from_table(
-    source: Any, data: Any, components: int | None, options: ModelOptions
+    table: Written, data: Any, components: int | None, options: ModelOptions
 ) -> Iterator[Steps]:
     """Each reading of the columns under which the first row is a possible start."""
-    table, given = read_table(source), options.get("start") is not None
+    given = options.get("start") is not None
     model = specify(
         data, components, **(options if given else options | {"fix": (), "symbols": None})
     )  # type: ignore[arg-type]
@@ -85,7 +85,9 @@ def from_table(
             start = _start(packing, entries, ordered)
             found = specify(model.data, None, **(options | {"start": start}))  # type: ignore[arg-type]
         except InputError as error:
-            refusals.append(f"the first row is no possible {error}")
+            whole = np.isfinite(ordered.values[0, : len(entries)]).all()
+            cause = error if whole else "start, since it lacks a number"
+            refusals.append(f"the first row is no possible {cause}")
         else:
             yield _numbered(model if given else found, entries, ordered, given)
     if len(refusals) < len(readings):
@@ -130,7 +132,7 @@ def column_orders(
     names, own = [*packing.slices], headers[: len(entries)]
 
     def owner(header: str) -> str:
-        stem = re.split(r"[^a-zα-ω]", with_greek(header.lower()))[0]
+        stem = _stem(header)
         return next((n for n in names[1:] if re.fullmatch(HEADERS.get(n, n), stem)), "weights")
 
     order = plain = [*range(len(headers))]
@@ -142,6 +144,16 @@ def column_orders(
         order = [places[as_latex(book[packing.labels[entry]])] for entry in entries]
     order = order + plain[len(order) :]
     return [order, plain] if sorted(order) == plain != order else [plain]
+
+
+def _stem(header: str) -> str:
+    return re.split(r"[^a-zα-ω]", with_greek(header.lower()))[0]
+
+
+def names_parameters(headers: list[str]) -> bool:
+    """Such as w, p1 and p2; whereas θ0, θ1 and θ2 may be steps."""
+    stems = {*map(_stem, headers)} - {""}
+    return len(stems) > 1 and any(re.fullmatch("|".join(HEADERS.values()), x) for x in stems)
 
 
 def _as_parameters(table: Written, packing: Packing, entries: list[int]) -> Written:

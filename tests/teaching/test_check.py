@@ -226,6 +226,8 @@ def test_a_step_function_is_marked_in_any_of_its_forms(family):
         ("0.5,0.8,0.4\n", "only the start"),
         ("0.5,0.8,0.4\n0.677,0.8l3,0.705\n", "'0.8l3' in the steps is not a number"),
         ("0.5,0.8,0.4\n0.677,0.813,04-Jul\n", "date of a fraction"),
+        ("0.5,0.8,0.4,(5.6)\n0.677,0.813,0.705,(5.1)\n", "in the steps is not a number"),
+        (",0.8,0.4\n0.677,0.813,0.705\n", "lacks a number"),
         ("0.5,1.8,0.4\n0.677,0.813,0.705\n", "no possible start"),
         ("0.5,0,1\n0.677,0.813,0.705\n", "probability zero"),
     ],
@@ -307,3 +309,29 @@ def test_the_arguments_of_a_step_function_count_as_a_header():
 
     for function in (by_component, with_log_likelihood, lambda x: np.round(step(x), 2)):
         assert ppl_em.check(data, function, family="normal", start=start, count=2).correct
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "w,0.5,0.677\np,0.8,0.813\nq,0.4,0.Q\n",
+        "step,0,1\npi,0.5,0.677\np,0.8,0.813\nq,0.4,0.Q\n",
+        "My steps\n\n;start;step 1\np1;0,8;0,813\np2;0,4;0,Q\nweight;0,5;0,677\n",
+        "p,q,w,step\n0.8,0.4,0.5,0\n0.813,0.Q,0.677,1\n",
+    ],
+)
+def test_the_steps_may_run_across_or_be_numbered_in_any_column(run, tmp_path, text):
+    assert mark(run, tmp_path, text.replace("Q", "705"))["correct"]
+    wrong = mark(run, tmp_path, text.replace("Q", "734"))
+    assert (wrong["first_wrong_step"], wrong["wrong"]) == (1, ["p[2]"])
+
+
+@pytest.mark.parametrize("steps", [1, 2, 4])
+@pytest.mark.parametrize("family", TASKS)
+def test_a_bare_table_is_turned_only_if_that_makes_more_steps_right(family, steps):
+    data, table = TASKS[family][0], rows(family, [None] * steps)
+    turned = ppl_em.check(data, written(table.T, 4), family=family)
+    assert turned.correct
+    assert "a column for each step" in turned.notes[0]
+    wrong = ppl_em.check(data, written(rows(family, ["no_weights"] * steps), 4), family=family)
+    assert (wrong.first_wrong_step, wrong.slip) == (1, "no_weights")

@@ -87,6 +87,7 @@ def test_the_files_agree_with_scipy_and_the_keys_command_marks_them(
         ("Ann\nBo\nNo\nCy\n", {}, ["Ann", "Bo", "No", "Cy"]),
         ('Ann,,\n"O""Neil, Bo",,\n,,\n', {}, ["Ann", 'O"Neil, Bo']),
         ('name;notes\nAnn\u200b;"a,b,\nc,d,e"\nBo;\n', {}, ["Ann", "Bo"]),
+        ("```csv\nName,ID\nAnn,1\n```\n", {}, ["Ann"]),
         ("NA\nNull\n007\n", {}, ["NA", "Null", "007"]),
     ],
 )
