@@ -1,11 +1,10 @@
 """The E-step for new observations, under one set of parameters or under many draws."""
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ppl_em.data.observations import Array
 from ppl_em.em.problem import blocks
-from ppl_em.em.step import Expectation
+from ppl_em.em.step import Expectation, normalise
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.mixture import Mixture, log_joint
@@ -26,9 +25,9 @@ def predictive(mixture: Mixture, cells: Cells, points: Array) -> Expectation:
         each = log_joint(mixture.family, cells, mixture.packing.unpack(points[part]))
         largest = np.maximum(joint, each.max(axis=0))
         joint = largest + np.log(np.exp(joint - largest) + np.exp(each - largest).sum(axis=0))
-    marginal = logsumexp(joint, axis=0)
-    possible = marginal > LOG_ZERO / 2
+    responsibilities, log_marginal = normalise(joint, cells)
+    possible = log_marginal > LOG_ZERO / 2
     return Expectation(
-        np.where(possible, np.exp(joint - marginal), np.nan),
-        np.where(possible, marginal - np.log(len(points)) + cells.log_constant, -np.inf),
+        np.where(possible, responsibilities, np.nan),
+        np.where(possible, log_marginal - np.log(len(points)), -np.inf),
     )

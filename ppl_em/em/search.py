@@ -23,6 +23,7 @@ from ppl_em.em.starts import (
     sketch,
     spread_starts,
 )
+from ppl_em.em.step import log_likelihood
 from ppl_em.model.default_prior import standard_prior
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
@@ -167,7 +168,7 @@ def _carry_over(problem: Problem, runs: Runs, size: int, finalists: int) -> None
     # What the sketch never saw may be possible after all.
     inside = even_start(problem)
     points = np.array([off_edges(problem, point, inside) for point in runs.points[firsts]])
-    scores = climb(problem, points, Schedule(accelerate=False), record=True)
+    scores = _scored(problem, points)
     leaders = np.argsort(-np.nan_to_num(scores.valid_objective, nan=-np.inf), kind="stable")[
         :finalists
     ]
@@ -187,6 +188,20 @@ def _carry_over(problem: Problem, runs: Runs, size: int, finalists: int) -> None
     for group in range(len(firsts)):
         source, index = (more, list(leaders).index(group)) if group in leaders else (scores, group)
         _extend(runs, np.flatnonzero(groups == group), source.paths[index], source.stops[index])
+
+
+@np.errstate(all="ignore")
+def _scored(problem: Problem, points: Array) -> Runs:
+    """Runs that stop where they start. They take an E-step each, and no M-step."""
+    mixture, points = problem.mixture, problem.feasible(points)
+    parts = (mixture.packing.unpack(points[part]) for part in problem.blocks(len(points)))
+    objective = np.concatenate([log_likelihood(mixture.family, problem.cells, x) for x in parts])
+    if problem.use_prior:
+        objective += mixture.log_prior(mixture.packing.unpack(points))
+    steps = np.zeros(len(points), np.int64)
+    stops = np.where(problem.degenerate(points), DEGENERATE, STEP_LIMIT).astype(object)
+    paths = np.column_stack([steps, objective, points])[:, None]
+    return Runs(points, objective, steps, stops, [*paths])
 
 
 def _finish(problem: Problem, runs: Runs) -> None:

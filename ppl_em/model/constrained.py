@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -11,10 +11,16 @@ from ppl_em.data.observations import Array, Indices
 from ppl_em.model.parameters import Parameter, Params
 
 
+@cache
+def _layout(sizes: tuple[int, ...]) -> tuple[Indices, Indices]:
+    """Each group's first entry, and each entry's group."""
+    return np.cumsum(sizes) - sizes, np.arange(len(sizes)).repeat(sizes)
+
+
 def sum_within(values: Array, sizes: tuple[int, ...]) -> Array:
     """For each entry of the last axis, the sum of its group. Groups are runs of these sizes."""
-    firsts = np.cumsum(sizes) - sizes
-    return np.add.reduceat(values, firsts, axis=-1).repeat(sizes, axis=-1)
+    firsts, groups = _layout(sizes)
+    return np.add.reduceat(values, firsts, axis=-1).take(groups, axis=-1)
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,8 @@ class Probabilities(Parameter):
 
     def feasible(self, value: Array, held: Array | None) -> Array:
         """The free entries of a group share what the held ones leave."""
-        held = np.full(value.shape[-1], np.nan) if held is None else held
+        if held is None:
+            return value / sum_within(value + 1e-300, self.sizes)
         free = np.where(np.isnan(held), value + 1e-300, 0.0)
         left = 1 - sum_within(np.nan_to_num(held), self.sizes)
         shares = free / np.maximum(sum_within(free, self.sizes), 1e-300)
