@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
-from ppl_em.em.problem import Problem, blocks
+from ppl_em.em.problem import Problem
 from ppl_em.em.step import Expectation, e_step, normalise
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
@@ -143,12 +143,9 @@ class Variational(Problem):
         responsibilities = e_step(self.mixture.family, self.cells, params).responsibilities
         return self.to_points(variational_m_step(self.mixture, self.cells, responsibilities))
 
-    def step(self, points: Array) -> tuple[Array, Array]:
-        following, elbo = np.empty_like(points), np.empty(len(points))
-        for part in blocks(len(points), self.mixture.components * len(self.cells)):
-            q, elbo[part] = vb_step(self.mixture, self.cells, self.to_q(points[part]))
-            following[part] = self.to_points(q)
-        return following, elbo
+    def _step(self, points: Array) -> tuple[Array, Array]:
+        q, elbo = vb_step(self.mixture, self.cells, self.to_q(points))
+        return self.to_points(q), elbo
 
     def feasible(self, points: Array) -> Array:
         return points  # any positive arguments make a distribution, and so a bound

@@ -19,7 +19,7 @@ from ppl_em.data.spelling import quoted
 from ppl_em.errors import InputError
 from ppl_em.model.constrained import Probabilities, sum_within
 from ppl_em.model.family import log
-from ppl_em.model.notation import parse_numbers
+from ppl_em.model.notation import as_texts, parse_numbers
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params
 from ppl_em.model.priors import Beta, Dirichlet
 from ppl_em.model.quantities import find_entry
@@ -27,12 +27,6 @@ from ppl_em.model.quantities import find_entry
 Held = str | Sequence[str] | Mapping[str, Any]
 
 FORM = re.compile(r"\s*(\w+)\s*(\[.*\])?\s*(?:=([^\]]*))?")
-
-
-def as_texts(given: Held) -> list[str]:
-    if isinstance(given, Mapping):
-        return [f"{name}={','.join(map(str, np.ravel(value)))}" for name, value in given.items()]
-    return [given] if isinstance(given, str) else [*map(str, given)]
 
 
 def read_fixed(given: Held, packing: Packing, start: Params | None) -> Params:

@@ -20,6 +20,13 @@ PRIOR = re.compile(r"\s*([\w\s,]+?)\s*(?:\[(.+)\])?\s*[=~]\s*(\w+)\s*\((.*)\)\s*
 LARGEST_ARGUMENT = 1e15
 
 
+def as_texts(given: str | Sequence[str] | Mapping[str, Any] | None) -> list[str]:
+    """An option that may be repeated, as its "name=value" texts."""
+    if isinstance(given, Mapping):
+        return [f"{name}={','.join(map(str, np.ravel(value)))}" for name, value in given.items()]
+    return [given] if isinstance(given, str) else [*map(str, given or ())]
+
+
 def parse_numbers(text: str, what: str) -> list[float]:
     """Numbers or fractions, separated by commas."""
     numbers = []
@@ -106,10 +113,8 @@ def _from_sequence(
 
 def parse_prior(given: Priors | None, family: Family, names: Sequence[str], prior: Prior) -> Prior:
     """Change `prior` as told: "p=Beta(2,2)", "p[1]=Beta(8,2)", "weights=Dirichlet(4)"."""
-    if isinstance(given, Mapping):
-        given = [f"{name}={value}" for name, value in given.items()]
     own = [each.name for each in family.parameters]
-    for text in [given] if isinstance(given, str) else given or ():
+    for text in as_texts(given):
         match = PRIOR.fullmatch(text)
         if not match:
             raise InputError(f"cannot read the prior {text!r}; write it like 'p=Beta(2,2)'")

@@ -55,12 +55,6 @@ def evaluate(
     return [values[each.name] for each in quantities]
 
 
-def as_definitions(given: Definitions | None) -> tuple[str, ...]:
-    if isinstance(given, Mapping):
-        return tuple(f"{name}={expression}" for name, expression in given.items())
-    return (given,) if isinstance(given, str) else tuple(map(str, given or ()))
-
-
 def read_quantities(definitions: Sequence[str], packing: Packing) -> tuple[Quantity, ...]:
     """Each may use the parameters' entries, `overall`, and the quantities before it."""
     within_limit("quantities", len(definitions), least=0)

@@ -20,13 +20,13 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.default_prior import standard_prior
 from ppl_em.model.families import as_family, suited
 from ppl_em.model.family import Family
-from ppl_em.model.held import Held, as_texts, read_fixed
+from ppl_em.model.held import Held, read_fixed
 from ppl_em.model.labels import exchangeable
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.notation import Numbers, Priors, parse_params, parse_prior
+from ppl_em.model.notation import Numbers, Priors, as_texts, parse_params, parse_prior
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import Dirichlet, Prior
-from ppl_em.model.quantities import Definitions, as_definitions
+from ppl_em.model.quantities import Definitions
 from ppl_em.model.regression.family import Regression
 from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.regression.priors import (
@@ -80,7 +80,7 @@ class Model:
         return replace(self, mixture=self.mixture.symmetric(self.cells))
 
     def with_quantities(self, given: Definitions | None) -> Model:
-        symbols, parts = self.mixture.symbols, (x.partition("=") for x in as_definitions(given))
+        symbols, parts = self.mixture.symbols, (x.partition("=") for x in as_texts(given))
         definitions = tuple(name + sign + in_labels(x, symbols) for name, sign, x in parts)
         if not definitions:
             return self

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import product
 from pathlib import Path
@@ -19,8 +19,9 @@ from ppl_em.methods import DEFAULT, Methods, as_methods
 from ppl_em.methods.job import Method
 from ppl_em.model.families import MultivariateNormal, Polytomous, as_family
 from ppl_em.model.family import Family
-from ppl_em.model.notation import Numbers, Priors, parse_numbers, parse_params
+from ppl_em.model.notation import Numbers, Priors, as_texts, parse_numbers, parse_params
 from ppl_em.model.simulate import simulate, simulated_family
+from ppl_em.model.symbols import listed_entries
 from ppl_em.model.words import Nouns
 
 MOST_SETTINGS = 500
@@ -183,10 +184,8 @@ def _with_plain_truth(plan: Plan) -> Plan:
         if name not in columns and getattr(plan, name) != getattr(Plan, name):
             raise InputError(f"{name} means nothing for the {plan.family.name} family")
     truth = parse_params(plan.truth, plan.family, len(columns), plan.components, "truth")
-    numbers = [*truth["weights"][:-1]]
-    for each in plan.family.parameters:
-        for value in truth[each.name][: 1 if each.shared else None]:
-            numbers += [*value.ravel()[each.free_entries(value.shape)]]
+    packing = plan.family.packing([""] * len(truth["weights"]), columns)
+    numbers = packing.pack(truth)[listed_entries(packing)]
     items = len(columns) if plan.family.layout == "latent-class" else None
     several = len(columns) if isinstance(plan.family, MultivariateNormal) else None
     text = ",".join(f"{number:.15g}" for number in numbers)
@@ -213,9 +212,7 @@ def _count(limit: str, least: int = 1) -> Callable[[Any], int]:
 
 
 def _texts(given: Any) -> tuple[str, ...]:
-    if isinstance(given, Mapping):
-        given = [f"{name}={value}" for name, value in given.items()]
-    return tuple(dict.fromkeys(map(str.strip, [given] if isinstance(given, str) else given)))
+    return tuple(dict.fromkeys(map(str.strip, as_texts(given))))
 
 
 def _switch(given: Any) -> bool:

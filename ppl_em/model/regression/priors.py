@@ -5,7 +5,6 @@ An intercept's prior is for its value at the average covariates, where the data 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
-from ppl_em.model.notation import LARGEST_ARGUMENT, PRIOR, Priors, parse_numbers
+from ppl_em.model.notation import LARGEST_ARGUMENT, PRIOR, Priors, as_texts, parse_numbers
 from ppl_em.model.parameters import Packing, Parameter, Support
 from ppl_em.model.priors import Distribution, Gamma, Normal, Part, Prior
 from ppl_em.model.regression.glm import GLM, INTERCEPT
@@ -134,12 +133,10 @@ def change_priors(
 
     "coef=Normal(0,1)" is for every slope, and "coef[Intercept]=Normal(-2,1)" for one term.
     """
-    if isinstance(given, Mapping):
-        given = [f"{name}={value}" for name, value in given.items()]
     own = dict(prior.components) if "term" in packing.coords else {}
     own |= {"weight_coef": prior.weight_coef} if prior.weight_coef else {}
     others = []
-    for text in [given] if isinstance(given, str) else given or ():
+    for text in as_texts(given):
         match = PRIOR.fullmatch(text)
         if match and match[1] == "weights" and prior.weight_coef:
             raise InputError("with --weights-by, give a prior for weight_coef, not for weights")
@@ -148,8 +145,7 @@ def change_priors(
             continue
         name, term, kind, written = match.groups()
         current, what = own[name], f"prior for {name}"
-        form = f"{type(current).__name__}({', '.join(current.arguments)})"
-        numbers = parse_numbers(written, what)
+        form, numbers = current.form, parse_numbers(written, what)
         if kind.lower() != type(current).__name__.lower() or len(numbers) != len(current.arguments):
             raise InputError(f"{what}: expected {form}, not {kind}({written})")
         dims = next(each.dims for each in packing.parameters if each.name == name)
