@@ -5,6 +5,7 @@ from numbers import Integral
 from ppl_em.errors import InputError
 
 DEFAULT_SEED = 2008  # fixed, so that a command repeats exactly
+MOST_WHOLE_PATHS = 500  # of more starts than this, only a few moves each are kept, to save memory
 
 LIMITS = {
     "rows": 10_000_000,

@@ -1,9 +1,11 @@
 """Long work says how far it has got; whoever is listening decides how to show it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import TypeVar
 
+Unit = TypeVar("Unit")
 Advance = Callable[[int], object]
 Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
 Reader = Callable[[str], object]
@@ -16,6 +18,14 @@ def task(description: str, total: int | None = None) -> AbstractContextManager[A
     """Announce work of `total` units. The context gives a function to call as units finish."""
     listener = _listener.get()
     return listener(description, total) if listener else nullcontext(lambda units: None)
+
+
+def each(description: str, units: Collection[Unit]) -> Iterator[Unit]:
+    """Go through `units` as one task."""
+    with task(description, len(units)) as advance:
+        for unit in units:
+            yield unit
+            advance(1)
 
 
 def tell(news: Callable[[], str]) -> None:

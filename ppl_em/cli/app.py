@@ -18,6 +18,7 @@ from ppl_em.cli.homework import homework
 from ppl_em.cli.interrupts import interruptible
 from ppl_em.cli.model import model
 from ppl_em.cli.predict import predict
+from ppl_em.cli.sections import InOrder
 from ppl_em.cli.step import step
 from ppl_em.cli.study import study
 from ppl_em.cli.text import printable
@@ -25,6 +26,8 @@ from ppl_em.errors import InputError
 
 
 @click.group(
+    cls=InOrder,
+    epilog="Try `ppl-em compare saxony`, and then `ppl-em compare --help`.",
     commands=[
         compare,
         em,

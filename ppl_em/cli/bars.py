@@ -1,10 +1,11 @@
 """Progress bars and early results, on standard error."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING
 
+from ppl_em import progress
 from ppl_em.cli.text import printable
 from ppl_em.progress import Advance
 
@@ -37,3 +38,11 @@ def show_news(text: str) -> None:
     _display().console.print(
         printable(text), style="dim", markup=False, highlight=False, emoji=False
     )
+
+
+def working(*sources: object) -> AbstractContextManager[object]:
+    """A bar for all that a command does before it prints, as even loading libraries takes a while.
+
+    There is none if a source is standard input, where it would be in the way of typing.
+    """
+    return nullcontext() if "-" in sources else progress.task("Working")

@@ -8,11 +8,13 @@ import click
 
 import ppl_em
 from ppl_em.cli import options as opt
+from ppl_em.cli.bars import working
+from ppl_em.cli.sections import Sectioned
 from ppl_em.cli.text import print_json, printable
 from ppl_em.errors import InputError
 
 
-@click.command()
+@click.command(cls=Sectioned, first="--seed")
 @click.option(
     "--truth", metavar="W,P,Q", help="K-1 weights, then the parameters.  [default: 0.4,0.3,0.7]"
 )
@@ -35,14 +37,16 @@ def simulate(out: Path | None, **options: Any) -> None:
         if options["family"] not in (None, "binomial") or options["components"] not in (None, 2):
             raise InputError("give --truth: K − 1 weights, then each parameter's values")
         options["truth"] = "0.4,0.3,0.7"
-    family = opt.take_family(options)
-    rows = ppl_em.simulate(family=family, **opt.given(options)).rows
-    if out is None:
-        rows.to_csv(sys.stdout, index=False, lineterminator="\n")
-    else:
-        out = out / "simulated.csv" if out.is_dir() else out
-        write_new_file(out, lambda path: rows.to_csv(path, index=False))
+    with working():
+        family = opt.take_family(options)
+        rows = ppl_em.simulate(family=family, **opt.given(options)).rows
+        if out:
+            out = out / "simulated.csv" if out.is_dir() else out
+            write_new_file(out, lambda path: rows.to_csv(path, index=False))
+    if out:
         click.echo(f"Wrote {printable(str(out))}", err=True)
+    else:
+        rows.to_csv(sys.stdout, index=False, lineterminator="\n")
 
 
 @click.command()
@@ -71,18 +75,19 @@ def report(
     out: Path | None,
 ) -> None:
     """Rebuild the report from saved results, without refitting."""
-    from ppl_em.folder import REPORT, check_folder, text_writer, write_folder
-    from ppl_em.studies.journal import OUTLINE
+    with working():
+        from ppl_em.folder import REPORT, check_folder, text_writer, write_folder
+        from ppl_em.studies.journal import OUTLINE
 
-    load = ppl_em.load_study if (folder / OUTLINE).exists() else ppl_em.load
-    saved = load(folder, words=words)
-    out, page = out or folder, saved.html()
-    if figures or tables:
-        check_folder(out, [REPORT])
-        written = ppl_em.export(saved, out, figures=figures, tables=tables, size=size)
-        for place in dict.fromkeys(path.parent for path in written):
-            click.echo(f"{place.name.capitalize()}: {printable(str(place))}")
-    write_folder(out, {REPORT: text_writer(page)})
+        load = ppl_em.load_study if (folder / OUTLINE).exists() else ppl_em.load
+        saved = load(folder, words=words)
+        out, page, written = out or folder, saved.html(), []
+        if figures or tables:
+            check_folder(out, [REPORT])
+            written = ppl_em.export(saved, out, figures=figures, tables=tables, size=size)
+        write_folder(out, {REPORT: text_writer(page)})
+    for place in dict.fromkeys(path.parent for path in written):
+        click.echo(f"{place.name.capitalize()}: {printable(str(place))}")
     click.echo(f"Report: {printable(str(out / REPORT))}")
 
 

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import ppl_em
-from ppl_em import cores, progress
+from ppl_em import cores
 from ppl_em.cli import options as opt
+from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
 from ppl_em.cli.text import print_json, printable
 from ppl_em.errors import InputError
@@ -54,8 +54,7 @@ def _analyse(
 ) -> None:
     from dataclasses import replace
 
-    # Loading the libraries takes a while too. A bar would be in the way of data being typed.
-    with nullcontext() if options["data"] == "-" else progress.task("Working"):
+    with working(options["data"]):
         from ppl_em.comparison.public_json import trace_json
 
         if out:
@@ -93,8 +92,9 @@ def _check_out(out: Path, source: str) -> None:
 @opt.group(opt.SEED, opt.JSON)
 def choose(as_json: bool, **options: Any) -> None:
     """How many components the data support."""
-    data = opt.take_data(options)
-    choice = ppl_em.choose(data, **opt.given(options))
+    with working(options["data"]):
+        data = opt.take_data(options)
+        choice = ppl_em.choose(data, **opt.given(options))
     if as_json:
         print_json(choice.to_json())
     else:

@@ -7,6 +7,8 @@ import click
 
 import ppl_em
 from ppl_em.cli import options as opt
+from ppl_em.cli.bars import working
+from ppl_em.cli.sections import Sectioned
 from ppl_em.cli.text import printable
 
 ROSTER_HELP = (
@@ -15,7 +17,7 @@ ROSTER_HELP = (
 )
 
 
-@click.command(epilog=ROSTER_HELP)
+@click.command(cls=Sectioned, first="--steps --seed", epilog=ROSTER_HELP)
 @click.argument("roster")
 @click.option("--out", type=opt.PATH, metavar="DIR", required=True, help="Folder to write to.")
 @click.option("--family", metavar="NAME", help="binomial (the default), poisson or normal.")
@@ -28,7 +30,8 @@ ROSTER_HELP = (
     "form",
     type=click.Choice(["html", "latex", "markdown", "text"]),
     default="html",
-    show_default=True,
+    metavar="NAME",
+    help="html (the default), latex, markdown or text.",
 )
 @click.option("--column", multiple=True, metavar="NAME", help="A column that is part of the name.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
@@ -38,9 +41,10 @@ def homework(out: Path, form: str, **options: Any) -> None:
     """A data set, a handout and a key for each student."""
     from ppl_em.folder import check_folder
 
-    check_folder(out, ["answers.csv"])
-    made = ppl_em.homework(**opt.given(options))
-    made.save(out, form)
+    with working(options["roster"]):
+        check_folder(out, ["answers.csv"])
+        made = ppl_em.homework(**opt.given(options))
+        made.save(out, form)
     first, *others = made.tasks
     who = f"from {first} to {others[-1]}" if others else first
     click.echo(printable(f"{made}, {who}: {out}"))

@@ -7,6 +7,7 @@ import click
 
 import ppl_em
 from ppl_em.cli import options as opt
+from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
 from ppl_em.cli.text import printable
 
@@ -22,8 +23,9 @@ from ppl_em.cli.text import printable
 def model(out: Path | None, **options: Any) -> None:
     """The model as a PyMC script, to read, run and change."""
     out = out / "model.py" if out and out.is_dir() else out
-    data = opt.take_data(options)
-    script = ppl_em.pymc_script(data, out=out, **opt.given(options))
+    with working(options["data"]):
+        data = opt.take_data(options)
+        script = ppl_em.pymc_script(data, out=out, **opt.given(options))
     if out:
         click.echo(f"Wrote {printable(str(out))}", err=True)
     else:

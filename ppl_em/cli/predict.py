@@ -7,10 +7,14 @@ import click
 
 import ppl_em
 from ppl_em.cli import options as opt
-from ppl_em.cli.text import print_json, printable
+from ppl_em.cli.bars import working
+from ppl_em.cli.sections import Sectioned
+from ppl_em.cli.text import json_text, printable
 
 
-@click.command(epilog="NEW is a file, or - for standard input. Its columns are matched by name.")
+@click.command(
+    cls=Sectioned, epilog="NEW is a file, or - for standard input. Its columns are matched by name."
+)
 @click.argument("folder", type=opt.PATH, metavar="DIR")
 @click.argument("new")
 @opt.FILE
@@ -18,18 +22,21 @@ from ppl_em.cli.text import print_json, printable
 @opt.JSON
 def predict(folder: Path, new: str, out: Path | None, as_json: bool, **options: Any) -> None:
     """Memberships and log score of new rows, by each method."""
-    from ppl_em.data.writing import beside, write_csv
-    from ppl_em.folder import write_new_file
+    with working(new):
+        from ppl_em.data.writing import beside, write_csv
+        from ppl_em.folder import write_new_file
 
-    result = ppl_em.load(folder)
-    predicted = result.predict(new, **opt.take_reading(options))
+        result = ppl_em.load(folder)
+        predicted = result.predict(new, **opt.take_reading(options))
+        if out:
+            out = out / "predictions.csv" if out.is_dir() else out
+            table = beside(predicted.data.rows, predicted.table().round(10))
+            write_new_file(out, lambda path: write_csv(table, path))
+        text = json_text(predicted.to_json()) if as_json else ""
     if out:
-        out = out / "predictions.csv" if out.is_dir() else out
-        table = beside(predicted.data.rows, predicted.table().round(10))
-        write_new_file(out, lambda path: write_csv(table, path))
         click.echo(f"Wrote {printable(str(out))}", err=True)
     if as_json:
-        print_json(predicted.to_json())
+        print(text)
     else:
         from ppl_em.cli.show_predicted import show_predicted
 

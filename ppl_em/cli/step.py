@@ -6,13 +6,20 @@ import click
 
 import ppl_em
 from ppl_em.cli import options as opt
+from ppl_em.cli.bars import working
+from ppl_em.cli.sections import Sectioned
 
 FORMAT = click.option(
-    "--format", "form", type=click.Choice(["text", "markdown", "latex"]), default="text"
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "latex"]),
+    default="text",
+    metavar="NAME",
+    help="text (the default), markdown or latex.",
 )
 
 
-@click.command(epilog=opt.DATA_HELP)
+@click.command(cls=Sectioned, first="--start --answers", epilog=opt.DATA_HELP)
 @opt.group(opt.COMPONENTS, opt.PRIOR, opt.DATA, opt.START, opt.FIX, opt.WORDS, opt.SYMBOLS)
 @click.option("--methods", metavar="NAME", help="hard-em or vb, for a step of that method.")
 @opt.number("--step", help="Which step to work.  [default: 1]")
@@ -22,6 +29,7 @@ FORMAT = click.option(
 )
 def step(form: str, answers: bool, **options: Any) -> None:
     """One EM step, worked by hand with the numbers put in."""
-    data = opt.take_data(options)
-    worked = ppl_em.worked_step(data, **opt.given(options))
+    with working(options["data"]):
+        data = opt.take_data(options)
+        worked = ppl_em.worked_step(data, **opt.given(options))
     print(ppl_em.handout(worked, form, answers=answers), end="")

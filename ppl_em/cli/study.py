@@ -7,6 +7,7 @@ import click
 
 import ppl_em
 from ppl_em.cli import options as opt
+from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
 from ppl_em.cli.text import print_json, printable
 
@@ -85,9 +86,10 @@ def study(out: Path, as_json: bool, shared_variance: bool, **options: Any) -> No
     options |= {name: ",".join(options[name]) or None for name in AXES}
     resume = f"Finished work is saved in {printable(str(out))}; the same command resumes it."
     try:
-        result = ppl_em.study(
-            out=out, **opt.given(options | {"shared_variance": shared_variance or None})
-        )
+        with working():
+            result = ppl_em.study(
+                out=out, **opt.given(options | {"shared_variance": shared_variance or None})
+            )
     except KeyboardInterrupt:
         click.echo(f"Interrupted. {resume}", err=True)
         raise SystemExit(1) from None

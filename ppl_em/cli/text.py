@@ -11,5 +11,9 @@ def printable(text: str) -> str:
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
 
 
+def json_text(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=1, allow_nan=False)
+
+
 def print_json(content: dict[str, Any]) -> None:
-    print(json.dumps(content, indent=1, allow_nan=False))
+    print(json_text(content))

@@ -20,6 +20,8 @@ DIAGNOSTICS = ("mcse", "r_hat", "ess_bulk", "ess_tail", "mcse_lower", "mcse_uppe
 
 def plain(value: Any) -> Any:
     """Built-in types only, with null for NaN and infinity."""
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

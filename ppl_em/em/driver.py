@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ppl_em.data.observations import Array
 from ppl_em.em.moves import State, aitken, begin, distance_left, plain, squarem
 from ppl_em.em.problem import Problem, blocks
+from ppl_em.limits import MOST_WHOLE_PATHS
 
 Move = Callable[[Problem, State], tuple[State, int]]
 
@@ -62,10 +63,12 @@ def climb(
 ) -> Runs:
     """Run EM from each of `points` (run, entry)."""
     schedule = schedule or Schedule()
-    parts = [
-        _climb_block(problem.take(part), points[part], schedule, record)
-        for part in blocks(len(points), min(points.shape[1], 120) ** 2 // 16 + 1)
-    ]
+    parts = []
+    for part in blocks(len(points), min(points.shape[1], 120) ** 2 // 16 + 1):
+        runs = _climb_block(problem.take(part), points[part], schedule, record)
+        if len(points) > MOST_WHOLE_PATHS:
+            runs.paths[:] = map(_thinned, runs.paths)
+        parts.append(runs)
     return join(*parts)
 
 
@@ -137,3 +140,9 @@ def _paths(history: list[tuple[NDArray, int, State]]) -> list[Array]:
         ]
     )
     return np.split(rows[np.argsort(owners, kind="stable")], np.cumsum(np.bincount(owners))[:-1])
+
+
+def _thinned(path: Array) -> Array:
+    """The start, a few moves at growing intervals, and the last two, which show the last gain."""
+    moves = np.geomspace(1, len(path), 8).round().astype(int) - 1
+    return path[np.union1d(moves, [max(len(path) - 2, 0)])]

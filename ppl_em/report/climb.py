@@ -5,6 +5,7 @@ import numpy as np
 from ppl_em.comparison.result import Result
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Start
+from ppl_em.limits import MOST_WHOLE_PATHS
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.spacing import spaced
 from ppl_em.phrases import counted, number
@@ -19,7 +20,7 @@ START_AT = 0.4  # where step 0 stands on the logarithmic axis, as a share of the
 def pace(result: Result) -> str:
     fit, spread, words = result.estimate, result.uncertainty, result.mixture.family.words
     said = f"EM ended at a log-likelihood of {number(fit.log_likelihood, 0.001)}, after "
-    if fit.plain:
+    if fit.plain or len(fit.starts) > MOST_WHOLE_PATHS:  # whose moves were not all kept
         said += f"{counted(fit.steps, 'step')}."
     else:
         moves = len(fit.starts[fit.winner].path) - 1

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import ppl_em
+from ppl_em.cli.app import app
+from ppl_em.limits import LIMITS
 
 
 def test_compare_writes_everything_and_its_command_repeats_it(run):
@@ -148,3 +150,19 @@ def test_redirected_output_is_utf_8_whatever_the_locale():
 
     assert done.returncode == 0
     assert "–" in done.stdout.decode()
+
+
+@pytest.mark.parametrize("command", app.commands)
+def test_help_opens_with_a_few_options(run, command):
+    status, text, _ = run(command, "--help")
+    first = text.partition("Options:\n")[2].partition("\n\n")[0]
+    assert status == 0
+    assert 1 < sum(line.startswith("  -") for line in first.splitlines()) <= 12
+
+
+def test_em_is_not_held_to_the_limit_on_sampling(run, monkeypatch):
+    monkeypatch.setitem(LIMITS, "sampled numbers", 100)
+    assert run("em", "do-batzoglou")[0] == 0
+    status, _, error = run("compare", "do-batzoglou")
+    assert status == 2
+    assert "fewer draws" in error

@@ -182,3 +182,13 @@ def test_no_move_ever_lowers_the_objective(rows, components, prior):
     assert fit.log_likelihood == pytest.approx(
         scipy_log_likelihood(heads, flips, fit.weights, fit.params["p"]), abs=1e-9
     )
+
+
+def test_very_many_starts_keep_their_ends_and_few_moves(monkeypatch):
+    data = ppl_em.example("saxony")
+    whole = ppl_em.fit_em(data, starts=30)
+    monkeypatch.setattr("ppl_em.em.driver.MOST_WHOLE_PATHS", 29)
+    thinned = ppl_em.fit_em(data, starts=30)
+    for new, old in zip(thinned.starts, whole.starts, strict=True):
+        assert (new.path[[0, -1]] == old.path[[0, -1]]).all()
+    assert max(len(x.path) for x in thinned.starts) <= 9 < max(len(x.path) for x in whole.starts)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ppl_em import progress
 from ppl_em.data.writing import write_csv
 from ppl_em.errors import InputError
 from ppl_em.folder import Writer, as_folder, as_written, check_folder, text_writer, write_folder
@@ -68,7 +69,7 @@ class Homework:
         top = as_folder(out)
         folders: dict[Path, dict[str, Writer]] = {top / n: {} for n in ("data", "handouts", "keys")}
         data, handouts, keys = folders.values()
-        for name, task in self.tasks.items():
+        for name, task in progress.each("Writing handouts and keys", self.tasks.items()):
             data[f"{task.stem}.csv"] = partial(task.data.rows.to_csv, index=False)
             handouts[f"{task.stem}.{SUFFIXES[form]}"] = text_writer(self.handout(name, form))
             keys[f"{task.stem}.{SUFFIXES[form]}"] = text_writer(self.key(name, form))
@@ -111,7 +112,7 @@ def homework(
         family, trials, flips, steps, within_limit("seed", seed, least=0), symbols
     )
     names = read_roster(roster, column, sheet, encoding)
-    return Homework({name: assignment.task(name) for name in names})
+    return Homework({name: assignment.task(name) for name in progress.each("Setting tasks", names)})
 
 
 def _columns(task: Task) -> list[str]:
