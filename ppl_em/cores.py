@@ -1,19 +1,17 @@
 """How many cores a piece of work may use, and a second one for work that need not wait."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from time import process_time
-from typing import Any, TypeVar
+from typing import Any
 
 from ppl_em import progress
 
-T = TypeVar("T")
-
 _shared: ContextVar[bool] = ContextVar("shared", default=False)
 _may_fork: ContextVar[bool] = ContextVar("may_fork", default=False)
-_moved_seconds = 0.0  # CPU time that `beside` spent in another process, less what it spent here
+_moved_seconds = 0.0  # CPU time that was spent in other processes, less that spent on loading
 
 
 def available() -> int:
@@ -34,13 +32,20 @@ def on_one(task: Callable[[], Any]) -> Any:
 
 
 def cpu_time() -> float:
-    """A clock that follows the task of `beside`, and not what is done meanwhile."""
+    """A clock that follows a task to another core, and stands still `off_the_clock`."""
     return process_time() + _moved_seconds
+
+
+def off_the_clock(task: Callable[[], object]) -> None:
+    global _moved_seconds
+    began = process_time()
+    task()
+    _moved_seconds -= process_time() - began
 
 
 @contextmanager
 def own_process() -> Iterator[None]:
-    """Allow `beside` to fork. That is safe only on Linux, and among threads that we know."""
+    """Allow `side_by_side` to fork. That is safe only on Linux, and among threads that we know."""
     token = _may_fork.set(sys.platform == "linux")
     try:
         yield
@@ -48,20 +53,23 @@ def own_process() -> Iterator[None]:
         _may_fork.reset(token)
 
 
-def beside(task: Callable[[], T], meanwhile: Callable[[], object]) -> T:
-    """The task's result. It runs on another core if it can, while this one does `meanwhile`."""
+def side_by_side(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The results of a few independent tasks. The last runs here, and the others may not."""
+    if not tasks[1:] or not _may_fork.get() or available() < 2:
+        return [task() for task in tasks]
+    with ExitStack() as children:
+        pipes = [children.enter_context(_forked(task)) for task in tasks[:-1]]
+        last = tasks[-1]()
+        return [*map(_result, pipes, tasks), last]
+
+
+def _result(pipe: Any, task: Callable[[], Any]) -> Any:
     global _moved_seconds
-    with _forked(task) if _may_fork.get() and available() > 1 else nullcontext() as pipe:
-        began = process_time()
-        meanwhile()
-        _moved_seconds -= process_time() - began
-        # After any failure there, the task is run again here, where its error can be shown.
-        with suppress(EOFError, OSError):
-            if pipe:
-                result, seconds = pipe.recv()
-                _moved_seconds += seconds
-                return result
-    return task()
+    with suppress(EOFError, OSError):
+        result, seconds = pipe.recv()
+        _moved_seconds += seconds
+        return result
+    return task()  # it failed there, and here its error can be shown
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from ppl_em import cores
@@ -90,15 +91,15 @@ def write_folder(
     Files are written in order, but those named as `apart` may be written on another core.
     """
 
-    def write_each(in_apart: bool) -> None:
-        for name, write in writers.items():
-            if (name in apart) == in_apart:
-                write(Path(aside, name))
+    def write_each(names: Iterable[str]) -> None:
+        for name in names:
+            writers[name](Path(aside, name))
 
+    groups = [apart, [name for name in writers if name not in apart]]
     stale = [name for name in stale if name not in writers]
     check_folder(folder, ())
     with explained(folder), _made(folder), _aside(folder) as aside:
-        cores.beside(lambda: write_each(True), lambda: write_each(False))
+        cores.side_by_side([partial(write_each, names) for names in groups if names])
         fresh = [_entry(Path(aside, name)) for name in writers]
         check_folder(folder, [*writers, *stale], harmless=fresh)  # an identical file is no loss
         # The files that are about to go stay listed, in case this process dies first.

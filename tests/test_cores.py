@@ -21,19 +21,18 @@ def two_cores(monkeypatch):
 
 
 def test_only_a_process_of_our_own_is_forked():
-    here = []
-    assert cores.beside(os.getpid, lambda: here.append(os.getpid())) == os.getpid()
+    assert cores.side_by_side([os.getpid] * 2) == [os.getpid()] * 2
     with cores.own_process():
-        assert cores.beside(os.getpid, lambda: here.append(os.getpid())) != os.getpid()
-    assert here == [os.getpid()] * 2
+        first, second, last = cores.side_by_side([os.getpid] * 3)
+    assert first != second != last == os.getpid()
 
 
 def test_a_task_that_fails_or_dies_there_is_run_here():
     parent = os.getpid()
     with cores.own_process():
-        assert cores.beside(lambda: os.getpid() == parent or os._exit(1), list) is True
+        assert cores.side_by_side([lambda: os.getpid() == parent or os._exit(1), int]) == [True, 0]
         with pytest.raises(ZeroDivisionError):
-            cores.beside(lambda: 1 / 0, list)
+            cores.side_by_side([lambda: 1 / 0, int])
 
 
 def test_an_interrupt_leaves_no_process_behind():
@@ -42,5 +41,5 @@ def test_an_interrupt_leaves_no_process_behind():
 
     before = set(multiprocessing.active_children())
     with cores.own_process(), pytest.raises(KeyboardInterrupt):
-        cores.beside(lambda: time.sleep(600), interrupt)
+        cores.side_by_side([lambda: time.sleep(600), interrupt])
     assert set(multiprocessing.active_children()) <= before

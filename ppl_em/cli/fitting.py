@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import ppl_em
-from ppl_em import cores
 from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
@@ -28,8 +27,7 @@ if TYPE_CHECKING:
 def compare(out: Path | None, **options: Any) -> None:
     """MLE, MAP and posterior: a table, the findings, and a report."""
     stem = re.sub(r"[^\w.]+", "-", Path(options["data"]).stem).strip("-.")[:60]
-    with cores.own_process():
-        _analyse(ppl_em.compare, out or Path(f"{stem or 'ppl-em'}-results"), **options)
+    _analyse(ppl_em.compare, out or Path(f"{stem or 'ppl-em'}-results"), **options)
 
 
 @click.command(cls=Sectioned, epilog=opt.DATA_HELP)

@@ -27,7 +27,7 @@ from ppl_em.em.search import MANY_SPIKES
 from ppl_em.errors import InputError
 from ppl_em.intervals.uncertainty import work
 from ppl_em.limits import DEFAULT_SEED, within_limit
-from ppl_em.methods import exact, gibbs, posterior
+from ppl_em.methods import exact, posterior
 from ppl_em.methods.job import Job
 from ppl_em.model.families.multivariate_normal import COVARIANCES, MultivariateNormal
 from ppl_em.model.family import Family
@@ -225,9 +225,7 @@ def _score(job: Job, fewer: Fit | None, loo: bool | None) -> dict[str, Any]:
         except InputError as error:
             notes.append(f"no bootstrap test: {error}")
     if loo or (loo is None and quick):
-        # NUTS would compile each K of several columns for half a minute.
-        several = isinstance(model.mixture.family, MultivariateNormal) and not gibbs.obstacle(model)
-        draws = (gibbs if several else posterior).fit(job)
+        draws = posterior.fit(job)
         row["elpd_loo"], row["elpd_se"], row["largest_pareto_k"] = leave_one_out(
             model, draws.params
         )

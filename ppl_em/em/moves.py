@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
-from ppl_em.em.problem import Problem
+from ppl_em.em.problem import Problem, blocks
 
 SLOWEST = 1e6
 
@@ -72,8 +72,7 @@ def aitken(problem: Problem, state: State) -> tuple[State, int]:
     widths = np.where(scale > 1e-7 * units, 1e-5 * scale, 0.0)
     nudges = widths[:, :, None] * np.eye(size)
     points = state.point[:, None, :] + np.concatenate([nudges, -nudges], axis=1)
-    nudged, _ = problem.take(np.arange(runs).repeat(2 * size)).step(points.reshape(-1, size))
-    up, down = np.split(nudged.reshape(runs, 2 * size, size), 2, axis=1)
+    up, down = np.split(_stepped(problem, points), 2, axis=1)
     slopes = (up - down) * (units / (2 * widths))[:, :, None] / units[:, None, :]
     slopes = np.nan_to_num(slopes.mT, nan=0.0, posinf=0.0, neginf=0.0)
 
@@ -88,6 +87,18 @@ def aitken(problem: Problem, state: State) -> tuple[State, int]:
     return landed._replace(
         slowness=np.full(runs, SLOWEST), max_step_length=max_step_length
     ), 2 * size + 5
+
+
+def _stepped(problem: Problem, points: Array) -> Array:
+    """One EM step from several points of each run, (run, point, entry)."""
+    runs, count, size = points.shape
+    stepped = np.empty_like(points)
+    # A few points at a time, since each needs a copy of its run's data.
+    for part in blocks(count, runs * problem.mixture.components * problem.cells.lines):
+        some = points[:, part]
+        own = problem.take(np.arange(runs).repeat(some.shape[1])) if some.shape[1] > 1 else problem
+        stepped[:, part] = own.step(some.reshape(-1, size))[0].reshape(some.shape)
+    return stepped
 
 
 def _land(
