@@ -64,7 +64,7 @@ def bootstrap(
     mixture, problem = fit.model.mixture, fit.problem
     within_limit("bootstrap", replicates)
     if parametric and not mixture.closed_form:
-        raise InputError("a PyMC model is compiled for its own outcomes, so cannot refit new ones")
+        raise InputError("a PyMC model is tied to its own outcomes, so cannot refit new ones")
     within_limit("starts", starts, least=0)
     rng = np.random.default_rng([within_limit("seed", seed, least=0), parametric])
     home = off_edges(problem, mixture.packing.pack(fit.params), even_start(problem))

@@ -76,7 +76,7 @@ def rungs(result: Result, answers: int = MOST_ANSWERS) -> Table | None:
             "the quantity on which they differ most. A ratio under 1 means too narrow an interval."
         )
     notes.append(
-        "Time is CPU time, with any loading and compiling. Most methods start from EM's search, "
+        "Time is CPU time, and may include loading a library. Most methods start from EM's search, "
         "which is not counted again."
     )
     return Table("", header, rows, " ".join(notes), names=3)

@@ -112,7 +112,7 @@ def fitting(study: Study) -> Table:
     header = ["Setting", "Method", "Log score", "On a boundary", "Collapsed", "One start misses"]
     note = (
         "Seconds are the CPU time of one fit and all its intervals, which for EM can take far "
-        "longer than the fit. Compiling the model, which is done once, is not counted."
+        "longer than the fit. Loading the sampler, which is done once, is not counted."
     )
     header += ["Failed", "Doubtful", "Seconds, with intervals"]
     return Table("Prediction, trouble and time", header, rows, note, names=2)
