@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from ppl_em.bayes.draws import Draws
 from ppl_em.comparison.result import Result
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.methods.job import Answer
+from ppl_em.phrases import listing
 from ppl_em.report import style
 
 Kind = TypeVar("Kind", bound=Answer, covariant=True)
+FURTHEST = 6  # sds
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,3 +69,26 @@ def with_draws(result: Result) -> list[Shown[Draws]]:
 def samplers(result: Result) -> list[Shown[Draws]]:
     """Those whose draws come from chains, and so have diagnostics."""
     return [each for each in with_draws(result) if not each.answer.approximate]
+
+
+def pooled_draws(draws: Draws, places: list[int]) -> Array:
+    return draws.mixture.measure(draws.params)[..., places].reshape(-1, len(places))
+
+
+def visible_centre(result: Result, shown: Shown[Answer]) -> Array:
+    """NaN where an estimate with no interval, such as hard EM's, would squash the other marks."""
+    if "lower" in shown.columns or not (spreads := distributions(result)):
+        return shown.centre
+    first = spreads[0].columns
+    far = np.abs(shown.centre - first["mean"]) > FURTHEST * first["sd"]
+    return np.where(far & (first["sd"] > 0), np.nan, shown.centre)
+
+
+def too_far(result: Result, places: list[int]) -> str:
+    """A sentence for each estimate that `visible_centre` hides."""
+    said = ""
+    for each in points(result):
+        hidden = np.isnan(visible_centre(result, each)) & ~np.isnan(each.centre)
+        if names := [result.mixture.quantities[at] for at in places if hidden[at]]:
+            said += f" {each.look.label} lies too far off to show for {listing(names)}."
+    return said

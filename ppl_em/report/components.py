@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ppl_em.checks.item_fit import has_many_answers
-from ppl_em.checks.predictive import Histogram, expected
+from ppl_em.checks.predictive import Histogram, expected, thinned
 from ppl_em.comparison.result import Result
 from ppl_em.data.observations import Array
 from ppl_em.model.labels import relabel
-from ppl_em.model.parameters import Params, select
+from ppl_em.model.parameters import Params
 from ppl_em.phrases import capitalised, indefinite, number
 from ppl_em.report import style
 from ppl_em.report.answers import answers, distributions, points
@@ -32,7 +32,7 @@ from ppl_em.report.shapes import (
 )
 
 FINE_BINS = 240
-AVERAGED_DRAWS = 50  # of each chain, for a smooth curve
+AVERAGED_DRAWS = 200  # for a smooth curve
 MOST_ITEMS = 40
 SUM = Key("Sum", style.INK, "dot")
 
@@ -80,10 +80,6 @@ def _legend(result: Result) -> list[Key]:
     return [DATA, *keys] if discrete else [DATA, *keys, SUM]
 
 
-def _thinned(draws: Params) -> Params:
-    return select(draws, np.s_[:4, :: max(draws["weights"].shape[1] // AVERAGED_DRAWS, 1)])
-
-
 def components(result: Result) -> Figure | None:
     if not (predicted := result.predictions) or has_many_answers(result.model):
         return None
@@ -92,7 +88,8 @@ def components(result: Result) -> Figure | None:
         if family.discrete or not family.gives("cdf"):
             panel = _stacked_parts(result, bins, each.look.label, predicted.expected[each.name])
         else:
-            params = each.answer.params if each.is_point else _thinned(each.answer.params)
+            params = each.answer.params
+            params = params if each.is_point else thinned(params, AVERAGED_DRAWS)
             panel = _smooth_parts(result, bins, each.look.label, params)
         panels.append(panel)
     tallest = max(np.max(np.asarray(panel.y.limits)) for panel in panels)

@@ -24,7 +24,8 @@ from ppl_em.report import (
     ellipses,
     intervals,
     ladder,
-    posterior,
+    marginals,
+    pairs,
     predictions,
     regression,
 )
@@ -60,9 +61,9 @@ SECTIONS = [
             effects.effect_plot,
             regression.curves,
             regression.weight_curves,
-            posterior.marginals,
-            posterior.profiles,
-            posterior.pairs,
+            marginals.marginals,
+            marginals.profiles,
+            pairs.pairs,
         ],
     ),
     Section(

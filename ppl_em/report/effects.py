@@ -47,7 +47,8 @@ def effect_table(result: Result) -> Table | None:
         centres, spans = zip(*(written(measured(result, each.name, x)) for x in found), strict=True)
         # As in the table of estimates, Laplace's interval only stands in for a credible one.
         with_spans = set(spans) != {"–"} and not (result.draws and each.name == "map")
-        header += [each.look.label, *["95% interval"] * with_spans]
+        interval = "95% interval" if each.is_point else "95% credible"
+        header += [each.look.label, *[interval] * with_spans]
         for row, centre, span in zip(rows, centres, spans, strict=True):
             row += [centre, *[span] * with_spans]
     return Table("The effects of the covariates", header, rows, _meaning(result))

@@ -1,34 +1,51 @@
 """The model in LaTeX. Only symbols go in, never a name from the user's data."""
 
-import re
-
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Parameter
 from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.user import UserMixture
 from ppl_em.phrases import listing
+from ppl_em.report.quantities import meaning
+from ppl_em.report.teaching.numerals import BLANK, fill
 
 
 def model_formulas(mixture: Mixture) -> list[str]:
     """The mixture's density, and one component's if its family spells it out."""
     if isinstance(mixture, RegressionMixture):
         return _regression_formulas(mixture)
-    family, formulas = mixture.family, mixture.family.formulas
-    itemised = "item" in mixture.packing.coords
-    row = "ij" if itemised else "i"
-    symbols = {name: f"{name}_{{{row}}}" for name in formulas.columns}
-    for each in family.parameters:
-        index = "kjlm"[each.shared : 1 + len(each.dims)]
-        symbols[each.name] = each.symbol + (f"_{{{index}}}" if index else "")
-    outcome = f"{formulas.columns[0] if formulas.columns else 'x'}_i"
+    outcome = f"{(mixture.family.formulas.columns or 'x')[0]}_i"
     lines = [rf"P({outcome}) = \sum_{{k=1}}^{{{mixture.components}}} w_k \, f_k({outcome})"]
-    if formulas.density:
-        density = re.sub(r"<(\w+)>", lambda blank: f"{{{symbols[blank[1]]}}}", formulas.density)
-        product = r"\prod_j " if itemised else ""
-        lines.append(f"f_k({outcome}) = {product}{density}".replace(r"\cdot", r"\,"))
-    elif density := formulas.in_symbols.get("density", ""):
+    if density := component_density(mixture):
         lines.append(f"f_k({outcome}) = {density}")
     return lines
+
+
+def symbols_of(mixture: Mixture) -> dict[str, str]:
+    """What goes in each blank of the family's formulas."""
+    formulas, item = mixture.family.formulas, "j" * ("item" in mixture.packing.coords)
+    entry = "j" * bool(mixture.family.parameters[0].dims)
+    symbols = {name: f"{name}_{{i{item}}}" for name in formulas.columns}
+    for name, (symbol, _) in formulas.totals.items():
+        symbols[name] = f"{symbol}_{{k{entry * (symbol != 'N')}}}"
+        symbols[f"all.{name}"] = rf"\sum_l {symbol}_l"
+    for each in mixture.family.parameters:
+        index = "kjlm"[each.shared : 1 + len(each.dims)]
+        symbols[each.name] = each.symbol + (f"_{{{index}}}" if index else "")
+    return symbols
+
+
+def filled(formula: str, mixture: Mixture) -> str:
+    """Empty if the formula has a blank that only numbers can fill."""
+    symbols = symbols_of(mixture)
+    known = all(blank[1] in symbols for blank in BLANK.finditer(formula))
+    return fill(formula, symbols).replace(r"\cdot", r"\,") if known else ""
+
+
+def component_density(mixture: Mixture) -> str:
+    """Empty unless the family spells it out."""
+    if density := filled(mixture.family.formulas.density, mixture):
+        return r"\prod_j " * ("item" in mixture.packing.coords) + density
+    return mixture.family.formulas.in_symbols.get("density", "")
 
 
 def _regression_formulas(mixture: RegressionMixture) -> list[str]:
@@ -50,7 +67,7 @@ def symbol_meanings(mixture: Mixture) -> list[tuple[str, str]]:
     if isinstance(mixture, UserMixture):  # its names are the user's, and no symbols
         return []
     named = [
-        (each.symbol, f"{_called(mixture, each)}, the {mixture.family.words.say(each.meaning)}")
+        (each.symbol, f"{_called(mixture, each)}, the {meaning(mixture, each)}")
         for each in mixture.packing.parameters
     ]
     if isinstance(mixture, RegressionMixture):

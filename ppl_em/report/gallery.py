@@ -1,7 +1,7 @@
 """The figures and tables of a report, one by one."""
 
 from ppl_em.comparison.result import Result
-from ppl_em.report import posterior, tables
+from ppl_em.report import chains, tables
 from ppl_em.report.answers import samplers
 from ppl_em.report.contents import Part, contents
 from ppl_em.report.figure import Figure
@@ -20,7 +20,7 @@ def figures(result: Result | Study) -> dict[str, Figure]:
     if isinstance(result, Study):
         return study.all_figures(result)
     taught = lesson(result).figures() if has_lesson(result) else {}
-    found = _parts(result) | taught | {"chains": posterior.chains(result)}
+    found = _parts(result) | taught | {"chains": chains.chains(result)}
     return {name: part for name, part in found.items() if isinstance(part, Figure)}
 
 

@@ -115,12 +115,13 @@ def _agreement(result: Result, places: list[int]) -> str:
 
 
 def intervals(result: Result) -> Figure | None:
-    if not (drawn := {row.look for row in _rows(result, 0)}):
-        return None
     places, left_out = featured(result, evenly=True)
+    if not (drawn := {row.look for place in places for row in _rows(result, place)}):
+        return None
     panels = []
     for place in places:
-        rows = _rows(result, place)
+        if not (rows := _rows(result, place)):
+            continue
         shapes = [shape for level, row in enumerate(rows) for shape in _interval(row, level)]
         labels = [row.label for row in rows]
         panels.append(_forest(result.mixture.quantities[place], labels, shapes, 21))

@@ -60,6 +60,10 @@ HOW = {
     "vb": "The posterior was approximated by mean-field variational Bayes (Blei et al. 2017)",
     "advi": "The posterior was approximated by ADVI (Kucukelbir et al. 2017)",
 }
+MAP_IN_PYMC = (
+    "The posterior mode (MAP) was sought by maximising the log density of the PyMC model "
+    "(Abril-Pla et al. 2023), starting from the optima of EM"
+)
 
 
 class MethodsText(NamedTuple):
@@ -106,6 +110,8 @@ def _of_comparison(result: Result) -> Iterator[str]:
     chained = {each.name: each.answer for each in samplers(result)}
     for name, answer in result.fits.items():
         said = _how(name, result.labels[name], words)
+        if name == "map" and answer is not fit:
+            said = MAP_IN_PYMC
         if name == "mle" or answer is fit:
             said += f", from {counted(len(fit.starts), 'start')}"
             said += ", with acceleration (Varadhan and Roland 2008)" * (not fit.plain)

@@ -29,10 +29,8 @@ def about(result: Result) -> str:
     size = "" if known else f"The data are {size}. "
     if mixture.components == 1:
         return f"{size}The model has one {words.component} behind them all."
-    said = (
-        f"{size}In the model, each {words.observation} has one of "
-        f"{counted(mixture.components, words.component, words.components)} behind it"
-    )
+    some = counted(mixture.components, words.component, words.components)
+    said = f"{size}In the model, one of {some} lies behind each {words.observation}"
     return said + ("." if mixture.labelled else ", and we do not see which.")
 
 

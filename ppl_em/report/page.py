@@ -4,11 +4,11 @@ from ppl_em import progress
 from ppl_em.comparison.result import Result
 from ppl_em.report import opening, tables
 from ppl_em.report.answers import answers, samplers
+from ppl_em.report.chains import chains
 from ppl_em.report.contents import contents
 from ppl_em.report.formulas import model_formulas, symbol_meanings
 from ppl_em.report.html import render
 from ppl_em.report.methods_text import methods_text
-from ppl_em.report.posterior import chains
 from ppl_em.report.study import page as study
 from ppl_em.report.teaching.section import has_lesson, lesson
 from ppl_em.studies.results import Study

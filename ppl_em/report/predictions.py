@@ -5,6 +5,7 @@ import numpy as np
 from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.checks.predictive import Histogram
 from ppl_em.comparison.result import Result
+from ppl_em.data.covariates import RegressionData
 from ppl_em.model.user import UserMixture
 from ppl_em.report import style
 from ppl_em.report.answers import answers, with_draws
@@ -32,8 +33,14 @@ def over_data(
     """A panel of `shapes` over the data's histogram."""
     widths = 0.92 * np.diff(bins.edges)
     bars = Bars(bins.centres, bins.observed, style.DATA, width=widths, name="Data")
-    up = Axis(result.mixture.family.words.observations, (0, top) if top else None)
+    up = Axis(f"number of {_counted(result)}", (0, top) if top else None)
     return Panel([bars, *shapes], _across(result, bins), up, title=title, height=270)
+
+
+def _counted(result: Result) -> str:
+    """Where a group is one observation, a histogram still counts its rows."""
+    grouped = isinstance(result.data, RegressionData) and result.data.groups
+    return "rows" if grouped else result.mixture.family.words.observations
 
 
 def _across(result: Result, bins: Histogram) -> Axis:
@@ -68,6 +75,8 @@ def predictions(result: Result) -> Figure | None:
         gap = np.sqrt(observed) + np.sqrt(observed + 1) - np.sqrt(4 * total + 1)
         gaps.append(marks(at, gap, each.look, 6))
     caption = "The bars are the data, and the marks are the counts that each fit expects."
+    if predicted.worst:
+        caption += " Only the first column is drawn, but the test covers them all."
     if predicted.replicated is not None:
         low, high = np.quantile(predicted.replicated, [0.025, 0.975], axis=(0, 1))
         first = with_draws(result)[0]

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.comparison.result import Result
+from ppl_em.comparison.simplexes import complements
 from ppl_em.model.mixture import Mixture
+from ppl_em.model.parameters import Parameter
 from ppl_em.model.spacing import spaced
 
 MOST_PANELS = 9
@@ -13,24 +16,24 @@ def is_fixed(mixture: Mixture) -> list[bool]:
     return (~mixture.touched(mixture.movable, True)).tolist()
 
 
-def meanings(mixture: Mixture) -> list[str]:
-    """Each quantity in words."""
+def meaning(mixture: Mixture, parameter: Parameter) -> str:
     words = mixture.family.words
     share = f"share of the {words.observations}"
-    entries = mixture.packing.entries
-    overall = words.overall.removeprefix("overall ")  # the quantity's name says that
-    own = [share if each.name == "weights" else words.say(each.meaning) for each, _ in entries]
+    return share if parameter.name == "weights" else words.say(parameter.meaning)
+
+
+def meanings(mixture: Mixture) -> list[str]:
+    """Each quantity in words."""
+    overall = mixture.family.words.overall.removeprefix("overall ")  # its name says that
+    own = [meaning(mixture, each) for each, _ in mixture.packing.entries]
     return [*own, *(each.expression for each in mixture.derived), overall]
 
 
 def distinct(mixture: Mixture) -> list[int]:
     """The places of the parameters that can vary and repeat no other, and the overall mean's."""
-    places, fixed = [], is_fixed(mixture)
-    for place, (each, index) in enumerate(mixture.packing.entries):
-        single = each.shared or (each.name == "weights" and mixture.components == 2)
-        if mixture.listed[place] and not fixed[place] and not (single and any(index[:1])):
-            places.append(place)
-    return [*places, len(fixed) - 1]
+    wanted = mixture.listed & ~np.array(is_fixed(mixture)) & ~complements(mixture)
+    copies = [each.shared and any(index[:1]) for each, index in mixture.packing.entries]
+    return [*(at for at, copy in enumerate(copies) if wanted[at] and not copy), len(wanted) - 1]
 
 
 def featured(result: Result, evenly: bool = False) -> tuple[list[int], str]:
@@ -43,7 +46,7 @@ def featured(result: Result, evenly: bool = False) -> tuple[list[int], str]:
         for each in result.mixture.derived
         if not is_fixed(result.mixture)[each.place]
         and all(mean is None or np.isfinite(mean[each.place]) for mean in means)
-    ] + [overall]
+    ] + [overall] * (not has_many_answers(result.model))
     most = MOST_PANELS
     if len(places) <= most:
         return [*places, *last], ""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppl_em.bayes.draws import Draws
+from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.comparison.result import SAMPLED, Result
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate, Fit
@@ -151,6 +152,8 @@ def estimates(result: Result) -> Table:
     names, derived = names[: len(mixture.movable)], [overall, *names[len(mixture.movable) :]]
     names = [row for row in names if mixture.listed[row[0]]]
     names = [*derived, *names] if doubted or len(names) > 12 else [*names, *derived]
+    if has_many_answers(result.model):  # their average place may mean nothing
+        names.sort(key=lambda row: row is overall)
     notes = [f"Numbers in brackets are not estimates: {fit.doubt}."] * doubted
     return Table(groups, names, [*notes, *_notes(result)])
 
@@ -182,7 +185,7 @@ def _notes(result: Result) -> Iterator[str]:
         yield f"{listing(rough)} only approximate{'s' * (len(rough) == 1)} the posterior."
     spreads = [(it.look.label, it.answer.uncertainty) for it in points(result)]
     for label, intervals in [(label, it.default) for label, it in spreads if it][:1]:
-        if intervals.note:
+        if intervals.note and not all(intervals.withheld):
             yield intervals.note
         reasons = dict(zip(names, intervals.withheld, strict=True))
         for why in dict.fromkeys(filter(None, reasons.values())):

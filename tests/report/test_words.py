@@ -10,7 +10,7 @@ from markupsafe import Markup
 import ppl_em
 from ppl_em.model.words import read_nouns
 from ppl_em.report.intervals import determined
-from ppl_em.report.posterior import _strongest_tie
+from ppl_em.report.pairs import _strongest_correlation
 
 COINS = re.compile(
     r".{0,30}\b(coins?|heads(?! for)|tails(?!\. MCSE)|flips?|trials?)\b.{0,30}", re.I
@@ -133,5 +133,5 @@ def test_two_clouds_are_not_called_a_ridge():
     along, side = rng.normal(size=1_000), rng.random(1_000) < 0.3
     noise = rng.normal(0, 0.1, (1_000, 2))
     ridge, clouds = (np.c_[x, -1.0 * x] + noise for x in (along, 4 * side))
-    assert "thin cloud" in _strongest_tie(ridge, ["a", "b"])
-    assert "separate clouds" in _strongest_tie(clouds, ["a", "b"])
+    assert "thin cloud" in _strongest_correlation(ridge, ["a", "b"])
+    assert "separate clouds" in _strongest_correlation(clouds, ["a", "b"])

@@ -29,6 +29,8 @@ from ppl_em.teaching.problem import TeachingProblem
 
 E_COLOUR, M_COLOUR = style.series_colour(1), style.series_colour(0)
 
+GIBBS = style.METHODS["gibbs"]
+
 
 def look(problem: TeachingProblem) -> style.Look:
     return style.em_look(problem.use_prior)
@@ -146,8 +148,8 @@ def gibbs_figure(numbers: LessonNumbers) -> Figure:
     for entry in entries:
         shapes: list[Shape] = [
             Rule(best[entry], style.INK, "dash", 1.5),
-            Line(steps, drawn[:, entry], style.POSTERIOR, width=1),
-            Points(steps, drawn[:, entry], style.POSTERIOR, "square", 4),
+            Line(steps, drawn[:, entry], GIBBS.colour, width=1),
+            Points(steps, drawn[:, entry], GIBBS.colour, GIBBS.symbol, 5),
             Line(steps, em[:, entry], colour(problem), width=2.5, name="EM"),
         ]
         up = Axis(limits=padded([best[entry], *em[:, entry], *drawn[:, entry]]))
@@ -174,6 +176,6 @@ def gibbs_figure(numbers: LessonNumbers) -> Figure:
     keys = [
         Key("EM", colour(problem)),
         Key(goal, style.INK, "dash"),
-        Key("Gibbs", style.POSTERIOR, "square"),
+        Key("Gibbs", GIBBS.colour, GIBBS.symbol),
     ]
     return Figure("EM heads for one point; Gibbs keeps moving", caption, panels, keys)

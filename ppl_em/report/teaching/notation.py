@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -78,7 +77,7 @@ class Notation:
 
     def items(self, values: Array) -> list[Item]:
         """The first few indices within one component's values."""
-        return [*islice(np.ndindex(values.shape[1:]), MOST_ITEMS)]
+        return [item for item in np.ndindex(values.shape[1:]) if sum(item) < MOST_ITEMS]
 
     def name(self, each: Parameter, k: int | None = None, item: Item = ()) -> str:
         """The symbol of one value, or of any component's."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.model.held import groups
 from ppl_em.model.parameters import WEIGHTS, Parameter
@@ -55,8 +56,11 @@ class Working(Notation):
             (len(self.components), mixture.components, words.components),
             (MOST_ITEMS, len(mixture.columns) * self.itemised, words.say("items")),
         ]
+        for each in () if self.itemised else parameters:
+            values = step.before[each.name]
+            parts.append((len(self.items(values)), values[0].size, f"entries of ${each.symbol}_k$"))
         if cut := [f"{some} of the {all:,} {what}" for some, all, what in parts if some < all]:
-            yield prose(f"Only {' and '.join(cut)} are written out. Every result uses them all.")
+            yield prose(f"Only {listing(cut)} are written out. Every result uses them all.")
 
     def e_step(self) -> Iterator[Block]:
         step, family, cells = self.step, self.mixture.family, self.step.model.cells
@@ -68,6 +72,7 @@ class Working(Notation):
             f"$r_{{ik}}$: Bayes' rule."
             + f" {indefinite(words.observation, capital=True)} with a label belongs wholly to it."
             * cells.labelled
+            + words.say(" Each item's answers are numbered from 0.") * has_many_answers(step.model)
             + words.say(" An item with no answer is skipped.") * bool(np.isnan(cells.values).any())
         )
         product = r"\prod_j " * (self.itemised and bool(density))
@@ -106,14 +111,18 @@ class Working(Notation):
         )
         sums = {"N": (words.observations, r"\sum_i n_i r_{ik}", step.sizes)}
         for name, values in step.totals.items():
-            symbol, definition = described.get(name, (f"T_{len(sums)}", ""))
+            unnamed = "N" if name == "size" else f"T_{len(sums)}"
+            symbol, definition = described.get(name, (unnamed, ""))
             sums.setdefault(symbol, (words.say(name), definition, values))
         named = (f"{words.component} {self.mixture.names[k]}" for k in self.components)
         rows: list[list[Span]] = [["expected", "", *named]]
+        dims = self.mixture.family.parameters[0].dims
+        entries = self.mixture.packing.coords[dims[0]] if dims else ()
         for symbol, (name, definition, values) in sums.items():
             for item in self.items(values):
                 formula = f"{indexed(symbol, len(item))} = {definition}"
-                within = (self.mixture.columns[j] if self.itemised else str(j + 1) for j in item)
+                by_name = values.shape[-1] == len(entries)
+                within = (entries[j] if by_name else str(j + 1) for j in item)
                 label = ", ".join([name, *within])
                 numbers = (self.total(values[k, *item]) for k in self.components)
                 rows.append(
