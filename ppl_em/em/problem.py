@@ -18,6 +18,10 @@ from ppl_em.model.parameters import Packing, Params, hold
 
 BLOCK = 2**17  # numbers in one block's responsibilities: small enough to stay in the cache
 
+# glibc hands freed memory back to the system, and takes a third of EM's time to get it again,
+# unless it has seen a larger block freed (see `man mallopt`). This one is never touched.
+np.empty(16 * BLOCK)
+
 
 def blocks(runs: int, size: int) -> Iterator[slice]:
     """Split a batch so that memory does not grow with it. `size` is the numbers in one run."""
