@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ppl_em import progress
+from ppl_em import cores, progress
 from ppl_em.data.observations import Array
 from ppl_em.em.budget import CALL, SECOND, step_work
 from ppl_em.em.result import Estimate, Fit
@@ -105,6 +107,7 @@ def uncertainty(
     always_profile: bool = False,
     patience: float = 1,
     seed: int = DEFAULT_SEED,
+    meanwhile: Sequence[Callable[[], object]] = (),  # other work, for a core that is free
 ) -> Uncertainty:
     """Profile, Wald and bootstrap intervals for a maximum-likelihood fit.
 
@@ -114,7 +117,29 @@ def uncertainty(
     """
     if fit.log_posterior is not None:
         raise InputError("these intervals are for the MLE; fit without a prior, or use `compare`")
+    if refits is not None:
+        within_limit("bootstrap", refits, least=0)
     mixture, reasons = fit.model.mixture, obstacles(fit)
+    kinds, bootstraps = BOOTSTRAPS if refits != 0 else {}, {}
+    for kind, parametric in kinds.items():
+        affordable = len(mixture.packing.entries) <= 40 and mixture.closed_form
+        affordable &= work(fit) * (5 if parametric else 1) <= 8_000
+        if not all(reasons) and (refits or affordable):
+            options = reasons, refits or DEFAULT_REFITS, parametric, seed
+            bootstraps[kind] = partial(_bootstrap_intervals, fit, *options)
+
+    profiled = partial(_from_the_likelihood, fit, reasons, always_profile, patience)
+    found, *others = cores.side_by_side([profiled, *bootstraps.values(), *meanwhile])
+    refitted = dict.fromkeys(kinds, _nothing(reasons, TOO_SLOW))
+    refitted.update(zip(bootstraps, others, strict=False))
+    return replace(found, intervals=found.intervals | refitted)
+
+
+def _from_the_likelihood(
+    fit: Fit, reasons: list[str | None], always_profile: bool, patience: float
+) -> Uncertainty:
+    """Wald's intervals and the profile's."""
+    mixture = fit.model.mixture
     wald, errors, missing_fraction = quadratic(fit)
     entries = len(mixture.packing.entries)
     intervals, default, curves, higher = {WALD: wald}, wald, {}, None
@@ -153,17 +178,6 @@ def uncertainty(
         intervals[PROFILE] = _intervals(limits, [*unreached, "it is not a parameter"])
         default = _default(mixture, limits, [*unreached, overall_reason], wald)
         curves, higher = found.curves, found.higher
-
-    if refits is not None:
-        within_limit("bootstrap", refits, least=0)
-    for method, parametric in BOOTSTRAPS.items() if refits != 0 else ():
-        affordable = entries <= 40 and work(fit) * (5 if parametric else 1) <= 8_000
-        if all(reasons) or (refits is None and not (affordable and mixture.closed_form)):
-            intervals[method] = _nothing(reasons, TOO_SLOW)
-        else:
-            intervals[method] = _bootstrap_intervals(
-                fit, reasons, refits or DEFAULT_REFITS, parametric, seed
-            )
 
     determined = known_chances(fit)
     if overall := determined.get(mixture.family.words.overall):

@@ -14,12 +14,12 @@ def fit(job: Job, share: float = 1) -> Fit:
     if job.quick:
         return replace(job.mle, uncertainty=quadratic_uncertainty(job.mle))
     patience = share * (4 if job.pymc else 1)  # beside a sampler, a longer profile goes unnoticed
-    find = partial(uncertainty, job.mle, refits=job.bootstrap, patience=patience, seed=job.seed)
     load, job.meanwhile = job.meanwhile, None
-    if load and not job.bootstrap:  # one that was asked for may be long, and needs its own bar
-        spread, _ = cores.side_by_side([find, partial(cores.off_the_clock, load)])
-    else:
-        spread = find()
+    # A bootstrap that was asked for may be long, and keeps this core for its progress bar.
+    meanwhile = [partial(cores.off_the_clock, load)] if load and not job.bootstrap else []
+    spread = uncertainty(
+        job.mle, refits=job.bootstrap, patience=patience, seed=job.seed, meanwhile=meanwhile
+    )
     if spread.higher is not None and job.improve(spread.higher):
         return fit(job, share / 3)  # so that all the profiles together keep to the bound on cost
     return replace(job.mle, uncertainty=spread)
