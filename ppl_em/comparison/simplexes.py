@@ -24,6 +24,8 @@ def complements(mixture: Mixture) -> NDArray[np.bool_]:
     """Which quantities are the second of two chances, and so one minus the first."""
     firsts = simplex_of(mixture)
     second = (np.bincount(firsts)[firsts] == 2) & (firsts != np.arange(len(firsts)))
-    if mixture.components != 2:  # a user's own model may write three weights in two numbers
-        second[np.flatnonzero(are_weights(mixture))] = False
+    for place in np.flatnonzero(are_weights(mixture)):
+        # Two chances in a user's own model, such as one for each sex, need not sum to one.
+        named = mixture.packing.entries[place][0].name == "weights"
+        second[place] &= named and mixture.components == 2
     return second

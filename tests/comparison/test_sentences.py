@@ -2,6 +2,7 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+import pymc as pm
 
 import ppl_em
 from ppl_em.comparison.effects import written
@@ -21,6 +22,14 @@ def test_only_the_second_of_two_chances_is_a_complement():
     ]
     sizes = np.unique(simplex_of(mixture), return_counts=True)[1]
     assert [*sizes] == [2, 3, 2, 2, 3, 3, 2, 2, 3, 1]
+
+
+def test_a_weight_for_each_of_two_groups_is_no_complement():
+    counts, group = np.array([0, 0, 0, 2, 3, 0, 4, 5]), np.arange(8) % 2
+    with pm.Model() as model:
+        psi, mu = pm.Beta("psi", 1, 1, shape=2), pm.Gamma("mu", 2, 1)
+        pm.ZeroInflatedPoisson("counts", psi[group], mu, observed=counts)
+    assert not complements(ppl_em.fit_em(model).model.mixture).any()
 
 
 def test_the_means_of_several_columns_follow_the_columns_names():
