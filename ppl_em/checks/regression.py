@@ -1,6 +1,8 @@
 """A regression's predictions: by simulation, since every row has a distribution of its own."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -49,8 +51,9 @@ def predict(
         histograms = counts[fit][0].sum(axis=-2)
         of_histogram = predictive.p_value(bins, histograms.mean(axis=0), histograms)
         # Rows can be far from their own predictions although the histogram of all is right.
-        new = family.with_rows(cells, *(each[0] for each in simulated[fit]))
-        logs = np.hstack([log_likelihood(family, each, fit.params) for each in (cells, new)])
+        parts = (np.array_split(each[0], 10) for each in simulated[fit])  # to save memory
+        new = map(partial(family.with_rows, cells), *parts)
+        logs = np.hstack([log_likelihood(family, x, fit.params) for x in chain([cells], new)])
         misfit = predictive.bonferroni([of_histogram, float((logs <= logs[0] + 1e-9).mean())])
     expected = {name: counts[each].mean(axis=(0, 1)) for name, each in answers.items()}
     return Predictions(bins, expected, misfit, counts[draws].sum(axis=-2) if draws else None)

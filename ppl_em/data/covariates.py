@@ -92,14 +92,22 @@ def with_covariates(data: Data, formulas: Formulas, *, fitted: bool = False) -> 
         **plain,
         formulas=found.formulas,
         terms={kind: tuple(found.matrices[kind]) for kind in KINDS},
-        lines=np.array([key[examples] for key in keys]).T,
+        lines=_gathered(keys, examples),
         repeats=repeats,
         owners=owners,
         row_lines=row_lines,
-        weights_by=np.reshape([term[heads] for term in weights_by], (-1, len(heads))).T,
+        weights_by=_gathered(weights_by, heads),
         groups=tuple(groups),
     )
     return result if fitted else _checked(result)
+
+
+def _gathered(terms: list[Array], rows: Indices) -> Array:
+    """(row, term), filled a term at a time so that it is in memory only once."""
+    matrix = np.empty((len(rows), len(terms)), order="F")
+    for place, term in enumerate(terms):
+        matrix[:, place] = term[rows]
+    return matrix
 
 
 def _refuse_where(bad: NDArray[np.bool_], column: pd.Series, cause: str) -> None:
@@ -111,7 +119,8 @@ def _checked(data: RegressionData) -> RegressionData:
     terms, used = data.terms, data.line_counts > 0
     options = " and ".join(f"--{kind}" for kind in KINDS[:2] if terms[kind])
     names = terms["varying"] + terms["shared"]
-    refuse_collinear(data.lines[:, len(data.columns) :][used], names, options)
+    lines = data.lines if used.all() else data.lines[used]
+    refuse_collinear(lines[:, len(data.columns) :], names, options)
     refuse_collinear(data.weights_by[data.counts > 0], terms["weights_by"], "--weights-by")
     notes = [
         f"The reference level of {quoted(name)} is {quoted(levels[0])}."

@@ -26,6 +26,7 @@ from ppl_em.limits import LIMITS
 
 GAPS = spelling.MISSING - {"none", "-"}  # these two are often levels
 MISSING = "but a covariate or a group cannot be missing; fill it in, or remove the row"
+ROWS_AT_ONCE = 10_000  # so that a long design matrix is never copied whole
 FEW_DOSES = 5  # so few amounts, such as 10 mg and 20 mg, may well be meant as levels
 _WITH_UNIT = re.compile(r"[-−]?([$€£¥₹]?) ?[-−]?\d[\d.,'’\s]*([^\d]{0,8})")
 
@@ -154,7 +155,7 @@ def design(formulas: Formulas, rows: pd.DataFrame, *, fitted: bool = False) -> D
                 each.text if at < 0 else f"{each.text}={levels[each.text][at]}"
                 for each, at in zip(term, places, strict=True)
             )
-            parts = (x if at < 0 else (x == at) * 1.0 for x, at in zip(found, places, strict=True))
+            parts = (x if at < 0 else np.int8(x == at) for x, at in zip(found, places, strict=True))
             named[label] = reduce(np.multiply, parts)
         return named
 
@@ -213,8 +214,10 @@ def refuse_collinear(matrix: Array, names: tuple[str, ...], options: str) -> Non
             f"{options}: {quoted(names[constant.argmax()])} is {matrix[0, constant.argmax()]:g} in "
             "every row, so it is collinear with the intercept; remove it"
         )
-    centred = (matrix - matrix.mean(axis=0)) / spreads
-    triangle = np.asarray(np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r"))
+    means, triangle = matrix.mean(axis=0), matrix[:0]
+    for block in np.array_split(matrix, 1 + len(matrix) // ROWS_AT_ONCE):
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, (block - means) / spreads]), "r"))
+    triangle /= np.linalg.norm(triangle, axis=0)
     # What is left of each column, once those before it have explained what they can.
     left = np.append(np.abs(np.diag(triangle)), np.zeros(len(names) - len(triangle)))
     if (left < 1e-6).any():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import ppl_em
-from ppl_em.data.design import design
+from ppl_em.data.design import design, refuse_collinear
 from ppl_em.data.formulas import Formulas
 
 rng = np.random.default_rng(1)
@@ -178,6 +178,16 @@ def test_a_second_spelling_is_refused_unless_it_looks_the_same(option):
     rows = ROWS.assign(arm=["Z\u00fcrich Nord", "Zu\u0308rich\u00a0Nord", "Bern"] * 20)
     data = ppl_em.fit_em(rows, 1, **{option: "arm"}).model.data
     assert (data.groups or data.formulas.levels["arm"]) == ("Bern", "Zürich Nord")
+
+
+def test_collinearity_is_judged_on_all_the_rows_of_a_long_table():
+    x = np.random.default_rng(2).normal(size=25_000)
+    with pytest.raises(ppl_em.InputError, match="'b' is collinear with 'a'"):
+        refuse_collinear(np.c_[x, 3 - 2 * x], ("a", "b"), "--varying")
+    for row in (0, -1):
+        other = x.copy()
+        other[row] += 1
+        refuse_collinear(np.c_[x, other], ("a", "b"), "--varying")
 
 
 def test_new_rows_may_have_their_levels_in_another_case():
