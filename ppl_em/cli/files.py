@@ -15,13 +15,10 @@ from ppl_em.errors import InputError
 
 
 @click.command(cls=Sectioned, first="--seed")
-@click.option(
-    "--truth", metavar="W,P,Q", help="K-1 weights, then the parameters.  [default: 0.4,0.3,0.7]"
-)
+@opt.TRUTH
 @opt.number("--trials", default=100, show_default=True, help="Number of rows.")
 @opt.number("--flips", help="Flips per trial.  [default: 10]")
 @opt.group(opt.COMPONENTS, opt.FAMILY)
-@click.option("--exposure", type=float, metavar="X", help="Of each Poisson row.  [default: 1]")
 @opt.SHAPE
 @opt.flag("--labels", help="Reveal each row's component.")
 @opt.SEED

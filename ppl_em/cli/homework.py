@@ -34,8 +34,7 @@ ROSTER_HELP = (
     help="html (the default), latex, markdown or text.",
 )
 @click.option("--column", multiple=True, metavar="NAME", help="A column that is part of the name.")
-@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
-@click.option("--encoding", metavar="NAME", help="Such as cp1252 or gbk.  [default: utf-8]")
+@opt.SOURCE
 @opt.SEED
 def homework(out: Path, form: str, **options: Any) -> None:
     """A data set, a handout and a key for each student."""

@@ -72,7 +72,11 @@ METHODS = click.option(
     metavar="A,B",
     help="Also hard-em, vb, advi, gibbs, exact, or all.  [default: mle,map,posterior]",
 )
+TRUTH = click.option(
+    "--truth", metavar="W,P,Q", help="K-1 weights, then the parameters.  [default: 0.4,0.3,0.7]"
+)
 SHAPE = group(
+    click.option("--exposure", type=float, metavar="X", help="Of each Poisson row.  [default: 1]"),
     number("--items", help="Items, for latent classes."),
     click.option(
         "--answers", metavar="N,N", help="How many answers each item has.  [default: yes and no]"
@@ -96,6 +100,10 @@ FAMILY = group(
     ),
 )
 READING = ("flips", "missing", "sheet", "encoding", "separator", "decimal", "header", "unlabelled")
+SOURCE = group(
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]"),
+)
 FILE = group(
     number("--flips", help="Flips per trial, where the file has no such column."),
     click.option(
@@ -108,8 +116,7 @@ FILE = group(
     click.option(
         "--missing", multiple=True, metavar="CODE", help="Stands for a missing value, such as -99."
     ),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]"),
+    SOURCE,
     click.option("--separator", metavar="MARK", help="Between columns: , ; | tab space or none."),
     click.option("--decimal", metavar="MARK", help="The decimal mark: . or ,"),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),

@@ -18,9 +18,7 @@ AXES = ("trials", "flips", "separation")
 
 # No option has a default here, so that one left out cannot override the plan's file.
 GRID = opt.group(
-    click.option(
-        "--truth", metavar="W,P,Q", help="K-1 weights, then the parameters.  [default: 0.4,0.3,0.7]"
-    ),
+    opt.TRUTH,
     click.option(
         "--trials", multiple=True, metavar="N,N", help="Rows in a data set.  [default: 100]"
     ),
@@ -33,7 +31,6 @@ GRID = opt.group(
     ),
     opt.group(opt.PRIOR, opt.COMPONENTS, opt.FAMILY),
     opt.SHAPE,
-    click.option("--exposure", type=float, metavar="X", help="Of each Poisson row."),
     click.option(
         "--fix", multiple=True, metavar="NAME", help="Hold this, such as weights, at the truth."
     ),

@@ -155,7 +155,10 @@ def design(formulas: Formulas, rows: pd.DataFrame, *, fitted: bool = False) -> D
                 each.text if at < 0 else f"{each.text}={levels[each.text][at]}"
                 for each, at in zip(term, places, strict=True)
             )
-            parts = (x if at < 0 else np.int8(x == at) for x, at in zip(found, places, strict=True))
+            parts = (
+                x if at < 0 else (x == at).astype(np.int8)
+                for x, at in zip(found, places, strict=True)
+            )
             named[label] = reduce(np.multiply, parts)
         return named
 

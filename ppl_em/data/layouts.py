@@ -38,6 +38,7 @@ from ppl_em.data.spelling import Meaning, quoted
 from ppl_em.data.table import Table, without, without_totals, without_unused_text
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS, within_limit
+from ppl_em.phrases import counted
 
 ROLES = {
     "binomial": ("heads", "tails", "flips", "sequence", "count", "component"),
@@ -186,7 +187,7 @@ def _labels(
 
 def _notes(roles: Roles, layout: Layout, values: dict[str, Array]) -> tuple[str, ...]:
     size, header = len(roles.table.rows), "" if roles.table.named else ", with no header"
-    notes = [f"Read {size:,} {'row' if size == 1 else 'rows'}{header}.", *roles.notes()]
+    notes = [f"Read {counted(size, 'row')}{header}.", *roles.notes()]
     notes += roles.remarks
     if layout == "binomial" and "flips" not in roles:
         fewest, most = values["flips"].min(), values["flips"].max()

@@ -21,6 +21,7 @@ from ppl_em.data.roles import Choices
 from ppl_em.data.table import Table, column_names, has_totals
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS, within_limit
+from ppl_em.phrases import counted
 
 
 def as_data(
@@ -131,7 +132,7 @@ def _from_numbers(arrays: dict[str, Array], flips: int | None) -> Data:
         {"heads": table["heads"], "flips": table["flips"]},
         counts=table.get("count"),
         rows=pd.DataFrame(table, copy=False),
-        source=Source(notes=(f"Read {len(rows):,} {'row' if len(rows) == 1 else 'rows'}.",)),
+        source=Source(notes=(f"Read {counted(len(rows), 'row')}.",)),
     )
 
 

@@ -184,17 +184,10 @@ class Roles:
             wanted = wanted[0].split(",")
         if len(wanted) > 1 and not several:
             raise InputError(f"--column {role} takes one column, not {listing(wanted)}")
-        found = []
-        for name in map(str.strip, wanted):
-            matches = (
-                [other for other in names if other == name]
-                or [other for other in names if plain(other) == plain(name)]
-                or [other for place, other in enumerate(names, 1) if str(place) == name]
-            )
-            if len(matches) != 1:
-                raise InputError(
-                    f"--column {role}: no one column is called {quoted(name)}; "
-                    f"the columns are {listing(names)}"
-                )
-            found += matches
-        return found
+        places = {str(place): name for place, name in enumerate(names, 1)}
+        known = set(map(plain, names))
+        wanted = [x if plain(x) in known else places.get(x, x) for x in map(str.strip, wanted)]
+        try:
+            return [find_column(self.table.rows, name) for name in wanted]
+        except InputError as error:
+            raise InputError(f"--column {role}: {error}") from None

@@ -70,7 +70,7 @@ def _sweeps(data: RegressionData, kinds: tuple[str, ...]) -> Iterator[Sweep]:
         with suppress(InputError):  # a term such as log(x - z) may not exist along this line
             grid = pd.DataFrame(typical | {name: list(levels) or x})
             matrices = design(formulas, grid, fitted=True).matrices
-            terms = np.array([term for kind in kinds for term in matrices[kind].values()]).T
+            terms = np.array([term for kind in kinds for term in matrices[kind].values()], float).T
             if len(levels) <= MOST_LEVELS:
                 yield Sweep(name, x, levels, observed, terms)
 

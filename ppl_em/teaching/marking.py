@@ -88,7 +88,11 @@ def _best(readings: Iterator[Steps], options: ModelOptions) -> Marking:
     with suppress(InputError):  # a less likely reading may make no sense
         while not markings[-1].correct and (reading := next(readings, None)):
             markings.append(_mark(reading, options))
-    return max(markings, key=_right_rows)
+    return min(markings, key=lambda each: (-_right_rows(each), _mistakes(each)))
+
+
+def _mistakes(marking: Marking) -> int:
+    return sum(len(mark.mistakes) for mark in marking.marks)
 
 
 def _right_rows(marking: Marking) -> int:
@@ -105,7 +109,7 @@ def _mark(found: Steps, options: ModelOptions) -> Marking:
     open_order = mixture.labelled and not mixture.fixed and options.get("start") is None
     with np.errstate(all="ignore"):
         markings = [marker.marking(order) for order in marker.orders[: None if open_order else 1]]
-    return min(markings, key=lambda each: sum(len(mark.mistakes) for mark in each.marks))
+    return min(markings, key=_mistakes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ppl_em.data.columns import natural_order
 from ppl_em.data.observations import Array, Indices
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
@@ -135,15 +136,18 @@ def column_orders(
         stem = _stem(header)
         return next((n for n in names[1:] if re.fullmatch(HEADERS.get(n, n), stem)), "weights")
 
-    order = plain = [*range(len(headers))]
+    orders, plain = [], [*range(len(headers))]
     if sorted(found := [*map(owner, own)]) == sorted(owners):
-        order = sorted(range(len(own)), key=lambda at: names.index(found[at]))
+        # Where q comes before p, the weight may be that of either.
+        by_name = sorted(range(len(own)), key=lambda at: natural_order(own[at]))
+        for order in (range(len(own)), by_name):
+            orders.append(sorted(order, key=lambda at: names.index(found[at])))
     with suppress(InputError, KeyError):  # the symbols are for other columns
         book = read_symbols(symbols or (), packing)
         places = {as_latex(with_greek(header)): at for at, header in enumerate(own)}
-        order = [places[as_latex(book[packing.labels[entry]])] for entry in entries]
-    order = order + plain[len(order) :]
-    return [order, plain] if sorted(order) == plain != order else [plain]
+        orders = [[places[as_latex(book[packing.labels[entry]])] for entry in entries]]
+    whole = dict.fromkeys((*order, *plain[len(order) :]) for order in [*orders, plain])
+    return [[*order] for order in whole if sorted(order) == plain]
 
 
 def _stem(header: str) -> str:

@@ -317,6 +317,7 @@ def test_the_arguments_of_a_step_function_count_as_a_header():
         "w,0.5,0.677\np,0.8,0.813\nq,0.4,0.Q\n",
         "step,0,1\npi,0.5,0.677\np,0.8,0.813\nq,0.4,0.Q\n",
         "My steps\n\n;start;step 1\np1;0,8;0,813\np2;0,4;0,Q\nweight;0,5;0,677\n",
+        "q,p,w,step\n0.4,0.8,0.5,0\n0.Q,0.813,0.677,1\n",
         "p,q,w,step\n0.8,0.4,0.5,0\n0.813,0.Q,0.677,1\n",
     ],
 )
