@@ -1,8 +1,7 @@
 """A regression's predictions: by simulation, since every row has a distribution of its own."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 
 import numpy as np
 
@@ -13,11 +12,12 @@ from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.em.step import log_likelihood
 from ppl_em.methods.job import Answer
-from ppl_em.model.parameters import select
+from ppl_em.model.parameters import Params, select
 from ppl_em.model.regression.family import Regression
 from ppl_em.model.regression.units import Units
 
 MOST_ROWS = 2_000  # of more, a random sample is checked
+AT_A_TIME = 40  # data sets, each of which has a copy of the covariates
 
 
 def predict(
@@ -34,14 +34,15 @@ def predict(
     if cells.lines < whole.by_row(whole.counts).sum():
         bins = replace(bins, label=f"{bins.label}, in a sample of {cells.lines:,} rows")
 
-    simulated = {
-        answer: _simulate(family, cells, answer, rng)
-        for answer in dict.fromkeys([fit, *answers.values()])
-    }
-    counts = {
-        answer: _count(family, cells, bins, len(fit.weights), *each)
-        for answer, each in simulated.items()
-    }
+    counts, logs = {}, [log_likelihood(family, cells, fit.params)]
+    for answer in dict.fromkeys([fit, *answers.values()]):
+        parts, shape = [], _draws(answer)["weights"].shape[:2]
+        for values, hidden in _simulate(family, cells, _draws(answer), rng):
+            parts.append(_count(family, cells, bins, len(fit.weights), values, hidden))
+            if answer is fit:
+                new = family.with_rows(cells, values, hidden)
+                logs.append(log_likelihood(family, new, fit.params))
+        counts[answer] = np.concatenate(parts).reshape(*shape, *parts[0].shape[1:])
     used = np.any([each.any(axis=(0, 1, 2)) for each in counts.values()], axis=0)
     bins, kept = predictive.trimmed(bins, used)
     counts = {answer: each[..., kept] for answer, each in counts.items()}
@@ -51,10 +52,8 @@ def predict(
         histograms = counts[fit][0].sum(axis=-2)
         of_histogram = predictive.p_value(bins, histograms.mean(axis=0), histograms)
         # Rows can be far from their own predictions although the histogram of all is right.
-        parts = (np.array_split(each[0], 10) for each in simulated[fit])  # to save memory
-        new = map(partial(family.with_rows, cells), *parts)
-        logs = np.hstack([log_likelihood(family, x, fit.params) for x in chain([cells], new)])
-        misfit = predictive.bonferroni([of_histogram, float((logs <= logs[0] + 1e-9).mean())])
+        of_rows = float((np.hstack(logs) <= logs[0] + 1e-9).mean())
+        misfit = predictive.bonferroni([of_histogram, of_rows])
     expected = {name: counts[each].mean(axis=(0, 1)) for name, each in answers.items()}
     return Predictions(bins, expected, misfit, counts[draws].sum(axis=-2) if draws else None)
 
@@ -77,28 +76,32 @@ def _sample(cells: Units, rng: np.random.Generator) -> Units:
     return replace(cells, log_constant=cells.by_cell(cells.rows.log_constant))
 
 
+def _draws(answer: Answer) -> Params:
+    """The parameters behind each new data set: (chain, draw, ...)."""
+    if not isinstance(answer, Estimate):
+        return thinned(answer.params)
+    shape = (1, PREDICTIVE_DRAWS)
+    return {name: np.broadcast_to(x, shape + x.shape) for name, x in answer.params.items()}
+
+
 def _simulate(
-    family: Regression, cells: Units, answer: Answer, rng: np.random.Generator
-) -> tuple[Array, np.ndarray]:
-    """New values (chain, draw, row, column), and the components (chain, draw, cell) behind them."""
-    if isinstance(answer, Estimate):
-        shape, each = (1, PREDICTIVE_DRAWS), [answer.params] * PREDICTIVE_DRAWS
-    else:
-        shape = (some := thinned(answer.params))["weights"].shape[:2]
-        each = [select(some, at) for at in np.ndindex(shape)]
-    hidden = [family.hidden(params, cells, rng) for params in each]
-    values = [family.draw_rows(x, cells, z, rng) for x, z in zip(each, hidden, strict=True)]
-    return np.reshape(values, (*shape, *values[0].shape)), np.reshape(hidden, (*shape, -1))
+    family: Regression, cells: Units, draws: Params, rng: np.random.Generator
+) -> Iterator[tuple[Array, np.ndarray]]:
+    """A few data sets at a time: values (set, row, column), and components (set, cell)."""
+    each = [select(draws, at) for at in np.ndindex(draws["weights"].shape[:2])]
+    for first in range(0, len(each), AT_A_TIME):
+        some = each[first : first + AT_A_TIME]
+        hidden = [family.hidden(params, cells, rng) for params in some]
+        values = [family.draw_rows(x, cells, z, rng) for x, z in zip(some, hidden, strict=True)]
+        yield np.array(values), np.array(hidden)
 
 
 def _count(
     family: Regression, cells: Units, bins: Histogram, count: int, values: Array, hidden: np.ndarray
 ) -> np.ndarray:
-    """Each data set's rows by component and bin: (chain, draw, K, bin)."""
+    """Each data set's rows by component and bin: (set, K, bin)."""
     x = family.position(values) if bins.scaled else family.outcome(values)
-    shape = (*hidden.shape[:2], count, len(bins.observed))
-    sets = np.arange(shape[0] * shape[1]).reshape(*shape[:2], 1)
-    places = (sets * shape[2] + cells.repeated(hidden)) * shape[3] + np.searchsorted(
-        bins.edges[1:-1], x
-    )
+    shape = (len(hidden), count, len(bins.observed))
+    index = np.arange(shape[0])[:, None], cells.repeated(hidden), bins.edges[1:-1].searchsorted(x)
+    places = np.ravel_multi_index(index, shape)
     return np.bincount(places.ravel(), minlength=np.prod(shape)).reshape(shape)
