@@ -120,6 +120,18 @@ def missed_modes(density: Density, runs: Chains, modes: Params, rng: np.random.G
     return int(((wrong | unsure) & rare)[sample.kept].sum()) if len(sample.kept) > 1 else 0
 
 
+def _in_usual_order(regions: Regions, points: Array) -> Array:
+    """Each run in the order that most of its draws need, so that joining runs swaps no labels."""
+    density, runs = regions.density, []
+    for run in points:
+        params = density.to_params(run)
+        order = standard_order(density.mixture, params, regions.like)
+        orders, counts = np.unique(order, axis=0, return_counts=True)
+        usual = np.broadcast_to(orders[counts.argmax()], order.shape)
+        runs.append(density.to_points(density.mixture.permute(params, usual)))
+    return np.array(runs)
+
+
 def weigh_modes(
     density: Density, runs: Chains, modes: Params, rng: np.random.Generator
 ) -> tuple[Chains, Array, float]:
@@ -129,7 +141,7 @@ def weigh_modes(
     """
     regions, draws = Regions(density, runs, modes), runs.points.shape[1]
     pools = regions.points.reshape(-1, regions.count * draws, density.size)
-    as_sampled = runs.points.reshape(pools.shape)
+    as_sampled = _in_usual_order(regions, runs.points).reshape(pools.shape)
     chains, chosen, samples = [], [], []
     for chain, pool in enumerate(pools):
         sample = regions.importance(pool, max(PROPOSALS, draws), rng)

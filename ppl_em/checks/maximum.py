@@ -157,7 +157,7 @@ def weakly_identified(fit: Fit, seed: int) -> Finding | None:
             f"{words.observation} belongs to which. Not knowing that loses "
             f"{min(spread.missing_fraction, 0.999):.1%} of the information about one combination "
             f"of the parameters{span if widths[k] else ''}.",
-            f"Quote intervals, not single values. The {words.overall} is well determined.",
+            "Quote intervals, not single values.",
         )
     return _wide_weight(fit, spread.default, int(widths.argmax())) if widths.max() > 0.3 else None
 

@@ -211,7 +211,7 @@ def command_line() -> str:
             continue
         value, name = settings[str(parameter.name)], parameter.opts[0]
         if isinstance(parameter, click.Argument):
-            words.append(value)
+            words.insert(2, value)
         elif isinstance(value, bool):
             words += [name] if value else parameter.secondary_opts
         else:

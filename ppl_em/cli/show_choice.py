@@ -6,6 +6,15 @@ from ppl_em.cli.terminal import say, show_source, show_table
 from ppl_em.comparison.choose import Choice
 from ppl_em.data.observations import Data
 
+NOTES = {  # each is shown with its column
+    "BIC": "Lower AIC, BIC and ICL are better.",
+    "LOO elpd": "A higher elpd is better.",
+    "log evidence": "Higher evidence is better.",
+    "test p": "The test is of K against K − 1.",
+    "entropy": "Entropy is 1 if every membership is certain.",
+    "smallest": "Smallest is the least weight.",
+}
+
 
 def show_choice(data: Data, choice: Choice) -> None:
     show_source(data)
@@ -44,11 +53,7 @@ def show_choice(data: Data, choice: Choice) -> None:
         rows.append([choice.rival.name, *cells])
     show_table(["K", *formats], rows)
     say()
-    say(
-        "Lower AIC, BIC and ICL are better, and higher elpd and evidence. The test is of K "
-        "against K − 1. Entropy is 1 if every membership is certain; smallest is the least weight.",
-        "dim",
-    )
+    say(" ".join(text for label, text in NOTES.items() if label in formats), "dim")
     for k, note in choice.table["note"].items():
         if note:
             say(f"K = {names[k]}: {note}.", "dim")

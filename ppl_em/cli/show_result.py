@@ -102,13 +102,10 @@ def _show_other_intervals(result: Result) -> None:
             name: it for name, it in own.intervals.items() if name not in (PROFILE, *methods)
         }
     columns = [[number(error, digits=2) for error in spread.standard_errors]]
+    writers = tables.row_writers(result)
     for each in methods.values():
-        columns.append(
-            [
-                f"{number(low, high - low)} to {number(high, high - low)}" if low < high else "–"
-                for low, high in zip(each.lower, each.upper, strict=True)
-            ]
-        )
+        ends = zip(writers, each.lower, each.upper, strict=True)
+        columns.append([f"{write(a)} to {write(b)}" if a < b else "–" for write, a, b in ends])
     short = [
         name.replace("nonparametric", "nonpar.")
         .replace("parametric", "par.")

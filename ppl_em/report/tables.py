@@ -73,7 +73,7 @@ def _writer(size: float, precision: float) -> Callable[[float], str]:
     return write
 
 
-def _writers(result: Result) -> Writers:
+def row_writers(result: Result) -> Writers:
     """A row's decimals suit its largest number, and the spread that the first draws give it."""
     drawn, peaks = with_draws(result), points(result)
     numbers = [each.centre for each in answers(result)] + [it.columns["upper"] for it in drawn]
@@ -118,7 +118,7 @@ def _columns(result: Result, shown: Shown[Answer], writers: Writers) -> dict[str
 
 
 def estimates(result: Result) -> Table:
-    mixture, fit, writers = result.mixture, result.estimate, _writers(result)
+    mixture, fit, writers = result.mixture, result.estimate, row_writers(result)
     # What the data determine is sound even on a ridge, once EM has got there.
     ridge = bool(fit.equivalence) and fit.is_best_maximum and not fit.redundant_components
     known = (ridge | (np.array(mixture.quantities) == "overall")) & fit.identified & fit.converged
