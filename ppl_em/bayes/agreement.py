@@ -10,6 +10,7 @@ from scipy.special import gammaln, logsumexp, softmax
 
 from ppl_em.data.observations import Array
 from ppl_em.model.mixture import log_joint
+from ppl_em.model.notation import IN_DATA_UNITS
 from ppl_em.model.parameters import Params, Support, select
 from ppl_em.model.specify import Model
 
@@ -77,7 +78,7 @@ def _log_density(model: Model, params: Params) -> tuple[float, float]:
         gammaln(2 + value).sum()
         for _, part in mixture.priors
         for name, value in part.arguments.items()
-        if name not in part.signed
+        if name not in IN_DATA_UNITS
     )
     if mixture.family.discrete:
         factorials += cells.counts @ np.nansum(gammaln(2 + np.abs(cells.values)), axis=-1)

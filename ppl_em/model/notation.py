@@ -17,7 +17,8 @@ Numbers = str | Sequence[float] | np.ndarray | Mapping[str, Any]
 Priors = str | Sequence[str] | Mapping[str, str]
 
 PRIOR = re.compile(r"\s*([\w\s,]+?)\s*(?:\[(.+)\])?\s*[=~]\s*(\w+)\s*\((.*)\)\s*")
-LARGEST_ARGUMENT = 1e15
+LARGEST_ARGUMENT = 1e15  # of a prior; most of them count imagined observations
+IN_DATA_UNITS = {"mean": 1e50, "scale": 1e100}  # the others, and the largest that they may be
 
 
 def as_texts(given: str | Sequence[str] | Mapping[str, Any] | None) -> list[str]:
@@ -140,10 +141,11 @@ def parse_prior(given: Priors | None, family: Family, names: Sequence[str], prio
         if kind.lower() != form.partition("(")[0].lower() or values is None:
             raise InputError(f"{what}: expected {form}, not {kind}({written})")
         for name, number in ((name, x) for name, each in values.items() for x in np.ravel(each)):
-            if not abs(number) <= LARGEST_ARGUMENT or (number <= 0 and name not in current.signed):
+            largest, signed = IN_DATA_UNITS.get(name, LARGEST_ARGUMENT), name in current.signed
+            if not (abs(number) <= largest and (signed or number > 0)):
+                allowed = "within ±" if signed else "above 0 and at most "
                 raise InputError(
-                    f"{what}: {name} in {form} must be above 0 and at most "
-                    f"{LARGEST_ARGUMENT:g}, not {number:g}"
+                    f"{what}: {name} in {form} must be {allowed}{largest:g}, not {number:g}"
                 )
         single = target != "weights" and not any(each.shared for each in over)
         if component is not None and (component not in names or not single):

@@ -23,3 +23,13 @@ def test_the_default_prior_reaches_a_rounded_or_very_small_cluster(cluster):
     # The posterior's mean variance, were the labels known.
     variance = (prior.scale + squares / 2) / (prior.shape + len(cluster) / 2 - 1)
     assert np.sqrt(variance) == pytest.approx(np.std(cluster, ddof=1), rel=0.25 + 2 / len(cluster))
+
+
+def test_a_prior_may_be_in_the_units_of_large_data():
+    values, scale = np.array([1.0, 2, 4, 7]) * 1e20, 3e40
+    prior = f"mu,sigma=NormalInverseGamma(1e20,1,2,{scale})"
+    fit = ppl_em.fit_em(values, 1, family="normal", prior=prior)
+
+    assert fit.params["mu"] == pytest.approx([3e20])  # the mean, with 1e20 as a fifth value
+    with pytest.raises(ppl_em.InputError, match="within ±1e"):
+        ppl_em.fit_em(values, 1, family="normal", prior=prior.replace("1e20", "-1e60"))
