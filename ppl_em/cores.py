@@ -1,6 +1,8 @@
 """How many cores a piece of work may use, and a second one for work that need not wait."""
 
+import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -8,6 +10,7 @@ from time import process_time
 from typing import Any
 
 from ppl_em import progress
+from ppl_em.signals import uninterrupted
 
 _shared: ContextVar[bool] = ContextVar("shared", default=False)
 _may_fork: ContextVar[bool] = ContextVar("may_fork", default=False)
@@ -77,15 +80,21 @@ def _forked(task: Callable[[], Any]) -> Iterator[Any]:
     """A pipe, down which will come the task's result and its CPU time."""
     import multiprocessing
 
+    def end_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
     def work() -> None:
         reader.close()
         with suppress(BaseException), progress.listening(None):
+            threading.Thread(target=end_with_parent, daemon=True).start()
             writer.send((task(), process_time()))
 
     reader, writer = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
     try:
-        with writer, suppress(OSError):
+        # A fork can lose Ctrl-C. The child never leaves this block, so it heeds only its parent.
+        with uninterrupted(), writer, suppress(OSError):
             child.start()
         yield reader
     finally:

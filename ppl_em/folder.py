@@ -4,8 +4,6 @@ import hashlib
 import os
 import secrets
 import shutil
-import signal
-import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +12,7 @@ from pathlib import Path
 
 from ppl_em import cores
 from ppl_em.errors import InputError
+from ppl_em.signals import uninterrupted
 
 LEDGER = ".ppl-em"  # the digest and name of each file that we wrote, a line each
 RESULTS, REPORT = "results.json", "report.html"
@@ -107,7 +106,7 @@ def write_folder(
         others = [line for line in _ledger(folder) if line[65:] not in [*writers, *stale]]
         entries = [*others, *present, *fresh]
         Path(aside, LEDGER).write_text("".join(f"{entry}\n" for entry in entries))
-        with _uninterrupted():
+        with uninterrupted():
             _move_in(aside, folder, [LEDGER, *writers, *stale])
 
 
@@ -174,24 +173,6 @@ def _aside(folder: Path) -> Iterator[Path]:
     finally:
         lock.release()
         shutil.rmtree(ours, ignore_errors=True)
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C and a request to terminate until the block is done."""
-    if threading.current_thread() is not threading.main_thread():
-        yield  # signals only ever interrupt the main thread
-        return
-    caught: list[int] = []
-    kinds = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(kind, lambda number, frame: caught.append(number)) for kind in kinds]
-    try:
-        yield
-    finally:
-        for kind, handler in zip(kinds, before, strict=True):
-            signal.signal(kind, handler)
-        for number in caught:
-            signal.raise_signal(number)
 
 
 def write_new_file(path: Path, write: Writer) -> None:

@@ -44,10 +44,6 @@ def constants(prior: Distribution) -> dict[str, Array]:
     return {}
 
 
-def _dot(x: Any, matrix: Any) -> Any:
-    return (x[..., :, None] * matrix).sum(axis=-2)
-
-
 def item_dirichlet(given: Tensors, partly: tuple[Any, Any] | None) -> Tensors:
     """The coordinates are log odds against each item's last answer.
 
@@ -57,8 +53,8 @@ def item_dirichlet(given: Tensors, partly: tuple[Any, Any] | None) -> Tensors:
     free = pm.Flat(
         "p_free" if partly else "p", shape=(alpha.shape[0], given["coordinates"].shape[0])
     )
-    logits = _dot(free, given["coordinates"])
-    log_p = logits - pt.log(_dot(pt.exp(logits), given["same_item"]))
+    logits = pt.dot(free, given["coordinates"])
+    log_p = logits - pt.log(pt.dot(pt.exp(logits), given["same_item"]))
     pm.Potential("p prior", (alpha - 1) * log_p - given["normaliser"])
     pm.Deterministic(JACOBIAN, log_p.sum())
     if partly:
@@ -85,11 +81,12 @@ def normal_inverse_wishart(given: Tensors, shared: bool) -> Tensors:
         if shared
         else pm.Flat("cov", shape=(given["mean"].shape[0], size))
     )
-    logs, below = _dot(x, given["logs"]), _dot(x, given["below"])
+    logs, below = pt.dot(x, given["logs"]), pt.dot(x, given["below"])
     whitening = (identity + below.reshape((x.shape[0], *identity.shape))) * pt.exp(-logs)[:, None]
     log_det, own = 2 * logs.sum(axis=-1), slice(1 if shared else None)
 
-    trace = (_dot(whitening, given["scale"][own, None]) * whitening).sum(axis=(1, 2))
+    scaled = (whitening[..., None] * given["scale"][own, None]).sum(axis=-2)  # W @ scale
+    trace = (scaled * whitening).sum(axis=(1, 2))
     pm.Potential("cov prior", -given["power"][own] * log_det - trace - given["normaliser"][own])
     distance = ((whitening * (mu - given["mean"])[:, None]).sum(axis=-1) ** 2).sum(axis=-1)
     constant = identity.shape[0] * pt.log(2 * np.pi / given["strength"])

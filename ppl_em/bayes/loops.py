@@ -70,7 +70,7 @@ def _forward(steps: Indices, values: Array) -> Array:
         elif operation == DIVIDE:
             z, dx, dy = x / y, 1 / y, -(x / y) / y
         elif operation == POWER:
-            z, dx, dy = x**y, y * x ** (y - 1), x**y * np.log(x)
+            z, dx, dy = x**y, y * x ** (y - 1) if y else 0.0, x**y * np.log(x) if x else 0.0
         elif operation == MAXIMUM:
             z, dx, dy = (y, 0.0, 1.0) if x < y else (x, 1.0, 0.0)
         elif operation == LESS:
@@ -97,9 +97,10 @@ def _backward(steps: Indices, partials: Array, slopes: Array) -> None:
     """The chain rule, from the last step to the first."""
     for i in range(len(steps) - 1, -1, -1):
         slope = slopes[steps[i, 1]]
-        if slope != 0:  # a branch that is not taken may hold infinities
-            slopes[steps[i, 2]] += slope * partials[i, 0]
-            slopes[steps[i, 3]] += slope * partials[i, 1]
+        for side in range(2):
+            # 0 · ∞ counts as 0, as in a branch that is not taken, or in the root of 0 / x.
+            if slope != 0 and partials[i, side] != 0:
+                slopes[steps[i, 2 + side]] += slope * partials[i, side]
 
 
 @compiled

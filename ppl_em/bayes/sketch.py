@@ -17,6 +17,7 @@ from ppl_em.bayes.density import Density
 from ppl_em.bayes.mode import laplace
 from ppl_em.bayes.nuts import Chains, Effort, run_chains
 from ppl_em.data.observations import Array
+from ppl_em.em.problem import blocks
 from ppl_em.em.step import e_step
 from ppl_em.model.cells import Cells
 
@@ -75,10 +76,10 @@ class Sketch:
         """Find counts, most of them zero, that give the whole log-likelihood up to a constant."""
         self._points = points = np.vstack([self._points, more_points])
         density = self._whole.on(cells := self._candidates())
-        each = e_step(density.mixture.family, cells, density.to_params(points)).log_marginal
+        each = _by_cell(density, points)
         wanted = each @ cells.counts + self._errors(density, points)
         each, wanted = each - each.mean(axis=0), wanted - wanted.mean()
-        if not (np.isfinite(each).all() and np.isfinite(wanted).all()):
+        if not np.isfinite(np.vdot(each, each) + wanted @ wanted):
             return
         # Only the directions that matter, for the solution has a cell for each.
         directions = np.linalg.eigh(each @ each.T).eigenvectors
@@ -91,13 +92,19 @@ class Sketch:
 
     def _candidates(self) -> Cells:
         """Cells are taken in proportion to how much their log-likelihoods vary."""
-        cells, family = self._whole.cells, self._whole.mixture.family
-        few = self._points[:: len(self._points) // 8]
-        each = [e_step(family, cells, self._whole.to_params(x)).log_marginal for x in few]
-        spread = np.nan_to_num(np.std(each, axis=0), posinf=0)
+        cells, few = self._whole.cells, self._points[:: len(self._points) // 8]
+        spread = np.nan_to_num(_by_cell(self._whole, few).std(axis=0), posinf=0)
         reached = np.cumsum(cells.counts * (spread + spread.mean()))
         marks = reached[-1] * (np.arange(CANDIDATES) + 0.5) / CANDIDATES
         return cells.subset(np.unique(np.searchsorted(reached, marks)))
+
+
+def _by_cell(density: Density, points: Array) -> Array:
+    """The log-likelihoods (point, cell). A few points at a time, since a cell may be many rows."""
+    mixture, cells = density.mixture, density.cells
+    parts = blocks(len(points), mixture.components * cells.lines)
+    steps = (e_step(mixture.family, cells, density.to_params(points[part])) for part in parts)
+    return np.vstack([each.log_marginal for each in steps])
 
 
 def _constant(errors: Array) -> bool:

@@ -85,23 +85,31 @@ class Tape:
             if isinstance(node.op, CheckAndRaise) and not checked:
                 return value_of(node.inputs[0])
             results = self._apply(node, [value_of(each) for each in node.inputs])
-            known.update(zip(node.outputs, results, strict=True))
+            for each, result in zip(node.outputs, results, strict=True):
+                empty = isinstance(result, Taped) and not result.places.size  # so it is a constant
+                known[each] = result.places.astype(each.dtype) if empty else result
             return known[variable]
 
-        with np.errstate(all="ignore"):
-            return [value_of(each) for each in outputs]
+        try:
+            with np.errstate(all="ignore"):
+                return [value_of(each) for each in outputs]
+        except (NotImplementedError, TypeError) as error:
+            # One of PyTensor's operations cannot be run by itself, or not on places.
+            raise NotRecorded(repr(error)) from error
 
     def places(self, x: Any) -> Indices:
         if isinstance(x, Taped):
             return x.places
-        distinct, index = np.unique(np.asarray(x, float), return_inverse=True)
-        places = np.select([distinct == 0, distinct == 1], [ZERO, ONE], self._new(distinct))
-        return np.asarray(places[index]).reshape(np.shape(x))
+        x = np.asarray(x, float)
+        places, others = np.where(x == 1, ONE, ZERO), (x != 0) & (x != 1)
+        distinct, index = np.unique(x[others], return_inverse=True)
+        places[others] = self._new(distinct)[index]
+        return places
 
     def step(self, operation: int, first: Any, second: Any = 0) -> Taped:
         x, y = np.broadcast_arrays(self.places(first), self.places(second))
         z = np.full(x.shape, -1)
-        # Most entries of a sparse matrix need no step at all.
+        # Adding 0, or multiplying by 0 or 1, needs no step at all.
         if operation in (ADD, MULTIPLY):
             neutral = ZERO if operation == ADD else ONE
             z = np.where(x == neutral, y, np.where(y == neutral, x, z))
@@ -153,16 +161,20 @@ class Tape:
             sums = accumulate(terms, partial(self.step, ADD))
             return [Taped(np.stack([each.places for each in sums], axis))]
         if name == "Dot":
-            x, y = map(self.places, inputs)
-            products = self.step(MULTIPLY, Taped(x[..., None] if y.ndim > 1 else x), Taped(y))
-            return [self._reduced(partial(self.step, ADD), products, x.ndim - 1)]
+            return [self._dot(*map(self.places, inputs))]
         raise NotRecorded(name)
+
+    def _dot(self, x: Indices, y: Indices) -> Taped:
+        """Each column of y takes only its rows that are not zero, so a sparse y is cheap."""
+        rows = np.argsort(y == ZERO, axis=0, kind="stable")[: np.max((y != ZERO).sum(0), initial=1)]
+        products = self.step(MULTIPLY, Taped(x[..., rows]), Taped(np.take_along_axis(y, rows, 0)))
+        return self._reduced(partial(self.step, ADD), products, x.ndim - 1)
 
     def _rearranged(self, node: Any, inputs: list[Any]) -> list[Taped]:
         name = type(node.op).__name__
+        arrays = 2 if "IncSubtensor" in name else 1  # the other inputs are indices, axes or shapes
         moved = [
-            each.ndim > 0 if name == "Join" else at <= ("Inc" in name)
-            for at, each in enumerate(node.inputs)
+            each.ndim > 0 if name == "Join" else at < arrays for at, each in enumerate(node.inputs)
         ]
         pairs = [*zip(inputs, moved, strict=True)]
         if any(isinstance(each, Taped) and not is_moved for each, is_moved in pairs):
@@ -177,8 +189,6 @@ class Tape:
         shape = x.places.shape
         axes = np.arange(len(shape))[slice(None) if axis is None else np.array(axis, int)].ravel()
         left = np.delete(shape, axes).astype(int)
-        if not x.places.size:
-            return np.zeros(left)
         rows = np.moveaxis(x.places, axes, range(len(axes))).reshape(-1, *left)
         while half := len(rows) // 2:
             pairs = combine(Taped(rows[:half]), Taped(rows[half : 2 * half])).places
@@ -245,6 +255,7 @@ class Tape:
             "NEQ": differ,
             "EQ": lambda x, y: is_false(differ(x, y)),
             "IsInf": lambda x: step(LESS, np.finfo(float).max, formulas["Abs"](x)),
+            "IsNan": lambda x: is_false(step(ADD, step(LESS, x, np.inf), step(LESS, -np.inf, x))),
             "AND": of_many(MULTIPLY),
             "OR": of_many(MAXIMUM),
             "Invert": is_false,

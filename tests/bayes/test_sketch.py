@@ -1,12 +1,16 @@
 """Sampling many cells through a few gives the posterior of them all."""
 
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import ppl_em
 from ppl_em.bayes import sketch
 from ppl_em.bayes.density import Density
 from ppl_em.bayes.nuts import Effort
+from ppl_em.bayes.user_density import density_of
 from ppl_em.model.specify import specify
 
 rng = np.random.default_rng(0)
@@ -47,3 +51,19 @@ def test_the_draws_of_a_wrong_sketch_are_thrown_away(monkeypatch, refits):
     runs = wrong.run_chains(whole.to_points(start)[None], Effort(400, 200, 0.9, 6), rng)
 
     assert whole.to_params(runs.points)["mu"].mean() == pytest.approx(VALUES.mean(), abs=0.01)
+
+
+def test_large_groups_are_sketched_in_little_memory():
+    groups = np.arange(4_000).repeat(25)
+    table = pd.DataFrame({"value": np.random.default_rng(0).normal(size=len(groups)), "g": groups})
+    whole = density_of(specify(table, 1, family="normal", group="g"))
+    peak = whole.to_points({"weights": np.ones(1), "mu": np.zeros(1), "sigma": np.ones(1)})
+    few = sketch.Sketch(whole)
+    tracemalloc.start()
+    try:
+        few.fit_around(peak, np.full(2, 0.003), np.random.default_rng(0))
+        _, most = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    # A number for each point and each row of the candidates would take 160 MB.
+    assert len(few.density.cells) < 100 and most < 80e6

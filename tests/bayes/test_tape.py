@@ -1,5 +1,6 @@
 """A tape and the compiled loops give PyTensor's own values and gradients."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -34,6 +35,9 @@ FORMULAS = {
     "logsumexp": pt.logsumexp(M, axis=1),
     "products": pt.dot(M, M.T).sum() + pt.dot(M, X[:3])[0] * pt.dot(X[:2], M) + pt.dot(X, X),
     "sparse": pt.dot(M, np.array([[0.0, 1], [1, 0], [2, 0]])),
+    "all zero": pt.dot(M, np.zeros((3, 2))) + pt.dot(X[:2], np.zeros(2)) + X[0],
+    "empty": pt.prod(X[:0]) * X + X[:0].sum() + pt.all(X[:0] > 0) * X + pt.dot(X[:0], X[:0]),
+    "not a number": pt.isnan(pt.log(X)) * X + pt.isnan(X * np.inf),
     "running sums": pt.cumsum(M, axis=1) * pt.cumsum(X)[-2],
     "rearranged": pt.concatenate([X[[4, 4, 1]], [7.0], pt.stack([X[0], 2.0]), M.T.ravel()]),
     "set": pt.set_subtensor(X[[1, 3]], X[0] ** 2) * pt.ones_like(X) + pt.alloc(X[2], 6),
@@ -62,8 +66,30 @@ def test_each_operation(name):
     assert_is_pytensors(on_tape(target), target, np.random.default_rng(0).uniform(-3, 3, (9, 6)))
 
 
+def test_a_power_of_zero_has_a_slope():
+    """A dose of 0 in Hill's curve adds nothing, whatever the parameters."""
+    dose = np.array([0.0, 2.0])
+    value, gradient = on_tape((dose ** X[0] + pt.sqrt(dose / X[1])).sum())(np.full(6, 0.5))
+
+    assert value == pytest.approx(np.sqrt(2) + 2)
+    assert_allclose(gradient, [np.sqrt(2) * np.log(2), -2, 0, 0, 0, 0])
+
+
+def test_a_sparse_product_needs_no_memory_for_its_zeros():
+    """As for many covariances. A term for each entry would take gigabytes."""
+    many = pt.alloc(X[0], 1_000, 1_000)
+    tracemalloc.start()
+    try:
+        value, gradient = on_tape(pt.dot(many, np.eye(1_000))[0].sum())(np.full(6, 2.0))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (value, gradient[0]) == (2_000, 1_000) and peak < 300e6
+
+
 def test_what_a_tape_cannot_do_is_not_guessed():
-    for target in pt.erf(X).sum(), X[pt.argmax(X)], X.astype("int64").sum():
+    truths = pt.concatenate([X > 0, X > 1]).sum()
+    for target in pt.erf(X).sum(), X[pt.argmax(X)], X.astype("int64").sum(), truths:
         with pytest.raises(NotRecorded):
             on_tape(target)
     with pytest.raises(NotRecorded):
