@@ -188,7 +188,9 @@ def log_densities(family: Family, params: Tensors, data: Tensors) -> Likelihood:
         coef = pt.concatenate([offset, whitening * pt.ones_like(offset)], axis=-1)
         natural = -log_det / 2 * pt.ones_like(mu[:, :1])
         return Likelihood(natural, ones, coef, pt.concatenate([ones, x]), ones[0])
-    own = {each.name: params[each.name][:, None] for each in family.parameters}
-    each = pm.logp(pymc_distribution(family, own, data), data["observed"])
-    each = pt.switch(data["answered"], each, 0).sum(axis=-1) if each.ndim == 3 else each
-    return Likelihood(rest=each * pt.ones_like(params["weights"])[:, None], by_distribution=True)
+    # Cells come first, as in pm.Mixture: some distributions take further values only in front.
+    own = {each.name: params[each.name] for each in family.parameters}
+    columns = {name: x[:, None] for name, x in data.items() if x.ndim}
+    each = pm.logp(pymc_distribution(family, own, columns), columns["observed"])
+    each = pt.switch(columns["answered"], each, 0).sum(axis=-1) if each.ndim == 3 else each
+    return Likelihood(rest=each.T * pt.ones_like(params["weights"])[:, None], by_distribution=True)

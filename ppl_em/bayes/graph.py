@@ -67,6 +67,9 @@ class Graph:
             if constrained.JACOBIAN in built.named_vars:
                 jacobian += built.replace_rvs_by_values([built[constrained.JACOBIAN]])[0]
         swaps: dict[Any, Any] = {built[name]: each for name, each in self._data.items()}
+        for name, each in self._data.items():  # or else the first model's lengths would stay
+            for axis, dim in enumerate(built.named_vars_to_dims.get(name, ())):
+                swaps[built.dim_lengths[dim]] = each.shape[axis]
         for each, value, part in zip(free, values, parts, strict=True):
             inner = model.mixture.packing.shapes[each.name][2 : value.ndim + each.shared]
             shape = (1 if each in partly else components, -1, *inner)[each.shared :]

@@ -71,6 +71,40 @@ def assert_is_erlang(family, shape):
     assert density.function(jacobian=False)(np.zeros(1))[0] == pytest.approx(expected, rel=1e-6)
 
 
+class Rayleigh(ppl_em.Family):
+    """PyMC builds its Weibull from other variables, which fixes the number of components."""
+
+    parameters = (ppl_em.Parameter("scale", ppl_em.Support.POSITIVE, "scale", "s"),)
+
+    def log_kernel(self, params, statistics):
+        return stats.weibull_min.logpdf(statistics.mT, 2, scale=params["scale"][..., None])
+
+    def maximise(self, totals, prior, held):
+        return {"scale": np.sqrt(totals["squares"] / totals["size"])}
+
+    def totals(self, statistics, shares):
+        return {"size": shares.sum(-1), "squares": (shares @ statistics**2)[..., 0]}
+
+    def draw(self, params, design, rng):
+        return (params["scale"] * rng.weibull(2, len(params["scale"])))[:, None]
+
+
+@ppl_em.pymc_distribution.register
+def rayleigh(family: Rayleigh, params, design):
+    return pm.Weibull.dist(2, params["scale"])
+
+
+def test_a_distribution_with_a_size_of_its_own_serves_any_number_of_components():
+    for components in 3, 2, 4:
+        model = specify(WAITS, components, family=Rayleigh())
+        params = {"weights": np.full(components, 1 / components), "scale": WAITS[:components]}
+        density = Density(model)
+        chances = stats.weibull_min.pdf(WAITS[:, None], 2, scale=params["scale"]).mean(axis=1)
+        value, _ = density.function(jacobian=False)(density.to_points(params))
+
+        assert value == pytest.approx(np.log(chances).sum() + model.mixture.log_prior(params))
+
+
 def test_a_second_shape_gets_its_own_posterior_and_survives_saving(tmp_path):
     ppl_em.sample(WAITS, 1, family=Erlang(1))
     ppl_em.compare(WAITS, 1, family=Erlang(5), bootstrap=0).save(tmp_path, report=False)
