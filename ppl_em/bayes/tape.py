@@ -149,9 +149,9 @@ class Tape:
         if name in REARRANGEMENTS or getattr(op, "set_instead_of_inc", False):
             return self._rearranged(node, inputs)
         if isinstance(op, Elemwise):
-            return [self._formula(op.scalar_op)(*inputs)]
+            return [self._formula(node)(*inputs)]
         if isinstance(op, CAReduce):
-            return [self._reduced(self._formula(op.scalar_op), inputs[0], op.axis)]
+            return [self._reduced(self._formula(node), inputs[0], op.axis)]
         if name in ("Softmax", "LogSoftmax"):
             logs = self._log_softmax(inputs[0], op.axis)
             return [self.step(loops.EXP, logs) if name == "Softmax" else logs]
@@ -211,7 +211,7 @@ class Tape:
         otherwise = self.step(WHERE, y, self._is_false(condition))
         return self.step(ADD, self.step(WHERE, x, condition), otherwise)
 
-    def _formula(self, scalar_op: Any) -> Callable[..., Any]:
+    def _formula(self, node: Any) -> Callable[..., Any]:
         """One of PyTensor's operations on numbers in terms of the tape's. True is 1."""
         step, minus, is_false = self.step, self._minus, self._is_false
 
@@ -263,10 +263,10 @@ class Tape:
             "Second": lambda x, y: step(ADD, y, step(MULTIPLY, x, 0)),
             "Identity": lambda x: x,
         }
-        name = type(scalar_op).__name__
-        if name == "Cast" and scalar_op.o_type.dtype == "float64":
-            name = "Identity"
-        if name not in formulas:
+        name, dtype = type(node.op.scalar_op).__name__, node.outputs[0].dtype
+        name = {("Cast", "float64"): "Identity", ("Add", "bool"): "OR"}.get((name, dtype), name)
+        on_bits = name in ("AND", "OR", "Invert") and dtype != "bool"
+        if name not in formulas or on_bits:
             raise NotRecorded(name)
         return formulas[name]
 

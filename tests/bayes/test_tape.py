@@ -37,7 +37,8 @@ FORMULAS = {
     "sparse": pt.dot(M, np.array([[0.0, 1], [1, 0], [2, 0]])),
     "all zero": pt.dot(M, np.zeros((3, 2))) + pt.dot(X[:2], np.zeros(2)) + X[0],
     "empty": pt.prod(X[:0]) * X + X[:0].sum() + pt.all(X[:0] > 0) * X + pt.dot(X[:0], X[:0]),
-    "not a number": pt.isnan(pt.log(X)) * X + pt.isnan(X * np.inf),
+    "not a number": pt.isnan(pt.log(X)) * X + pt.isnan(pt.exp(1e3 * X)),
+    "a sum of truths": ((X > 0) + (X > 1)) * X + (X > 0).sum() * X,
     "running sums": pt.cumsum(M, axis=1) * pt.cumsum(X)[-2],
     "rearranged": pt.concatenate([X[[4, 4, 1]], [7.0], pt.stack([X[0], 2.0]), M.T.ravel()]),
     "set": pt.set_subtensor(X[[1, 3]], X[0] ** 2) * pt.ones_like(X) + pt.alloc(X[2], 6),
@@ -89,7 +90,8 @@ def test_a_sparse_product_needs_no_memory_for_its_zeros():
 
 def test_what_a_tape_cannot_do_is_not_guessed():
     truths = pt.concatenate([X > 0, X > 1]).sum()
-    for target in pt.erf(X).sum(), X[pt.argmax(X)], X.astype("int64").sum(), truths:
+    bits = (X > 0).sum() & 2
+    for target in pt.erf(X).sum(), X[pt.argmax(X)], X.astype("int64").sum(), truths, bits:
         with pytest.raises(NotRecorded):
             on_tape(target)
     with pytest.raises(NotRecorded):
