@@ -34,6 +34,11 @@ def test_the_first_problems_have_no_fault(number):
     assert not [miss for each in by_method.values() for miss in each if miss.fault]
 
 
+def test_vb_empties_a_class_too_rare_for_its_sketch_to_judge():
+    problem, method = draw_problem(1067108140, 151), METHODS["vb"]
+    assert not [*method.check(problem, method.answer(problem))]
+
+
 TWO_COINS = problem_of(
     Binomial(),
     [[1, 10], [2, 10], [3, 12], [8, 10], [9, 11], [10, 12]],

@@ -1,5 +1,6 @@
 """Variational Bayes: the best q from EM's starts, with its spread and that spread corrected."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -24,6 +25,8 @@ from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, stack
 from ppl_em.model.priors import Conjugate
 from ppl_em.model.specify import Model, ModelOptions, specify
+
+RARE = 5 / SMALLEST_SKETCH  # a weight that gives a component only a few cells of a sketch
 
 
 def fit(job: Job) -> Draws:
@@ -82,10 +85,17 @@ def _search(job: Job, problem: Variational, rng: np.random.Generator) -> tuple[A
     if cheap and (runs.stops[leaders] == CONVERGED).all():
         return runs.paths[leaders[0]], True, ends
     more = climb(problem, runs.points[leaders], Schedule(jumps=1 if cheap else None), record=True)
-    before, after = runs.paths[leaders[best := _winner(more)]], more.paths[best]
-    after[:, 0] += before[-1, 0]
+    for before, after in zip(leaders, more.paths, strict=True):
+        after[:, 0] += runs.paths[before][-1, 0]
+    whole = [np.vstack([runs.paths[x][:-1], y]) for x, y in zip(leaders, more.paths, strict=True)]
+    more = replace(more, paths=whole)
+    if few is not cells:  # it cannot judge whether a rare component is worth keeping
+        means = moments(mixture, problem.to_q(more.points[_winner(more)]))[0]
+        if len(starts := _emptied(mixture, means)[means["weights"] < RARE]):
+            points = problem.start_from(mixture.packing.unpack(starts))
+            more = join(more, climb(problem, points, record=True))
     ends = np.append(ends, more.objective[more.stops == CONVERGED])
-    return np.vstack([before[:-1], after]), more.stops[best] == CONVERGED, ends
+    return more.paths[best := _winner(more)], more.stops[best] == CONVERGED, ends
 
 
 def _starts(job: Job, problem: Problem, rng: np.random.Generator) -> Params:
