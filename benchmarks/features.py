@@ -63,9 +63,8 @@ def others(folder: Path) -> Iterator[str]:
         values.to_csv(path := folder / "values.csv", index=False)
         run = process(*PPL_EM, "em", path, "--family", "normal")
         yield f"| `ppl-em em`, {rows:,} distinct Normal values | {run} |"
-    values[:20_000].to_csv(path, index=False)
     run = process(*PPL_EM, "compare", path, "--family", "normal")
-    yield f"| `ppl-em compare`, 20,000 distinct Normal values | {run} |"
+    yield f"| `ppl-em compare`, {rows:,} distinct Normal values | {run} |"
     for command in ("compare", "choose"):
         run = process(*PPL_EM, command, "saxony", repeats=3)
         yield f"| `ppl-em {command} saxony` | {run} |"

@@ -105,8 +105,10 @@ def _backward(steps: Indices, partials: Array, slopes: Array) -> None:
 
 @compiled
 def _digamma(x: float) -> float:
-    """Abramowitz and Stegun's 6.3.5 and 6.3.18, for x > 0."""
+    """Abramowitz and Stegun's 6.3.7, 6.3.5 and 6.3.18."""
     shift = 0.0
+    if x < 0:
+        shift, x = -np.pi / np.tan(np.pi * x), 1 - x
     while 0 < x < 20:
         shift, x = shift - 1 / x, x + 1
     y = 1 / (x * x)

@@ -61,7 +61,7 @@ def of_loops(inputs: Sequence[NDArray]) -> Any:
     """`loops.log_density` as a C function, which Numba keeps on disk."""
     if not _loops:
         key = sha256(Path(loops.__file__).read_bytes()).hexdigest()
-        with progress.task("Compiling (only the first time on this machine)"):
+        with progress.task("Preparing the sampler (slow only the first time)"):
             _loops.append(_c_function(key, inputs, {"density": loops.log_density}))
     return _loops[0]
 

@@ -93,8 +93,8 @@ class Tape:
         try:
             with np.errstate(all="ignore"):
                 return [value_of(each) for each in outputs]
-        except (NotImplementedError, TypeError) as error:
-            # One of PyTensor's operations cannot be run by itself, or not on places.
+        except (NotImplementedError, TypeError, RecursionError) as error:
+            # An operation cannot be run by itself, or not on places; or the graph is very deep.
             raise NotRecorded(repr(error)) from error
 
     def places(self, x: Any) -> Indices:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from itertools import chain
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,14 +35,19 @@ class Logs(NamedTuple):
 def evaluation(point: Any, logs: Logs, size: tuple[int, int], trials: Array) -> OnTape | Compiled:
     """A function from (point, counts, held shares, with_prior, with_jacobian) to an `Evaluation`.
 
-    The tape is used only if it gives PyTensor's own numbers at the trial points.
+    The tape is used only if it gives PyTensor's own values, and a gradient, at the trial points.
     """
     with suppress(NotRecorded):
         taped, none = OnTape(point, logs, size), (np.zeros(size[0]), np.zeros(size))
         plain = interpreted([point], [logs.penalty(1, 1), logs.densities, logs.weights])
-        found = (itemgetter(0, 4, 5)(taped(each, *none, 1, 1)) for each in trials)
-        pairs = zip(chain(*found), chain(*map(plain, trials)), strict=True)
-        if all(np.allclose(*pair, rtol=1e-9, atol=1e-9) for pair in pairs):
+
+        def agrees(trial: Array) -> bool:
+            penalty, _, _, _, *by_cell = taped(trial, *none, 1, 1)
+            pairs = zip([penalty, *by_cell], plain(trial), strict=True)
+            finite = np.isfinite(taped(trial, np.ones(size[0]), none[1], 1, 1)[1]).all()
+            return finite and all(np.allclose(*pair, rtol=1e-9, atol=1e-9) for pair in pairs)
+
+        if all(map(agrees, trials)):
             return taped
     return Compiled(point, logs, size)
 

@@ -25,7 +25,7 @@ FORMULAS = {
     "arithmetic": pt.add(X, 2, X[::-1]) * X / (X[0] - 9) - pt.reciprocal(X + 9) + -X,
     "powers": (X + 4) ** X[1] + X**2 + pt.sqr(X) + pt.sqrt(X + 4) + 2.1**X,
     "logs": pt.log(X + 4) + pt.log1p(pt.exp(X)) + pt.softplus(30 * X) + pt.sigmoid(X),
-    "gamma": pt.gammaln(pt.exp(3 * X)),
+    "gamma": pt.gammaln(pt.exp(3 * X)) + pt.gammaln(X),
     "kinks": pt.maximum(X, 0.1) * pt.minimum(X, X[0] / 2) + abs(X) + pt.sign(X) * X,
     "comparisons": X * (X > 0) + 2 * X * (X[2] >= X) + X * pt.eq(X, X[3]) * (X >= -1),
     "logic": pt.switch(((X < 1) & (X > 0)) | ~pt.neq(X, X[0]), X, 3 * X) + pt.any(X > 2) * X,
