@@ -117,7 +117,7 @@ def equal_counts(model: Model, bins: Histogram) -> Histogram | None:
     return replace(bins, edges=edges, observed=observed.astype(float))
 
 
-def _chances(
+def bin_chances(
     model: Model, params: Params, bins: Histogram, most_designs: int
 ) -> tuple[Array, Array]:
     """P(component, bin) for each design (design, ..., K, bin), and each design's count."""
@@ -137,15 +137,12 @@ def _chances(
 
 def expected(model: Model, params: Params, bins: Histogram, most_designs: int = 2_000) -> Array:
     """The expected count from each component in each bin: (..., K, bin)."""
-    chances, counts = _chances(model, params, bins, most_designs)
+    chances, counts = bin_chances(model, params, bins, most_designs)
     return np.tensordot(counts, chances, axes=1)
 
 
-def replicate(
-    model: Model, params: Params, bins: Histogram, rng: np.random.Generator
-) -> np.ndarray:
-    """The histogram of one new data set for each set of parameters: (..., bin)."""
-    chances, counts = _chances(model, params, bins, most_designs=24)
+def replicate(chances: Array, counts: Array, rng: np.random.Generator) -> np.ndarray:
+    """From `bin_chances`, a new data set's histogram for each set of parameters: (..., bin)."""
     chances = chances.sum(axis=-2)
     sizes = counts.astype(np.int64).reshape(-1, *[1] * (chances.ndim - 2))
     return rng.multinomial(sizes, chances / chances.sum(axis=-1, keepdims=True)).sum(axis=0)

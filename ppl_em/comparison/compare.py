@@ -10,7 +10,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any, Unpack
 
-from ppl_em import progress
+from ppl_em import cores, progress
 from ppl_em.checks.fit import predict
 from ppl_em.checks.prior_sensitivity import prior_sensitivity
 from ppl_em.comparison.findings import in_sentences
@@ -118,15 +118,14 @@ def _checked(result: Result) -> Result:
     yardstick = next(iter(result.of_kind(exact.Exact).values()), None)
     if draws and not yardstick and not exact.obstacle(model):
         yardstick = exact.solve(model, fit.params)
-    predictions = predict(model.mixture.family, fit, result.fits, draws, result.seed)
+    family = model.mixture.family
+    checks: list[Any] = [partial(predict, family, fit, result.fits, draws, result.seed)]
     # Other priors may have to be sampled afresh, which only the PyMC model can do. A user's own
     # model has no other priors.
-    pulls = (
-        prior_sensitivity(model, fit, draws, result.seed)
-        if draws and "posterior" in result.fits and model.mixture.closed_form
-        else ()
-    )
-    return replace(result, exact=yardstick, predictions=predictions, pulls=pulls)
+    if draws and "posterior" in result.fits and model.mixture.closed_form:
+        checks.append(partial(prior_sensitivity, model, fit, draws, result.seed))
+    predictions, *pulls = cores.side_by_side(checks)
+    return replace(result, exact=yardstick, predictions=predictions, pulls=tuple(*pulls))
 
 
 def _call(function: str, components: int | None, options: Any, **more: Any) -> str:
