@@ -143,7 +143,7 @@ def observe(joint: Likelihood, data: Tensors) -> Likelihood:
         joint = replace(joint, rest=pt.switch(data["allowed"], rest, -np.inf))
     likelihood = replace(joint, counts=data["counts"])
     pm.Potential("likelihood", likelihood.log_likelihood())
-    pm.Potential("log constant", data["constant"])
+    pm.Potential("log constant", data["constant"].copy())  # PyMC 5 renames what it is given
     return likelihood
 
 
