@@ -1,6 +1,6 @@
 """Does the model reproduce the data? What each method predicts, and the verdict."""
 
-from functools import cache, singledispatch
+from functools import singledispatch
 
 import numpy as np
 
@@ -33,14 +33,16 @@ def predict(
     model = fit.model
     rng, bins = np.random.default_rng([seed, 1]), predictive.histogram(model)
 
-    @cache
-    def chances(answer: Answer) -> tuple[Array, Array]:
-        return predictive.bin_chances(model, thinned(answer.params), bins, most_designs=24)
+    chances = {
+        answer: predictive.bin_chances(model, thinned(answer.params), bins, most_designs=24)
+        for answer in answers.values()
+        if not isinstance(answer, Estimate)
+    }
 
     def counts(answer: Answer) -> Array:
         if isinstance(answer, Estimate):
             return predictive.expected(model, answer.params, bins)
-        return np.tensordot(*chances(answer), axes=(0, 0)).mean(axis=(0, 1))
+        return np.tensordot(*chances[answer], axes=(0, 0)).mean(axis=(0, 1))
 
     found = {answer: counts(answer) for answer in {fit, *answers.values()}}
     expected, misfit, worst = {name: found[each] for name, each in answers.items()}, None, ""
@@ -55,7 +57,7 @@ def predict(
         rows = [draw_rows(family, select(some, at), design, rng)[0] for at in np.ndindex(shape)]
         outcomes = family.outcome(np.array(rows)).reshape(*shape, -1)
         outcomes = outcomes.astype(np.int64 if family.discrete else float)
-    replicated = predictive.replicate(*chances(draws), rng)
+    replicated = predictive.replicate(*chances[draws], rng)
     return Predictions(bins, expected, misfit, replicated, outcomes, worst)
 
 

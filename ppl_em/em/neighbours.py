@@ -25,8 +25,9 @@ def far_apart(points: Array, chances: Array, rng: np.random.Generator) -> Indice
 
     `chances` (run, K, cell) is how likely each cell would be, but for that.
     """
-    seeds, distance = np.empty(chances.shape[:2], dtype=np.intp), np.ones(chances.shape[::2])
-    for k in range(seeds.shape[1]):
+    runs, components, cells = chances.shape
+    seeds, distance = np.empty((runs, components), dtype=np.intp), np.ones((runs, cells))
+    for k in range(components):
         least = 1e-9 * distance.max(axis=-1, keepdims=True) + 1e-200
         seeds[:, k] = categorical(chances[:, k] * (distance + least), rng)
         gap = distances(points, seeds[:, k, None])[:, 0]
