@@ -36,13 +36,14 @@ def predict(
 
     counts, logs = {}, [log_likelihood(family, cells, fit.params)]
     for answer in dict.fromkeys([fit, *answers.values()]):
-        parts, shape = [], _draws(answer)["weights"].shape[:2]
-        for values, hidden in _simulate(family, cells, _draws(answer), rng):
+        parts, params = [], _draws(answer)
+        for values, hidden in _simulate(family, cells, params, rng):
             parts.append(_count(family, cells, bins, len(fit.weights), values, hidden))
             if answer is fit:
                 new = family.with_rows(cells, values, hidden)
                 logs.append(log_likelihood(family, new, fit.params))
-        counts[answer] = np.concatenate(parts).reshape(*shape, *parts[0].shape[1:])
+        shape = params["weights"].shape[:2] + parts[0].shape[1:]
+        counts[answer] = np.concatenate(parts).reshape(shape)
     used = np.any([each.any(axis=(0, 1, 2)) for each in counts.values()], axis=0)
     bins, kept = predictive.trimmed(bins, used)
     counts = {answer: each[..., kept] for answer, each in counts.items()}

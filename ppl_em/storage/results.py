@@ -37,13 +37,15 @@ def save(result: Result, folder: str | PathLike[str], *, report: bool = True) ->
     check_kind(folder, FILES)
     public, tables = result.to_json(), _tables(result)
 
+    def write_page(path: Path) -> None:
+        text_writer(result.html())(path)
+
     def write_state(path: Path) -> None:
         state = {"format": FORMAT, "fingerprint": _fingerprint(public)} | describe_result(result)
         write_netcdf(path, state, result)
 
     # The page comes first, since drawing it works out the lesson's numbers, which are saved too.
-    writers: dict[str, Writer] = {REPORT: lambda path: text_writer(result.html())(path)}
-    writers = writers if report else {}
+    writers: dict[str, Writer] = {REPORT: write_page} if report else {}
     writers[STATES[FORMAT]] = write_state
     writers[RESULTS] = text_writer(json.dumps(public, indent=1, allow_nan=False) + "\n")
     write_folder(folder, tables | writers, stale=FILES, apart=tables)
