@@ -53,7 +53,7 @@ def outcomes_of(model: Model) -> Model:
 def check_size(model: Model) -> None:
     _, data = _parts(model)
     source.check_size(outcomes_of(model))
-    sizes = np.bincount(data.owners, data.repeats)
+    sizes = np.bincount(data.cell_of_distinct, data.repeats)
     if data.groups and sizes.max() * len(sizes) > (most := 10 * LIMITS["expanded observations"]):
         raise InputError(
             f"the PyMC model pads every group to the largest, up to {most:,} rows in all; "
@@ -73,7 +73,7 @@ def coords(model: Model) -> dict[str, list[str]]:
 def columns(model: Model) -> dict[str, NDArray]:
     """With a matrix (row, term) for each formula, and each row's group."""
     _, data = _parts(model)
-    first, terms = len(data.columns), data.lines[data.row_lines]
+    first, terms = len(data.columns), data.distinct_rows[data.distinct_of_row]
     varying, shared = np.split(terms[:, first:], [len(data.terms["varying"])], axis=1)
     found: dict[str, NDArray] = {
         "varying": varying,

@@ -186,7 +186,7 @@ def take_reading(options: Options) -> Options:
 
 def take_data(options: Options) -> "Data":
     """Remove DATA's options and read the data, leaving the `family` to fit among the options."""
-    from ppl_em.data.formulas import Formulas
+    from ppl_em.data.formulas import RegressionFormulas
 
     source, reading = options.pop("data"), take_reading(options)
     if source in ppl_em.EXAMPLES and not Path(source).is_file():
@@ -197,7 +197,7 @@ def take_data(options: Options) -> "Data":
         options["family"] = take_family(options, ppl_em.EXAMPLES[source].family)
         return ppl_em.example(source)
     options["family"] = take_family(options)
-    if formulas := Formulas.among(options):
+    if formulas := RegressionFormulas.among(options):
         reading["columns"] = reading.get("columns", {}) | formulas.roles
     return ppl_em.read(source, options["family"], **reading)
 

@@ -51,7 +51,7 @@ def best_components(fits: dict[int, Fit], table: pd.DataFrame, shown: bool) -> t
 def _counting_rows(model: Model, eligible: pd.DataFrame, best: int) -> list[str]:
     if not (isinstance(data := model.data, RegressionData) and data.groups):
         return []
-    rows = data.line_counts.sum()
+    rows = data.distinct_counts.sum()
     pick = (eligible["parameters"] * np.log(rows) - 2 * eligible["log_likelihood"]).idxmin()
     other = f"; counting rows, as flexmix does, gives K = {pick}" * bool(pick != best)
     return [f"This BIC counts the {data.observations:,} groups, not the {rows:,.0f} rows{other}."]

@@ -19,7 +19,7 @@ def groups(
     data, family, name = model.data, mixture.family, mixture.family.words.outcome
     assert isinstance(data, RegressionData)
     cells, repeats = mixture.cells(data, keep_empty=True), data.frequencies.astype(np.intp)
-    lines, owners = data.row_lines.repeat(repeats), data.row_cells.repeat(repeats)
+    lines, owners = data.distinct_of_row.repeat(repeats), data.row_cells.repeat(repeats)
     # One cell for each observation in the user's order; but a group's rows still share a component.
     rows = None if data.groups else cells.subset(owners)
     plain = regression_source.outcomes_of(model)

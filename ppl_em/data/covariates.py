@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ppl_em.data import columns
 from ppl_em.data.design import categories, design, read_covariates, refuse_collinear
-from ppl_em.data.formulas import KINDS, Formulas
+from ppl_em.data.formulas import KINDS, RegressionFormulas
 from ppl_em.data.missing import possible_codes
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, distinct_rows
 from ppl_em.data.roles import find_column, listing
@@ -20,37 +20,42 @@ from ppl_em.errors import InputError
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RegressionData(Data):
-    """A line is a distinct row, and the lines of a cell lie together. `values` has its first."""
+    """The distinct rows of a cell lie together, and `values` has the outcome of its first."""
 
-    formulas: Formulas
+    formulas: RegressionFormulas
     terms: dict[str, tuple[str, ...]]  # for each kind of formula, without the intercept
-    lines: Array  # (line, column): the outcome's columns, the varying terms, the shared terms
-    repeats: Array  # (line,): how often it occurs within its cell
-    owners: Indices  # (line,): its cell
-    row_lines: Indices  # (row,)
+    distinct_rows: Array  # (distinct, column): the outcome, the varying terms, the shared terms
+    repeats: Array  # (distinct,): how often it occurs within its cell
+    cell_of_distinct: Indices  # (distinct,): its cell
+    distinct_of_row: Indices  # (row,)
     weights_by: Array  # (cell, term)
     groups: tuple[str, ...]  # the name of each cell, if they are groups
 
     @property
-    def line_counts(self) -> Array:
-        return self.repeats * self.counts[self.owners]
+    def distinct_counts(self) -> Array:
+        return self.repeats * self.counts[self.cell_of_distinct]
 
     @property
     def plain(self) -> Data:
-        """The outcomes alone, with a cell for each line."""
+        """The outcomes alone, with a cell for each distinct row."""
         own = {each.name: getattr(self, each.name) for each in fields(Data)}
-        own |= {"values": self.lines[:, : len(self.columns)], "counts": self.line_counts}
-        own |= {"labels": self.labels[self.owners], "row_cells": self.row_lines}
+        own |= {
+            "values": self.distinct_rows[:, : len(self.columns)],
+            "counts": self.distinct_counts,
+        }
+        own |= {"labels": self.labels[self.cell_of_distinct], "row_cells": self.distinct_of_row}
         return Data(**own)
 
     def by_observation(self) -> Array:
         return self.plain.by_observation()
 
 
-def with_covariates(data: Data, formulas: Formulas, *, fitted: bool = False) -> RegressionData:
+def with_covariates(
+    data: Data, formulas: RegressionFormulas, *, fitted: bool = False
+) -> RegressionData:
     """Gather the rows into cells anew. `fitted` formulas keep their levels, as new rows need."""
     if isinstance(data, RegressionData):
-        outcomes = data.lines[data.row_lines, : len(data.columns)]
+        outcomes = data.distinct_rows[data.distinct_of_row, : len(data.columns)]
     else:
         outcomes = data.values[data.row_cells]
     if len(data.columns) > 2 or data.layout == "latent-class":  # they keep the user's names
@@ -67,11 +72,11 @@ def with_covariates(data: Data, formulas: Formulas, *, fitted: bool = False) -> 
 
     if formulas.group:
         row_cells, groups = categories(column := rows[find_column(rows, formulas.group)])
-        row_lines, examples = distinct_rows([row_cells, *keys])
-        owners = row_cells[examples]
-        repeats: Array = np.bincount(row_lines, data.frequencies).astype(float)
-        heads = examples[np.searchsorted(owners, range(len(groups)))]
-        counts: Array = (np.bincount(owners, repeats) > 0).astype(float)
+        distinct_of_row, examples = distinct_rows([row_cells, *keys])
+        cell_of_distinct = row_cells[examples]
+        repeats: Array = np.bincount(distinct_of_row, data.frequencies).astype(float)
+        heads = examples[np.searchsorted(cell_of_distinct, range(len(groups)))]
+        counts: Array = (np.bincount(cell_of_distinct, repeats) > 0).astype(float)
         for name, term in found.matrices["weights_by"].items():
             cause = f"whose rows differ in {quoted(name)}, but --weights-by needs one value a group"
             _refuse_where(term != term[heads][row_cells], column, cause)
@@ -80,9 +85,9 @@ def with_covariates(data: Data, formulas: Formulas, *, fitted: bool = False) -> 
         cause = "whose rows have different labels, but a group has one component"
         _refuse_where((labels != known[row_cells]) & (labels != UNKNOWN), column, cause)
     else:
-        row_lines, examples = distinct_rows([*keys, *weights_by, labels])
-        row_cells, heads, known, groups = row_lines, examples, labels[examples], []
-        owners, repeats = np.arange(len(examples)), np.ones(len(examples))
+        distinct_of_row, examples = distinct_rows([*keys, *weights_by, labels])
+        row_cells, heads, known, groups = distinct_of_row, examples, labels[examples], []
+        cell_of_distinct, repeats = np.arange(len(examples)), np.ones(len(examples))
         counts = np.bincount(row_cells, data.frequencies).astype(float)
 
     plain = {each.name: getattr(data, each.name) for each in fields(Data)}
@@ -92,10 +97,10 @@ def with_covariates(data: Data, formulas: Formulas, *, fitted: bool = False) -> 
         **plain,
         formulas=found.formulas,
         terms={kind: tuple(found.matrices[kind]) for kind in KINDS},
-        lines=_gathered(keys, examples),
+        distinct_rows=_gathered(keys, examples),
         repeats=repeats,
-        owners=owners,
-        row_lines=row_lines,
+        cell_of_distinct=cell_of_distinct,
+        distinct_of_row=distinct_of_row,
         weights_by=_gathered(weights_by, heads),
         groups=tuple(groups),
     )
@@ -116,11 +121,11 @@ def _refuse_where(bad: NDArray[np.bool_], column: pd.Series, cause: str) -> None
 
 
 def _checked(data: RegressionData) -> RegressionData:
-    terms, used = data.terms, data.line_counts > 0
+    terms, used = data.terms, data.distinct_counts > 0
     options = " and ".join(f"--{kind}" for kind in KINDS[:2] if terms[kind])
     names = terms["varying"] + terms["shared"]
-    lines = data.lines if used.all() else data.lines[used]
-    refuse_collinear(lines[:, len(data.columns) :], names, options)
+    rows = data.distinct_rows if used.all() else data.distinct_rows[used]
+    refuse_collinear(rows[:, len(data.columns) :], names, options)
     refuse_collinear(data.weights_by[data.counts > 0], terms["weights_by"], "--weights-by")
     notes = [
         f"The reference level of {quoted(name)} is {quoted(levels[0])}."

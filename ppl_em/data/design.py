@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ppl_em.data import columns, spelling
 from ppl_em.data.expressions import Factor, Tree, evaluate
 from ppl_em.data.files import TOP
-from ppl_em.data.formulas import KINDS, Formulas, Term, flag
+from ppl_em.data.formulas import KINDS, RegressionFormulas, Term, flag
 from ppl_em.data.observations import Array, Indices
 from ppl_em.data.roles import find_column, listing
 from ppl_em.data.spelling import Meaning, NumberStyle, quoted
@@ -48,7 +48,10 @@ def is_text(column: pd.Series) -> bool:
 
 
 def read_covariates(
-    rows: pd.DataFrame, formulas: Formulas, style: NumberStyle, missing: Collection[Meaning]
+    rows: pd.DataFrame,
+    formulas: RegressionFormulas,
+    style: NumberStyle,
+    missing: Collection[Meaning],
 ) -> pd.DataFrame:
     """The table with its numeric covariates as numbers, and the others checked as levels."""
     roles = {role: [find_column(rows, x) for x in names] for role, names in formulas.roles.items()}
@@ -101,11 +104,11 @@ def categories(column: pd.Series) -> tuple[Indices, list[str]]:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    formulas: Formulas  # with the levels and the moments that were used
+    formulas: RegressionFormulas  # with the levels and the moments that were used
     matrices: dict[str, dict[str, Array]]  # for each kind of formula, its columns by name
 
 
-def design(formulas: Formulas, rows: pd.DataFrame, *, fitted: bool = False) -> Design:
+def design(formulas: RegressionFormulas, rows: pd.DataFrame, *, fitted: bool = False) -> Design:
     """The columns for these rows. If `fitted`, the formulas keep the levels that they have."""
     levels, moments = (dict(formulas.levels), dict(formulas.moments)) if fitted else ({}, {})
 

@@ -22,7 +22,7 @@ def flag(option: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Formulas:
+class RegressionFormulas:
     """What the user wrote, and what the fitted rows settled. It is checked when built or loaded."""
 
     varying: str = ""
@@ -41,7 +41,7 @@ class Formulas:
             raise InputError(f"{quoted(name)} cannot be both in --varying and in --shared")
 
     @classmethod
-    def among(cls, options: Any) -> Formulas | None:
+    def among(cls, options: Any) -> RegressionFormulas | None:
         given = {name: options[name] for name in OPTIONS if options.get(name) not in (None, "")}
         return cls(**given) if given else None
 

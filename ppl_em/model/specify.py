@@ -11,7 +11,7 @@ import numpy as np
 
 import ppl_em
 from ppl_em.data.covariates import RegressionData, with_covariates
-from ppl_em.data.formulas import OPTIONS, Formulas
+from ppl_em.data.formulas import OPTIONS, RegressionFormulas
 from ppl_em.data.objects import as_data
 from ppl_em.data.observations import Data
 from ppl_em.errors import InputError
@@ -118,7 +118,7 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
         raise InputError(
             "this needs data and a family; a PyMC model can be given to compare, assess and fit_em"
         )
-    chosen, formulas = options.get("family"), Formulas.among(options)
+    chosen, formulas = options.get("family"), RegressionFormulas.among(options)
     chosen = chosen.plain if isinstance(chosen, Regression) else chosen
     roles = formulas.roles if formulas and not isinstance(data, Data) else None
     data = as_data(data, None if chosen is None else as_family(chosen), columns=roles)

@@ -185,9 +185,13 @@ def curves(result: Result) -> Figure | None:
     def means(params: Params, terms: Array) -> Array:
         return glm.inverse_link(glm.scaled(params) @ standardised(terms, glm.scaling).T)
 
-    heights, words = family.position(data.lines)[data.row_lines], family.words
+    heights, words = family.position(data.distinct_rows)[data.distinct_of_row], family.words
     title = "Each component's regression, over the data"
-    up = words.say(words.outcome) if (family.divisor(data.lines) == 1).all() else words.position
+    up = (
+        words.say(words.outcome)
+        if (family.divisor(data.distinct_rows) == 1).all()
+        else words.position
+    )
     return _figure(result, ("varying", "shared"), means, heights, up, title)
 
 

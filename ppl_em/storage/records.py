@@ -41,6 +41,8 @@ RECORDS |= {"regression": RegressionMixture, "regression data": RegressionData}
 RECORDS |= {"own mixture": UserMixture, "own packing": UserPacking, "coordinates": Coordinates}
 RECORDS |= {"graph": Graph}
 CONTAINERS: dict[str, Any] = {"list": list, "pairs": dict}
+# The format's key for a field, where it is not the field's name.
+KEYS = {"distinct_rows": "lines", "cell_of_distinct": "owners", "distinct_of_row": "row_lines"}
 
 _annotations = cache(get_type_hints)
 
@@ -123,7 +125,7 @@ def _describe(value: Any, shared: Shared) -> Any:
         each.name: getattr(value, each.name) for each in fields(RECORDS[kind] if kind else value)
     }
     return ({KIND: kind} if kind else {}) | {
-        name: describe(part)
+        KEYS.get(name, name): describe(part)
         for name, part in own.items()
         if not any(isinstance(part, kind) and _same(part, each) for kind, each in shared.items())
     }
@@ -167,8 +169,8 @@ def _record(record: Any, plain: Plain, shared: Shared, **known: Any) -> Any:
     """A field that was not saved is a shared one, or else takes its default."""
     annotations = _annotations(record)
     for name in [each.name for each in fields(record) if each.init and each.name not in known]:
-        if name in plain:
-            known[name] = _restore(plain[name], annotations[name], shared)
+        if (key := KEYS.get(name, name)) in plain:
+            known[name] = _restore(plain[key], annotations[name], shared)
         elif annotations[name] in shared:
             known[name] = shared[annotations[name]]
     return record(**known)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import ppl_em
 from ppl_em.data.design import design, refuse_collinear
-from ppl_em.data.formulas import Formulas
+from ppl_em.data.formulas import RegressionFormulas
 
 rng = np.random.default_rng(1)
 ROWS = pd.DataFrame(
@@ -26,7 +26,7 @@ ROWS = pd.DataFrame(
 
 
 def columns(text, rows=ROWS):
-    return design(Formulas(varying=text), rows).matrices["varying"]
+    return design(RegressionFormulas(varying=text), rows).matrices["varying"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.covariates import RegressionData, with_covariates
-from ppl_em.data.formulas import Formulas
+from ppl_em.data.formulas import RegressionFormulas
 from ppl_em.data.objects import as_data
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices
 from ppl_em.errors import InputError
@@ -45,8 +45,8 @@ class RegressionPacking(Packing):
 
 
 def units_of(family: Regression, data: RegressionData, labels: Indices) -> Units:
-    rows = family.component.cells(data.lines, data.repeats)
-    sizes = np.bincount(data.owners) if data.groups else None
+    rows = family.component.cells(data.distinct_rows, data.repeats)
+    sizes = np.bincount(data.cell_of_distinct) if data.groups else None
     design = np.asfortranarray(standardised(data.weights_by, family.scaling))
     labelled = bool((labels != UNKNOWN).any())
     units = Units(
@@ -59,7 +59,7 @@ def units_of(family: Regression, data: RegressionData, labels: Indices) -> Units
 class RegressionMixture(Mixture):
     family: Regression
     prior: RegressionPrior
-    formulas: Formulas = field(kw_only=True)
+    formulas: RegressionFormulas = field(kw_only=True)
 
     @cached_property
     def packing(self) -> Packing:

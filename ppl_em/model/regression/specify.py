@@ -21,14 +21,14 @@ def regression_family(plain: Family, data: RegressionData) -> Regression:
                 "--varying and --shared need one binomial, Poisson or Normal outcome; for other "
                 "data, --weights-by lets covariates predict the component"
             )
-        counts, unit = data.line_counts, 1.0
+        counts, unit = data.distinct_counts, 1.0
         if plain.parameters[1:]:
-            unit = float(scaling(data.lines[:, :1], counts)[1, 1])
-            if not np.ptp(data.lines[counts > 0, 0]):
+            unit = float(scaling(data.distinct_rows[:, :1], counts)[1, 1])
+            if not np.ptp(data.distinct_rows[counts > 0, 0]):
                 raise InputError(
-                    f"every value is {data.lines[0, 0]:g}, so there is no spread to fit"
+                    f"every value is {data.distinct_rows[0, 0]:g}, so there is no spread to fit"
                 )
-        design = scaling(data.lines[:, len(data.columns) :], counts)
+        design = scaling(data.distinct_rows[:, len(data.columns) :], counts)
         component = GLMS[type(plain)](plain, terms["varying"], terms["shared"], design, unit)
         overall = f"{words.overall.removeprefix('overall ')} at the average covariates"
         words = replace(words, component="component", observation="row", overall=overall)
