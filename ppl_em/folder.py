@@ -5,12 +5,10 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
-from ppl_em import cores
 from ppl_em.errors import InputError
 from ppl_em.signals import uninterrupted
 
@@ -82,23 +80,13 @@ def check_folder(folder: Path, names: Iterable[str], harmless: Iterable[str] = (
                 )
 
 
-def write_folder(
-    folder: Path, writers: dict[str, Writer], stale: Iterable[str] = (), apart: Collection[str] = ()
-) -> None:
-    """Write every file aside first, then move them all in. `stale` files of ours are removed.
-
-    Files are written in order, but those named as `apart` may be written on another core.
-    """
-
-    def write_each(names: Iterable[str]) -> None:
-        for name in names:
-            writers[name](Path(aside, name))
-
-    groups = [apart, [name for name in writers if name not in apart]]
+def write_folder(folder: Path, writers: dict[str, Writer], stale: Iterable[str] = ()) -> None:
+    """Write every file aside, in order, then move them all in. `stale` files of ours go."""
     stale = [name for name in stale if name not in writers]
     check_folder(folder, ())
     with explained(folder), _made(folder), _aside(folder) as aside:
-        cores.side_by_side([partial(write_each, names) for names in groups if names])
+        for name, write in writers.items():
+            write(Path(aside, name))
         fresh = [_entry(Path(aside, name)) for name in writers]
         check_folder(folder, [*writers, *stale], harmless=fresh)  # an identical file is no loss
         # The files that are about to go stay listed, in case this process dies first.

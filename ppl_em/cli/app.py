@@ -9,7 +9,7 @@ import warnings
 
 import click
 
-from ppl_em import cores, progress
+from ppl_em import progress
 from ppl_em.cli.bars import show_news, show_progress
 from ppl_em.cli.check import check
 from ppl_em.cli.files import examples, report, simulate
@@ -72,7 +72,7 @@ def app() -> None:
 def main(arguments: list[str] | None = None) -> None:
     try:
         shown = (show_progress, show_news) if sys.stderr.isatty() else (None, None)
-        with interruptible(), cores.own_process(), progress.listening(*shown):
+        with interruptible(), progress.listening(*shown):
             app(arguments, prog_name="ppl-em")
     except InputError as error:
         _fail(str(error), 2)

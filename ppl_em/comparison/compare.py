@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import platform
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any, Unpack
 
-from ppl_em import cores, progress
+from ppl_em import progress
 from ppl_em.checks.fit import predict
 from ppl_em.checks.prior_sensitivity import prior_sensitivity
 from ppl_em.comparison.findings import in_sentences
@@ -21,7 +20,6 @@ from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED
 from ppl_em.methods import DEFAULT, Methods, as_methods, exact
 from ppl_em.methods.job import Answer, Job, Method, check_sampling
-from ppl_em.methods.posterior import load_sampler
 from ppl_em.phrases import number
 
 LIBRARIES = ("ppl-em", "numpy", "scipy")
@@ -65,8 +63,6 @@ def compare(
     job = Job(model, em.pop("seed", DEFAULT_SEED), em, chains, draws, bootstrap=bootstrap)
     names = None if methods == DEFAULT else [method.name for method in chosen]
     settings = {"methods": names, "chains": chains, "draws": draws, "bootstrap": bootstrap}
-    if "pymc" not in sys.modules and {"map", "posterior"} & {method.name for method in chosen}:
-        job.meanwhile = load_sampler
     if chosen[0].name != "mle":
         _ = job.mle  # the checks rest on it, and it sets the order of the components
     chosen = (replace(chosen[0], fit=partial(_after_telling, chosen[0])), *chosen[1:])
@@ -118,14 +114,13 @@ def _checked(result: Result) -> Result:
     yardstick = next(iter(result.of_kind(exact.Exact).values()), None)
     if draws and not yardstick and not exact.obstacle(model):
         yardstick = exact.solve(model, fit.params)
-    family = model.mixture.family
-    checks: list[Any] = [partial(predict, family, fit, result.fits, draws, result.seed)]
+    predictions = predict(model.mixture.family, fit, result.fits, draws, result.seed)
+    result = replace(result, exact=yardstick, predictions=predictions)
     # Other priors may have to be sampled afresh, which only the PyMC model can do. A user's own
     # model has no other priors.
     if draws and "posterior" in result.fits and model.mixture.closed_form:
-        checks.append(partial(prior_sensitivity, model, fit, draws, result.seed))
-    predictions, *pulls = cores.side_by_side(checks)
-    return replace(result, exact=yardstick, predictions=predictions, pulls=tuple(*pulls))
+        return replace(result, pulls=tuple(prior_sensitivity(model, fit, draws, result.seed)))
+    return result
 
 
 def _call(function: str, components: int | None, options: Any, **more: Any) -> str:

@@ -1,11 +1,7 @@
 """The bootstrap test of K components against K − 1."""
 
-from functools import partial
-from itertools import chain, repeat
-
 import numpy as np
 
-from ppl_em import cores
 from ppl_em.em.batch import fit_batch
 from ppl_em.em.gradient import problem_for
 from ppl_em.em.result import Fit
@@ -29,16 +25,14 @@ def likelihood_ratio_test(fewer: Fit, more: Fit, refits: int, seed: int) -> tupl
     small = problem_for(fewer.model.mixture, fewer.model.cells)
     start = off_edges(small, small.packing.pack(fewer.params), even_start(small))[None]
 
-    def reach_the_gain(cells: Cells, rng: np.random.Generator) -> list[bool]:
+    def reach_the_gain(cells: Cells) -> list[bool]:
         null = fit_batch(problem_for(small.mixture, cells), 2, rng, start, SCHEDULE)
         alternative = fit_batch(problem_for(more.model.mixture, cells), 8, rng, None, SCHEDULE)
         return list(alternative.objectives.max(axis=1) - null.objective >= gain - 1e-6)
 
     exceeded: list[bool] = []
     for cells in resamples(fewer, refits, True, rng, most=50):
-        halves = np.array_split(np.arange(len(cells.counts)), min(len(cells.counts), 2))
-        tasks = map(partial, repeat(reach_the_gain), map(cells.take, halves), rng.spawn(2))
-        exceeded += chain(*cores.side_by_side([*tasks]))
+        exceeded += reach_the_gain(cells)
         if sum(exceeded) >= ENOUGH_EXCEEDANCES:
             used = int(np.flatnonzero(exceeded)[ENOUGH_EXCEEDANCES - 1]) + 1
             return ENOUGH_EXCEEDANCES / used, used

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ppl_em import cores, progress
+from ppl_em import progress
 from ppl_em.data.observations import Array
 from ppl_em.em.budget import CALL, SECOND, step_work
 from ppl_em.em.result import Estimate, Fit
@@ -107,7 +106,6 @@ def uncertainty(
     always_profile: bool = False,
     patience: float = 1,
     seed: int = DEFAULT_SEED,
-    meanwhile: Sequence[Callable[[], object]] = (),  # other work, for a core that is free
 ) -> Uncertainty:
     """Profile, Wald and bootstrap intervals for a maximum-likelihood fit.
 
@@ -128,10 +126,9 @@ def uncertainty(
             options = reasons, refits or DEFAULT_REFITS, parametric, seed
             bootstraps[kind] = partial(_bootstrap_intervals, fit, *options)
 
-    profiled = partial(_from_the_likelihood, fit, reasons, always_profile, patience)
-    found, *others = cores.side_by_side([profiled, *bootstraps.values(), *meanwhile])
+    found = _from_the_likelihood(fit, reasons, always_profile, patience)
     refitted = dict.fromkeys(kinds, _nothing(reasons, TOO_SLOW))
-    refitted.update(zip(bootstraps, others, strict=False))
+    refitted.update({kind: run() for kind, run in bootstraps.items()})
     return replace(found, intervals=found.intervals | refitted)
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from time import process_time
 from typing import Any, Protocol
 
-from ppl_em import cores, progress
+from ppl_em import progress
 from ppl_em.bayes.draws import Draws, diagnose
 from ppl_em.data.observations import Array
 from ppl_em.em.fit import refit, run_em
@@ -42,6 +43,7 @@ class Method:
     obstacle: Callable[[Model], str | None] = lambda model: None  # why it cannot serve a model
     intervals: tuple[str, ...] = ()  # the kinds that a point estimate comes with
     check: Callable[[Any], Finding | None] = lambda answer: None  # a doubt of its own
+    load: Callable[[], None] = lambda: None  # imports, which its time leaves out
 
 
 @dataclass(eq=False)
@@ -66,7 +68,6 @@ class Job:
     bootstrap: int | None = None  # refits of each kind
     quick: bool = False  # leave out the profile and the bootstraps
     pymc: bool = True  # if not, the MAP is MAP-EM's own
-    meanwhile: Callable[[], object] | None = None  # loading, for while the intervals are found
     like: Params | None = None  # the components take this order, and by default the MLE's
     _mle: Fit | None = field(default=None, init=False)
 
@@ -79,7 +80,9 @@ class Job:
         """Each method in turn; and all of them again, if one finds a higher likelihood than EM."""
         outcomes = {}
         for method in methods:
-            began, before, answer = cores.cpu_time(), self._mle, None
+            if self.pymc:
+                method.load()
+            began, before, answer = process_time(), self._mle, None
             try:
                 if not (reason := method.obstacle(self.model) or ""):
                     answer = method.fit(self)
@@ -94,7 +97,7 @@ class Job:
                 self.improve(answer.params)
             if before and before is not self._mle:
                 return self.run(methods, tolerated)
-            outcomes[method.name] = Outcome(answer, reason, cores.cpu_time() - began)
+            outcomes[method.name] = Outcome(answer, reason, process_time() - began)
         return outcomes
 
     @property

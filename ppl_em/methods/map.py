@@ -12,6 +12,7 @@ from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.step import log_likelihood
 from ppl_em.intervals.uncertainty import quadratic_uncertainty
 from ppl_em.methods.job import Job, Method
+from ppl_em.methods.posterior import load_sampler
 from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params, stack
 from ppl_em.model.specify import Model
@@ -37,7 +38,7 @@ def obstacle(model: Model) -> str | None:
     return None if model.mixture.has_mode(model.cells) else "under this prior no finite MAP exists"
 
 
-METHOD = Method("map", "MAP", fit, obstacle, intervals=(LAPLACE,))
+METHOD = Method("map", "MAP", fit, obstacle, intervals=(LAPLACE,), load=load_sampler)
 
 
 def find_map(model: Model, guide: Fit, like: Params, seed: int) -> Estimate:

@@ -27,14 +27,14 @@ def fit(job: Job) -> Draws:
     return draw_posterior(job.model, modes, like=job.order, seed=job.seed, **effort)
 
 
-METHOD = Method("posterior", "Posterior", fit)
-
-
 def load_sampler() -> None:
     """Import the libraries, which takes longer than most sampling does."""
     # This one inspects the stack against every module loaded, so it is cheapest first.
     for name in "arviz_base", "arviz_stats.base", "ppl_em.bayes.sample":
         import_module(name)
+
+
+METHOD = Method("posterior", "Posterior", fit, load=load_sampler)
 
 
 def draw_posterior(

@@ -48,7 +48,7 @@ def save(result: Result, folder: str | PathLike[str], *, report: bool = True) ->
     writers: dict[str, Writer] = {REPORT: write_page} if report else {}
     writers[STATES[FORMAT]] = write_state
     writers[RESULTS] = text_writer(json.dumps(public, indent=1, allow_nan=False) + "\n")
-    write_folder(folder, tables | writers, stale=FILES, apart=tables)
+    write_folder(folder, tables | writers, stale=FILES)
     return folder
 
 
