@@ -11,11 +11,10 @@ from ppl_em.comparison.result import Result
 from ppl_em.errors import InputError
 from ppl_em.folder import as_folder, as_written, check_folder, write_folder
 from ppl_em.report import gallery, latex
+from ppl_em.report.document import LATEX, MARKDOWN, Block, Heading, Paragraph
 from ppl_em.report.figure import IMAGES
-from ppl_em.report.methods_text import MethodsText, methods_text
+from ppl_em.report.methods_text import methods_text
 from ppl_em.report.style import PAPERS
-from ppl_em.report.teaching import document
-from ppl_em.report.teaching.document import MARKDOWN, Block, Heading, Paragraph
 from ppl_em.studies.results import Study
 
 TABLES = {"latex": "tex", "markdown": "md"}
@@ -68,7 +67,7 @@ def _figures(result: Result | Study, form: str, size: str) -> Files:
             yield file, figure.matplotlib(size).as_bytes(form, PAPERS[size].dpi)
             captions += [Heading(file), Paragraph([f"{figure.title}. {figure.caption}"])]
     yield "captions.md", MARKDOWN.write(captions).encode()
-    yield "methods.md", _markdown_methods(methods_text(result)).encode()
+    yield "methods.md", MARKDOWN.write(_methods(result)).encode()
 
 
 def _tables(result: Result | Study, form: str) -> Files:
@@ -76,20 +75,13 @@ def _tables(result: Result | Study, form: str) -> Files:
         if form == "latex":
             text = latex.floats(table, _safe(name))
         else:
-            cells = document.Table([table.headings, *table.named_rows])
-            text = MARKDOWN.write([Heading(table.title), cells, Paragraph([table.note])])
+            text = MARKDOWN.write([Heading(table.title), table, Paragraph([table.note])])
         yield f"{_safe(name)}.{TABLES[form]}", text.encode()
-    write = _latex_methods if form == "latex" else _markdown_methods
-    yield f"methods.{TABLES[form]}", write(methods_text(result)).encode()
+    writer = LATEX if form == "latex" else MARKDOWN
+    yield f"methods.{TABLES[form]}", writer.write(_methods(result)).encode()
 
 
-def _markdown_methods(text: MethodsText) -> str:
+def _methods(result: Result | Study) -> list[Block]:
+    text = methods_text(result)
     references = [Paragraph([each]) for each in text.references]
-    blocks: list[Block] = [Heading("Methods"), Paragraph([text.paragraph]), Heading("References")]
-    return MARKDOWN.write([*blocks, *references])
-
-
-def _latex_methods(text: MethodsText) -> str:
-    references = (rf"\noindent\hangindent=2em {latex.escape(each)}" for each in text.references)
-    parts = r"\subsection*{Methods}", latex.escape(text.paragraph), r"\subsection*{References}"
-    return "\n\n".join([*parts, *references]) + "\n"
+    return [Heading("Methods"), Paragraph([text.paragraph]), Heading("References"), *references]

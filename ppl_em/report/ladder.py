@@ -79,7 +79,7 @@ def rungs(result: Result, answers: int = MOST_ANSWERS) -> Table | None:
         "Time is CPU time, and may include loading a library. Most methods start from EM's search, "
         "which is not counted again."
     )
-    return Table("", header, rows, " ".join(notes), names=3)
+    return Table("What each method does, and finds", header, rows, " ".join(notes), names=3)
 
 
 def _disputed(result: Result, measure: ladder.Yardstick | None, most: int) -> list[int]:

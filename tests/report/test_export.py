@@ -50,6 +50,16 @@ def test_a_large_table_is_split_and_loses_nothing(typeset):
     assert not re.search("Overfull|too large", log)
 
 
+def test_a_wide_table_is_one_float_and_breaks_no_word(typeset):
+    words = ["maximised, with a conjugate prior", "independent log-Normals"]
+    rows = [[f"Variational-Bayes{at}", *words, *["0.4813 ± 0.0022"] * 4] for at in range(9)]
+    source = latex.floats(Table("Wide", ["Method", *"abcdef"], rows, names=3), "x")
+    text, log = typeset(source)
+    assert (source.count(r"\begin{table}"), text.count("Method")) == (1, 2)
+    assert text.count("log-Normals") == text.count("conjugate") == 9
+    assert "Overfull" not in log
+
+
 @pytest.mark.filterwarnings("ignore:Glyph")  # an SVG holds text, so its viewer finds the font
 def test_names_stay_text_in_a_figure_file(awkward, tmp_path):
     figure = replace(awkward.figures()["items"], title=r"$\bad{$ <b>β</b> \$")

@@ -15,7 +15,7 @@ from scipy import stats
 
 import ppl_em
 from ppl_em.model.families import Poisson
-from ppl_em.report.teaching.document import spoken
+from ppl_em.report.math_text import spoken
 from ppl_em.report.teaching.numerals import in_full
 
 THREE_FLIPS = ["step", "three-flips", "--start", "0.5,0.8,0.4"]

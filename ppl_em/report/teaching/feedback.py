@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from ppl_em.model.symbols import as_latex
 from ppl_em.phrases import counted, listing, number
-from ppl_em.report.teaching.document import Block, Heading, Math, Paragraph, Span, Table
+from ppl_em.report.document import Block, Heading, Paragraph
+from ppl_em.report.math_text import Math, Span
+from ppl_em.report.table import Table
 from ppl_em.report.teaching.handout import write
 from ppl_em.report.teaching.working import Working
 from ppl_em.teaching.marks import LOG_LIKELIHOOD, Mark, Marking
@@ -62,7 +64,7 @@ def _table(marking: Marking) -> Iterator[Block]:
     shown = marks[max(min(end, len(marks)) - MOST_ROWS, 0) : end]
     names = [_name(marking, column) for column in marking.columns[:MOST_COLUMNS]]
     rows = [[str(mark.step), *mark.written[:MOST_COLUMNS], _mark(mark)] for mark in shown]
-    yield Table([["step", *names, "mark"], *rows])
+    yield Table("", ["step", *names, "mark"], rows)
     if not all(mark.judged or mark.unfinished for mark in shown):
         yield Paragraph(["A row is not marked if no step of EM can be taken from the row above."])
     if len(shown) < len(marks) or len(names) < len(marking.columns):

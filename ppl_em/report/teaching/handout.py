@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from markupsafe import Markup
 
 from ppl_em.errors import InputError
+from ppl_em.report.document import HTML, LATEX, MARKDOWN, TEXT, Block, Heading
 from ppl_em.report.html import render
-from ppl_em.report.teaching.document import HTML, LATEX, MARKDOWN, TEXT, Block, Heading
 from ppl_em.report.teaching.other_steps import WORKINGS
 from ppl_em.teaching.worked import WorkedStep
 

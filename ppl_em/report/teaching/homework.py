@@ -16,7 +16,9 @@ from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.model.parameters import Params
 from ppl_em.model.symbols import Symbols, listed_entries
 from ppl_em.phrases import counted
-from ppl_em.report.teaching.document import Block, Heading, Math, Paragraph, Span, Table, prose
+from ppl_em.report.document import Block, Heading, Paragraph, prose
+from ppl_em.report.math_text import Math, Span
+from ppl_em.report.table import Table
 from ppl_em.report.teaching.handout import write
 from ppl_em.report.teaching.working import Working
 from ppl_em.teaching.roster import Roster, read_roster
@@ -143,7 +145,7 @@ def _table(task: Task, answers: bool) -> Table:
         elif when != "end":
             given = [f"{value:g}" * (when == "start") for value in task.start]
             rows.append([when, *given, ""])
-    return Table(rows)
+    return Table("", rows[0], rows[1:], form=not answers)
 
 
 def _opening(task: Task, title: str) -> Iterator[Block]:
@@ -151,7 +153,7 @@ def _opening(task: Task, title: str) -> Iterator[Block]:
     yield Heading(f"{title}: {task.name}")
     yield prose(STORIES[str(task.data.layout)])
     numbered = [task.fit.model.mixture.family.words.observation, *map(str, range(1, len(rows) + 1))]
-    yield Table([numbered, *([name, *map(str, values)] for name, values in rows.items())])
+    yield Table("", numbered, [[name, *map(str, values)] for name, values in rows.items()])
 
 
 def _handout(task: Task) -> Iterator[Block]:

@@ -12,7 +12,9 @@ from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Parameter, Params
 from ppl_em.model.symbols import as_latex
 from ppl_em.model.words import Words
-from ppl_em.report.teaching.document import DOLLAR, Math, Span
+from ppl_em.report.document import DOLLAR
+from ppl_em.report.math_text import Math, Span
+from ppl_em.report.table import Table
 from ppl_em.report.teaching.numerals import alike, are_fractions, decimal, fill, from_logs, numeral
 from ppl_em.teaching.worked import WorkedStep
 
@@ -74,6 +76,10 @@ class Notation:
 
     def answer(self, latex: str) -> Span:
         return Math(latex) if self.answers else ""
+
+    def table(self, rows: list[list[Span]]) -> Table:
+        """The first row is the header."""
+        return Table("", rows[0], rows[1:], form=not self.answers)
 
     def items(self, values: Array) -> list[Item]:
         """The first few indices within one component's values."""

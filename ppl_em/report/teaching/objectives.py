@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ppl_em.data.observations import UNKNOWN
-from ppl_em.report.teaching.document import Block, Heading, Math, Span, Table, prose
+from ppl_em.report.document import Block, Heading, prose
+from ppl_em.report.math_text import Math, Span
 from ppl_em.report.teaching.notation import Notation
 from ppl_em.report.teaching.numerals import decimal, fill, from_logs
 from ppl_em.teaching.bounds import IMPOSSIBLE
@@ -84,7 +85,7 @@ def log_likelihood(notation: Notation) -> Iterator[Block]:
     for label, pair in sums.items():
         old, new = (notation.answer(_logarithm(value)) for value in pair)
         rows.append([label, "", "", old, "", new])
-    yield Table(rows)
+    yield notation.table(rows)
     yield prose(_verdict(notation, spike))
 
 

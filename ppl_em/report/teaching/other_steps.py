@@ -8,7 +8,9 @@ import numpy as np
 from ppl_em.data.observations import Array
 from ppl_em.model.normal_gamma import NormalInverseGamma
 from ppl_em.model.priors import Beta, Dirichlet, Gamma, Prior
-from ppl_em.report.teaching.document import Block, Heading, Math, Span, Table, prose
+from ppl_em.report.document import Block, Heading, prose
+from ppl_em.report.math_text import Math, Span
+from ppl_em.report.table import Table
 from ppl_em.report.teaching.notation import indexed
 from ppl_em.report.teaching.numerals import alike, decimal
 from ppl_em.report.teaching.working import Working
@@ -99,7 +101,7 @@ class OtherWorking(Working):
                     before, after = (it[each.name][k, *item] for it in (step.before, step.after))
                     name = Math(self.name(each, k, item))
                     rows.append([name, Math(self.given(before)), self.answer(write(after))])
-        return Table(rows)
+        return self.table(rows)
 
 
 class HardWorking(OtherWorking):
@@ -153,7 +155,7 @@ class VariationalWorking(OtherWorking):
                 numbers = (write(values[k % len(values), *item]) for k in self.components)
                 label = Math(symbol + f" = {formula}" * bool(formula) + where)
                 lines.append([label, *map(self.answer if results else Math, numbers)])
-        return Table(lines)
+        return self.table(lines)
 
     def _arguments(self, q: Prior) -> dict[str, Array]:
         """Of the factors that bear on a parameter that is estimated."""

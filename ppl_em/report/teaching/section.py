@@ -11,10 +11,10 @@ from ppl_em.errors import InputError
 from ppl_em.limits import within_limit
 from ppl_em.model.mixture import Mixture
 from ppl_em.report.answers import samplers
+from ppl_em.report.document import HTML
 from ppl_em.report.figure import Figure
 from ppl_em.report.html import render
 from ppl_em.report.teaching import climbing, surface
-from ppl_em.report.teaching.document import HTML
 from ppl_em.report.teaching.explorer import explorer_context
 from ppl_em.report.teaching.working import Working
 from ppl_em.teaching.landscape import obstacle

@@ -9,8 +9,9 @@ from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.model.held import groups
 from ppl_em.model.parameters import WEIGHTS, Parameter
 from ppl_em.phrases import indefinite, listing
+from ppl_em.report.document import Block, Heading, Paragraph, prose
+from ppl_em.report.math_text import Math, Span
 from ppl_em.report.teaching import objectives
-from ppl_em.report.teaching.document import Block, Heading, Math, Paragraph, Span, Table, prose
 from ppl_em.report.teaching.notation import MOST_COMPONENTS, MOST_ITEMS, Notation, indexed
 from ppl_em.report.teaching.numerals import BLANK, alike, fill, from_logs, in_full
 
@@ -50,7 +51,7 @@ class Working(Notation):
                 for k in self.components:
                     own = f"{self.name(each, k, item)} = " * bool(mixture.symbols)
                     rows[-1].append(Math(own + self.given(step.before[each.name][k, *item])))
-        yield Table(rows)
+        yield self.table(rows)
         parts = [
             (len(step.lines), len(cells), "lines"),
             (len(self.components), mixture.components, words.components),
@@ -97,7 +98,7 @@ class Working(Notation):
             written = describe(cells.values[cell], self.itemised)
             count = f"{cells.counts[cell]:,.0f}"
             rows.append([str(cell + 1), *written, count, *map(self.answer, joint + shares)])
-        yield Table(rows)
+        yield self.table(rows)
 
     def _column_names(self) -> list[str]:
         names, symbols = self.mixture.column_words, self.mixture.family.formulas.columns
@@ -128,7 +129,7 @@ class Working(Notation):
                 rows.append(
                     [label, Math(formula) if definition else "", *map(self.answer, numbers)]
                 )
-        yield Table(rows)
+        yield self.table(rows)
 
     def m_step(self) -> Iterator[Block]:
         priors = "; ".join(self.mixture.describe_prior().values())
@@ -202,7 +203,7 @@ class Working(Notation):
                 rows.append([Math(self.name(each, k, tuple(item))), Math(before)])
                 for write, params in zip(writers, columns.values(), strict=True):
                     rows[-1].append(self.answer(write(params[each.name][k, *item])))
-        yield Table(rows)
+        yield self.table(rows)
 
 
 def describe(values: Array, itemised: bool) -> list[str]:
