@@ -54,6 +54,8 @@ def show_choice(data: Data, choice: Choice) -> None:
     show_table(["K", *formats], rows)
     say()
     say(" ".join(text for label, text in NOTES.items() if label in formats), "dim")
+    if not {"test p", "LOO elpd"} & formats.keys():
+        say("--bootstrap 199 adds a test of each K, and --loo adds cross-validation.", "dim")
     for k, note in choice.table["note"].items():
         if note:
             say(f"K = {names[k]}: {note}.", "dim")

@@ -2,42 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ppl_em import progress
+from ppl_em.bayes.draws import LARGEST_PARETO_K
 from ppl_em.checks.classification import classify
 from ppl_em.checks.outliers import find_outliers
 from ppl_em.checks.rival import Rival, bic, smooth_rival
 from ppl_em.comparison.likelihood_ratio import likelihood_ratio_test
 from ppl_em.comparison.loo import leave_one_out
 from ppl_em.comparison.public_json import FORMAT, plain
-from ppl_em.comparison.recommendation import (
-    AT_THE_MAP,
-    best_components,
-    best_covariance,
-    outliers_set_aside,
-)
+from ppl_em.comparison.recommendation import Candidate, Row, lowest_bic, reason
+from ppl_em.data.observations import Data
 from ppl_em.em.result import Estimate, Fit
-from ppl_em.em.search import MANY_SPIKES
 from ppl_em.errors import InputError
-from ppl_em.intervals.uncertainty import work
 from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.methods import exact, posterior
 from ppl_em.methods.job import Job
 from ppl_em.model.families.multivariate_normal import COVARIANCES, MultivariateNormal
 from ppl_em.model.family import Family
 from ppl_em.model.notation import Priors
-from ppl_em.model.specify import Model, specify
+from ppl_em.model.specify import specify
 from ppl_em.model.words import Nouns
 from ppl_em.phrases import indefinite
 
 DEFAULT_REFITS = 199
-QUICK = 5_000  # the work of an EM step, up to which the bootstrap test and LOO run by default
+FEW_CELLS = 40  # on more, the bootstrap test and LOO take many times as long as all the fits
 COLUMNS = (
     *("log_likelihood", "parameters", "aic", "bic", "lrt_p", "lrt_refits"),
     *("elpd_loo", "elpd_se", "largest_pareto_k", "log_evidence", "eligible", "note"),
@@ -88,83 +83,83 @@ def choose(
     group: str | None = None,
     words: Nouns | None = None,
 ) -> Choice:
-    """Score every K up to `components`, and recommend the identified one with the lowest BIC.
+    """Score every K up to `components` at its MLE, and recommend the one with the lowest BIC.
 
-    By default the bootstrap test (199 refits) and LOO run unless the data make them slow.
+    By default the bootstrap test (199 refits) and LOO run only on a small table of distinct rows.
     Coins and counts also meet their smooth rival: a beta-binomial or a negative binomial.
-    For several Normal columns they run on request, and every covariance is ranked unless given.
+    For several Normal columns every covariance is ranked, unless one is given.
     """
-    formulas: Any = {"varying": varying, "shared": shared, "weights_by": weights_by, "group": group}
-    largest = specify(
-        data, components, family=family, covariance=covariance, prior=prior, words=words, **formulas
-    )
     within_limit("bootstrap", bootstrap or 0, least=0)
-    if isinstance(own := largest.mixture.family, MultivariateNormal):
-        bootstrap, loo = bootstrap or 0, bool(loo)  # they would take many times as long as the fits
-        if not (covariance or own.shared or isinstance(family, MultivariateNormal)):
-            return _choose_covariance(largest, bootstrap, loo, prior=prior, seed=seed, words=words)
-    options: Any = {"family": family, "covariance": covariance, "prior": prior, "words": words}
+    options: Any = {"family": family, "prior": prior, "words": words}
+    formulas: Any = {"varying": varying, "shared": shared, "weights_by": weights_by, "group": group}
+    largest = specify(data, components, covariance=covariance, **options, **formulas)
+    own = largest.mixture.family
+    kinds = _covariances(own, family, covariance)
     sizes = range(max(len(largest.data.label_names), 1), components + 1)
-    models = [specify(largest.data, k, **options) for k in sizes]
+    quick = largest.cells.effort <= FEW_CELLS and kinds == [None]
+    if bootstrap is None:
+        bootstrap = DEFAULT_REFITS if quick else 0
+    if loo is None:
+        loo = quick
+
+    def fit_each(rows: Data) -> dict[Candidate, Job]:
+        jobs = {}
+        with progress.task("Trying each number of components", len(kinds) * len(sizes)) as advance:
+            for kind, k in product(kinds, sizes):
+                model = specify(rows, k, covariance=kind, **options)
+                jobs[k, kind] = Job(model, seed, chains=2, retry=False)
+                _ = jobs[k, kind].mle
+                advance(1)
+        return jobs
+
+    jobs = fit_each(largest.data)
+    fits = {candidate: job.mle for candidate, job in jobs.items()}
+    rows = {candidate: _score(fit) for candidate, fit in fits.items()}
     rival = smooth_rival(largest)
-    kind = own.covariance if isinstance(own, MultivariateNormal) else None
-    about = own.name, largest.data.observations, rival, kind
-    if not (outliers := find_outliers(largest, seed)):
-        table, best, reason = _rank(models, rival, bootstrap, loo, seed)
-        return Choice(best, reason, table, *about)
+    if outliers := find_outliers(largest, seed):
+        # An outlier would decide the matter, so the recommendation comes from the other rows.
+        others = fit_each(outliers.without.model.data)
+        deciding = {candidate: job.mle for candidate, job in others.items()}
+        scores = {candidate: _score(fit) for candidate, fit in deciding.items()}
+        for candidate, row in rows.items():
+            row["bic_without_outliers"] = scores[candidate]["bic"]
+        deciding_rival = smooth_rival(outliers.without.model)
+    else:
+        deciding, scores, deciding_rival = fits, rows, rival
+    best, kind = lowest_bic(scores)
 
-    # An outlier would decide the matter, so the recommendation comes from the other rows.
-    table, best_with, _ = _rank(models, None, bootstrap or 0, bool(loo), seed)
-    others = [specify(outliers.without.model.data, k, **options) for k in sizes]
-    without, best, reason = _rank(others, smooth_rival(others[0]), 0, False, seed, shown=False)
-    table["bic_without_outliers"] = without["bic"]
-    reason = f"{outliers_set_aside(largest, outliers, best, best_with)} {reason}"
-    return Choice(best, reason, table, *about)
+    for k in sizes:  # these are slow, so they run for the best covariance alone
+        if fits[k, kind].equivalence:
+            continue
+        if bootstrap and k - 1 in sizes:
+            _add_test(rows[k, kind], fits[k - 1, kind], fits[k, kind], bootstrap, seed)
+        if loo:
+            _add_loo(rows[k, kind], jobs[k, kind])
 
-
-def _choose_covariance(
-    largest: Model, bootstrap: int | None, loo: bool | None, **options: Any
-) -> Choice:
-    """The bootstrap test and LOO are slow, so they run only for the best covariance."""
-    among = partial(choose, largest.data, largest.mixture.components, **options)
-    choices = {kind: among(covariance=kind, bootstrap=0, loo=False) for kind in COVARIANCES}
-    tested = {*choices} if bootstrap == 0 and loo is False else set()
-    while True:  # LOO's search may improve a fit, and so change the ranking
-        tables = {kind: each.table for kind, each in choices.items()}
-        kind, sentence = best_covariance(tables)
-        if kind in tested:
-            reason = f"{sentence} {choices[kind].reason}"
-            table = pd.concat(tables, names=["covariance"]).swaplevel()
-            return replace(choices[kind], table=table, reason=reason)
-        choices[kind] = among(covariance=kind, bootstrap=bootstrap, loo=loo)
-        tested.add(kind)
+    why = reason(deciding, scores, deciding_rival, outliers)
+    table = _table(rows)
+    if len(kinds) == 1:
+        table = table.droplevel("covariance")
+    return Choice(best, why, table, own.name, largest.data.observations, rival, kind)
 
 
-def _rank(
-    models: list[Model],
-    rival: Rival | None,
-    refits: int | None,
-    loo: bool | None,
-    seed: int,
-    shown: bool = True,
-) -> tuple[pd.DataFrame, int, str]:
-    """The table, the best K and the reason."""
-    fits: dict[int, Fit] = {}
-    rows = {}
-    with progress.task("Trying each number of components", len(models)) as advance:
-        for model in models:
-            k = model.mixture.components
-            job = Job(model, seed, chains=2, retry=False, bootstrap=refits)
-            rows[k], fits[k] = _score(job, fits.get(k - 1), loo), job.mle
-            advance(1)
-    table = pd.DataFrame(rows.values(), pd.Index(rows, name="components"), COLUMNS)
-    best, reason = best_components(fits, table, shown)
-    if rival:
-        reason += f" {rival.against(fits[best].model, table['bic'][best])}"
-    return table, best, reason
+def _covariances(own: Family, asked: str | Family | None, given: str | None) -> list[str | None]:
+    """The kinds of covariance to rank. Only several Normal columns have any."""
+    if not isinstance(own, MultivariateNormal):
+        return [given]
+    if given or own.shared or isinstance(asked, MultivariateNormal):
+        return [own.covariance]
+    return list(COVARIANCES)
 
 
-def _criteria(fit: Estimate) -> dict[str, Any]:
+def _table(rows: dict[Candidate, Row]) -> pd.DataFrame:
+    index = pd.MultiIndex.from_tuples(rows, names=["components", "covariance"])
+    table = pd.DataFrame(rows.values(), index)
+    table["note"] = table.pop("notes").map("; ".join)
+    return table.reindex(columns=pd.Index(COLUMNS).union(table.columns, sort=False))
+
+
+def _criteria(fit: Estimate) -> Row:
     """ICL is that of Biernacki, Celeux and Govaert (2000); the adjusted BIC is Sclove's (1987)."""
     model, value, classes = fit.model, fit.log_likelihood, classify(fit)
     size = model.mixture.dimension
@@ -180,57 +175,35 @@ def _criteria(fit: Estimate) -> dict[str, Any]:
     }
 
 
-def _mode_beside_a_spike(job: Job) -> Fit | None:
-    """The MAP, where it fits far better than any MLE that is no spike (Fraley and Raftery 2007).
-
-    Otherwise a K would lose only because one of its groups is a repeated value.
-    """
-    if job.mle.spikes < MANY_SPIKES * len(job.mle.starts) or not job.model.mixture.has_map_em:
-        return None
-    mode = job.modes
-    better = mode.log_likelihood > job.mle.log_likelihood + np.log(job.model.data.observations)
-    return mode if better and not mode.redundant_components else None
-
-
-def _score(job: Job, fewer: Fit | None, loo: bool | None) -> dict[str, Any]:
-    model, refits, seed = job.model, job.bootstrap, job.seed
-    if loo or (loo is None and work(job.mle) <= QUICK):
-        _ = job.mle, job.modes  # LOO needs the modes, and their search may improve the MLE
-    mode = _mode_beside_a_spike(job)
-    fit = job.mle
-    row = _criteria(mode or fit)
-    if not exact.obstacle(model):
-        row["log_evidence"] = exact.log_evidence(model)
+def _score(fit: Fit) -> Row:
+    """Only a fit that is identified and uses every component is eligible."""
+    row, notes = _criteria(fit), []
+    if not exact.obstacle(fit.model):
+        row["log_evidence"] = exact.log_evidence(fit.model)
     if fit.equivalence:
-        return row | {"eligible": False, "note": "not identified"}
-    notes, row["eligible"] = [], True
-    if mode:
-        notes, fewer = [AT_THE_MAP], None
+        notes.append("not identified")
     elif fit.only_spikes:
-        notes, row["eligible"] = ["every better fit is a spike"], False
+        notes.append("every better fit is a spike")
     elif fit.redundant_components:
-        one = indefinite(model.mixture.family.words.component)
-        notes, row["eligible"] = [f"{one} is redundant"], False
-    elif not fit.converged:
-        notes = ["EM did not converge"]
+        notes.append(f"{indefinite(fit.model.mixture.family.words.component)} is redundant")
+    row["eligible"] = not notes
+    if row["eligible"] and not fit.converged:
+        notes.append("EM did not converge")
+    return row | {"notes": notes}
 
-    quick = work(fit) <= QUICK
-    if not quick and None in (refits, loo):
-        notes.append("the bootstrap test and LOO run only on request at this size")
-    if fewer and (refits or (refits is None and quick)):
-        try:
-            row["lrt_p"], row["lrt_refits"] = likelihood_ratio_test(
-                fewer, fit, refits or DEFAULT_REFITS, seed
-            )
-        except InputError as error:
-            notes.append(f"no bootstrap test: {error}")
-    if loo or (loo is None and quick):
-        draws = posterior.fit(job)
-        row["elpd_loo"], row["elpd_se"], row["largest_pareto_k"] = leave_one_out(
-            model, draws.params
-        )
-        if not draws.roughly_right:
-            notes.append(f"LOO is rough ({draws.verdict})")
-        if row["largest_pareto_k"] > 0.7:
-            notes.append("LOO is unreliable (Pareto k above 0.7)")
-    return row | {"note": "; ".join(notes)}
+
+def _add_test(row: Row, fewer: Fit, fit: Fit, refits: int, seed: int) -> None:
+    try:
+        row["lrt_p"], row["lrt_refits"] = likelihood_ratio_test(fewer, fit, refits, seed)
+    except InputError as error:
+        row["notes"].append(f"no bootstrap test: {error}")
+
+
+def _add_loo(row: Row, job: Job) -> None:
+    draws = posterior.fit(job)
+    row["elpd_loo"], row["elpd_se"], pareto_k = leave_one_out(job.model, draws.params)
+    row["largest_pareto_k"] = pareto_k
+    if not draws.roughly_right:
+        row["notes"].append(f"LOO is rough ({draws.verdict})")
+    if pareto_k > LARGEST_PARETO_K:
+        row["notes"].append(f"LOO is unreliable (Pareto k above {LARGEST_PARETO_K})")

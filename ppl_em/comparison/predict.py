@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import log_softmax
 
 from ppl_em.comparison.public_json import plain
 from ppl_em.data.objects import as_data
@@ -15,7 +17,9 @@ from ppl_em.data.observations import Array, Data
 from ppl_em.data.reading import read
 from ppl_em.em.average import pooled, predictive
 from ppl_em.methods.job import Answer
-from ppl_em.model.mixture import Mixture
+from ppl_em.model.cells import Cells
+from ppl_em.model.mixture import log_joint
+from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 from ppl_em.model.user import UserMixture
 from ppl_em.phrases import listing
@@ -37,14 +41,16 @@ class Prediction:
 class Predicted(dict[str, Prediction]):
     """A prediction for each method."""
 
-    def __init__(self, mixture: Mixture, data: Data, fits: dict[str, Answer], doubt: str | None):
+    def __init__(self, model: Model, data: Data, fits: dict[str, Answer], doubt: str | None):
+        mixture = model.mixture
         self.data, self.component_names = data, mixture.names
         self.doubt = doubt  # why the fit's parameters, and so the memberships, are no estimates
         cells = mixture.cells(data, keep_empty=True)
+        learnt = _learnt_of_groups(model, data, cells)
         most = max(int(WORK / (len(cells) * mixture.components)), FEWEST_DRAWS)
         for method, answer in fits.items():
             points = pooled(mixture, answer.params, most)
-            shares, logs = predictive(mixture, cells, points)
+            shares, logs = predictive(mixture, cells, points, learnt)
             score = float(cells.counts @ np.where(cells.counts > 0, logs, 0))
             rows = data.row_cells
             self[method] = Prediction(score, shares.T[rows], logs[rows], len(points))
@@ -75,6 +81,25 @@ class Predicted(dict[str, Prediction]):
     def __repr__(self) -> str:
         scores = "; ".join(f"{method} {each.log_score:.6g}" for method, each in self.items())
         return "\n\n".join([f"Log score: {scores}", repr(self.table()), *self.cautions({})])
+
+
+def _learnt_of_groups(model: Model, data: Data, cells: Cells) -> Callable[[Params], Array] | None:
+    """A group that was fitted keeps its component, so its memberships stand in for the weights."""
+    mixture = model.mixture
+    fitted = pd.Index(getattr(model.data, "groups", ())).get_indexer([*getattr(data, "groups", ())])
+    seen = np.flatnonzero(fitted >= 0)
+    if not len(seen):
+        return None
+    earlier = mixture.cells(model.data, keep_empty=True).subset(fitted[seen])
+
+    def learnt(params: Params) -> Array:
+        log_memberships = log_softmax(log_joint(mixture.family, earlier, params), axis=-2)
+        log_weights = mixture.family.log_weights(params, cells.statistics[seen])
+        change = np.zeros((*log_memberships.shape[:-1], len(cells)))
+        change[..., seen] = log_memberships - log_weights
+        return change
+
+    return learnt
 
 
 def read_like(model: Model, new: Any, **reading: Any) -> Data:

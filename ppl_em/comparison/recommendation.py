@@ -1,102 +1,120 @@
-"""What `choose` recommends from its table, and why, in sentences."""
+"""What `choose` recommends from its scores, and why, in one or two sentences."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ppl_em.checks.identifiability import why_not_identified
 from ppl_em.checks.outliers import Outliers
-from ppl_em.checks.rival import CLOSE
-from ppl_em.data.covariates import RegressionData
+from ppl_em.checks.repeats import repeated_values
+from ppl_em.checks.rival import CLOSE, Rival
 from ppl_em.em.result import Fit
-from ppl_em.model.specify import Model
-from ppl_em.phrases import counted, listing, number
+from ppl_em.phrases import capitalised, counted, listing, number
 
-AT_THE_MAP = "scored at the MAP, since the likelihood has spikes"
+Candidate = tuple[int, str | None]  # K, and the covariance of several Normal columns
+Row = dict[str, Any]  # a candidate's scores
 
-
-def best_components(fits: dict[int, Fit], table: pd.DataFrame, shown: bool) -> tuple[int, str]:
-    """The eligible K with the lowest BIC. Of a table that is not `shown`, only that is quoted."""
-    eligible = table[table["eligible"]]
-    best = int((eligible if len(eligible) else table[:1])["bic"].idxmin())
-    words = fits[best].model.mixture.family.words
-    verdict = f"Use {counted(best, words.component, words.components)}"
-    others = eligible.drop(index=best, errors="ignore")
-    if others.empty:
-        sentences = [
-            f"{verdict}: no other number that was tried is both identified and fully used."
-        ]
-    else:
-        runner_up = others["bic"].idxmin()
-        margin = others["bic"][runner_up] - table["bic"][best]
-        close = ", which is too close to be sure" if margin < CLOSE else ""
-        score = "its BIC" if shown else "on those rows its BIC"
-        sentences = [
-            f"{verdict}: {score} is lowest, {number(margin)} below that of K = {runner_up}{close}."
-        ]
-        sentences += _counting_rows(fits[best].model, eligible, best)
-        sentences += _second_opinions(eligible, best) if shown else []
-    if table["note"][best].startswith(AT_THE_MAP):
-        sentences.append(
-            f"One {words.component} would shrink to a spike, so this K is scored at the MAP; "
-            "look for a repeated value or a very small group."
-        )
-    if best + 1 not in table.index:
-        sentences.append("No larger K was tried: raise --components to see whether more do better.")
-    elif equivalence := (more := fits[best + 1]).equivalence:
-        reason = why_not_identified(more.model.mixture, more.model.cells, equivalence)
-        sentences.append(f"More cannot be ruled out. {reason}")
-    return best, " ".join(sentences)
+SIGNIFICANT = 0.05
+CLOSE_ELPD = 4  # a smaller gain in LOO is no reason to prefer the larger model
 
 
-def _counting_rows(model: Model, eligible: pd.DataFrame, best: int) -> list[str]:
-    if not (isinstance(data := model.data, RegressionData) and data.groups):
-        return []
-    rows = data.distinct_counts.sum()
-    pick = (eligible["parameters"] * np.log(rows) - 2 * eligible["log_likelihood"]).idxmin()
-    other = f"; counting rows, as flexmix does, gives K = {pick}" * bool(pick != best)
-    return [f"This BIC counts the {data.observations:,} groups, not the {rows:,.0f} rows{other}."]
+def lowest_bic(scores: dict[Candidate, Row]) -> Candidate:
+    return _ranked(scores)[0]
 
 
-def _second_opinions(eligible: pd.DataFrame, best: int) -> list[str]:
-    picks = {"AIC": eligible["aic"].idxmin()}
-    tests = eligible["lrt_p"].iloc[1:]
-    if tests.notna().all():
-        picks["the bootstrap test"] = eligible.index[int((tests <= 0.05).cumprod().sum())]
-    if eligible["elpd_loo"].notna().all():
-        # Differences under 4 are too small to prefer the larger model.
-        picks["LOO"] = (eligible["elpd_loo"] > eligible["elpd_loo"].max() - 4).idxmax()
-    if eligible["log_evidence"].notna().all():
-        picks["the exact evidence"] = eligible["log_evidence"].idxmax()
-    agreeing = [name for name, pick in picks.items() if pick == best]
-    others = [f"{name} prefers K = {pick}" for name, pick in picks.items() if pick != best]
-    sentences = [f"That is also the choice of {listing(agreeing)}."] if agreeing else []
-    return sentences + ([f"But {listing(others)}."] if others else [])
+def _ranked(scores: dict[Candidate, Row]) -> list[Candidate]:
+    """The eligible candidates, best first; or if there are none, the smallest."""
+    eligible = [each for each, row in scores.items() if row["eligible"]]
+    if (1, "full") in eligible and (1, "tied") in eligible:  # they are the same model
+        eligible.remove((1, "tied"))
+    return sorted(eligible, key=lambda each: scores[each]["bic"]) or [next(iter(scores))]
 
 
-def best_covariance(tables: dict[str, pd.DataFrame]) -> tuple[str, str]:
-    """The kind with the lowest BIC among the eligible fits, and a sentence that says so."""
-    table = pd.concat(tables)
-    without = all("bic_without_outliers" in each for each in tables.values())
-    scores = table["bic_without_outliers" if without else "bic"][table["eligible"]]
-    scores = scores.drop(("tied", 1), errors="ignore")  # one component has nothing to be tied to
-    lowest = scores.sort_values(kind="stable").groupby(level=0).head(1)
-    if len(lowest) < 2:
-        return (lowest.index[0][0] if len(lowest) else "full"), "No other covariance gives a fit."
-    (kind, k), (second, second_k) = lowest.index[:2]
-    margin = lowest.iloc[1] - lowest.iloc[0]
+def reason(
+    fits: dict[Candidate, Fit],
+    scores: dict[Candidate, Row],
+    rival: Rival | None,
+    outliers: Outliers | None,
+) -> str:
+    """The verdict, and the gravest doubt about it. With outliers, all is of the other rows."""
+    k, kind = best = lowest_bic(scores)
+    model, bic = fits[best].model, scores[best]["bic"]
+    words = model.mixture.family.words
+    choice = counted(k, words.component, words.components)
+    if any(other != kind for _, other in scores):
+        choice += f" with --covariance {kind}"
+    if (k + 1, kind) not in scores:
+        choice += ", the most that were tried"
+    no_groups = rival and k > 1 and rival.margin(bic) > -CLOSE
+
+    if outliers:
+        found = "are outliers" if len(outliers.rows) > 1 else "is an outlier"
+        warning = f"{capitalised(str(outliers))} {found}: a slip, or a real, small group."
+        if rival and no_groups:
+            return f"{warning} On the other rows, a{rival.against(model, bic).removeprefix('A')}"
+        return f"{warning} The other rows support {choice}: {_margin(scores)}."
+    if rival and no_groups:
+        return f"{rival.against(model, bic)} The best mixture has {choice}: {_margin(scores)}."
+    verdict = f"Use {choice}: {_margin(scores)}."
+    doubt = next(_doubts(fits, scores, rival), None)
+    return f"{verdict} {doubt}" if doubt else verdict
+
+
+def _margin(scores: dict[Candidate, Row]) -> str:
+    best, *others = _ranked(scores)
+    if not others:
+        return "no other number that was tried is both identified and fully used"
+    (k, kind), bic = others[0], scores[best]["bic"]
+    runner_up = f"K = {k}" if kind == best[1] else f"{kind} with K = {k}"
+    lowest = "lowest"
+    if any(row["bic"] < bic for row in scores.values() if not row["eligible"]):
+        lowest = "the lowest of those that are identified and fully used"
+    margin = scores[k, kind]["bic"] - bic
     close = ", which is too close to be sure" if margin < CLOSE else ""
-    return kind, (
-        f"Use --covariance {kind}: with K = {k}, its BIC is {number(margin)} below the best of any "
-        f"other, {second} with K = {second_k}{close}."
-    )
+    return f"its BIC is {lowest}, {number(margin)} below that of {runner_up}{close}"
 
 
-def outliers_set_aside(model: Model, outliers: Outliers, best: int, best_with: int) -> str:
-    words, them = model.mixture.family.words, "them" if len(outliers.rows) > 1 else "it"
-    effect = f" With {them}, the lowest BIC would be that of K = {best_with}." * (best_with != best)
-    found = f"are {len(outliers.rows):,} outliers" if len(outliers.rows) > 1 else "is an outlier"
-    return (
-        f"There {found}, far from all the others: {outliers}.{effect} The other rows support "
-        f"{counted(best, words.component, words.components)}. Check {them} first, and fit without "
-        f"{them}, unless this is a real, small group."
+def _doubts(
+    fits: dict[Candidate, Fit], scores: dict[Candidate, Row], rival: Rival | None
+) -> Iterator[str]:
+    """A sentence each, gravest first."""
+    k, kind = best = lowest_bic(scores)
+    model = fits[best].model
+    if any(fit.spikes for fit in fits.values()) and (repeats := repeated_values(model)):
+        yield f"But {repeats}, and fits that shrink onto one value (spikes) are left out."
+    if (more := fits.get((k + 1, kind))) and more.equivalence:
+        why = why_not_identified(more.model.mixture, more.model.cells, more.equivalence)
+        yield f"More cannot be ruled out: {why[0].lower()}{why[1:]}"
+    if rival and rival.margin(scores[best]["bic"]) > 0:
+        yield rival.against(model, scores[best]["bic"])
+    alike = pd.DataFrame.from_dict(
+        {size: row for (size, other), row in scores.items() if other == kind}, orient="index"
     )
+    picks = _other_picks(alike, fits[best])
+    # A measure whose pick is not eligible offers no alternative.
+    others = {name: pick for name, pick in picks.items() if pick != k and alike["eligible"][pick]}
+    if others:
+        among = f"with {kind} covariance, " if len(alike) < len(scores) else ""
+        yield f"But {among}{listing(f'{name} prefers K = {x}' for name, x in others.items())}."
+    if rival:
+        yield rival.against(model, scores[best]["bic"])
+
+
+def _other_picks(table: pd.DataFrame, fit: Fit) -> dict[str, Any]:
+    """The K that each other measure would take, of those for which it was computed."""
+    picks = {"AIC": table["aic"].idxmin()}
+    if (rows := fit.model.data.frequencies.sum()) > fit.model.data.observations:
+        by_rows = table["parameters"] * np.log(rows) - 2 * table["log_likelihood"]
+        picks[f"a BIC that counts the {rows:,.0f} rows and not the groups"] = by_rows.idxmin()
+    if "lrt_p" in table:
+        pick = table.index[0]
+        while table["lrt_p"].get(pick + 1, np.nan) <= SIGNIFICANT:
+            pick += 1
+        picks["the bootstrap test"] = pick
+    if "elpd_loo" in table:
+        picks["LOO"] = (table["elpd_loo"] > table["elpd_loo"].max() - CLOSE_ELPD).idxmax()
+    if "log_evidence" in table and table["log_evidence"].notna().all():
+        picks["the exact evidence"] = table["log_evidence"].idxmax()
+    return picks

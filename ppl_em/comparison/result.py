@@ -179,7 +179,7 @@ class Result:
     def predict(self, new: Any, **reading: Any) -> Predicted:
         """Each method's memberships and log score for new rows. Options are those of `read`."""
         data = read_like(self.model, new, **reading)
-        return Predicted(self.mixture, data, self.fits, self.estimate.doubt)
+        return Predicted(self.model, data, self.fits, self.estimate.doubt)
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints and results.json holds."""

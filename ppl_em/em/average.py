@@ -1,5 +1,7 @@
 """The E-step for new observations, under one set of parameters or under many draws."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ppl_em.data.observations import Array
@@ -18,11 +20,19 @@ def pooled(mixture: Mixture, params: Params, most: int) -> Array:
 
 
 @np.errstate(all="ignore")
-def predictive(mixture: Mixture, cells: Cells, points: Array) -> Expectation:
-    """Bayes' rule on P(component, cell), averaged over the points. NaN and −∞ if that is zero."""
+def predictive(
+    mixture: Mixture, cells: Cells, points: Array, learnt: Callable[[Params], Array] | None = None
+) -> Expectation:
+    """Bayes' rule on P(component, cell), averaged over the points. NaN and −∞ if that is zero.
+
+    `learnt` gives what is known of each cell already, to be added to its log weights.
+    """
     joint = np.full((mixture.components, len(cells)), -np.inf)
     for part in blocks(len(points), joint.size):
-        each = log_joint(mixture.family, cells, mixture.packing.unpack(points[part]))
+        params = mixture.packing.unpack(points[part])
+        each = log_joint(mixture.family, cells, params)
+        if learnt:
+            each += learnt(params)
         largest = np.maximum(joint, each.max(axis=0))
         joint = largest + np.log(np.exp(joint - largest) + np.exp(each - largest).sum(axis=0))
     responsibilities, log_marginal = normalise(joint, cells)

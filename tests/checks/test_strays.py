@@ -40,7 +40,7 @@ def test_a_code_is_named_in_few_rows_and_when_repeated(others, strays, family):
     assert stray_rows(values, family) == [*range(len(others), len(values))]
     assert choice.best == 2
     assert choice.reason.count("999") == 1 and "real, small group" in choice.reason
-    assert (f"are {strays} outliers" if strays > 1 else "is an outlier") in choice.reason
+    assert ("are outliers" if strays > 1 else "is an outlier") in choice.reason
     assert "AIC" not in choice.reason  # the table's is that of all the rows
 
 
@@ -63,8 +63,8 @@ def test_what_a_component_could_give_is_no_stray():
     assert not any(stray_rows(clusters(10, seed), "normal") for seed in range(30))
 
 
-def test_a_larger_number_does_not_lose_for_being_a_spike():
+def test_a_value_too_common_to_be_an_outlier_is_named_as_the_cause_of_spikes():
     values = np.append(clusters(200), [999] * 100)
     choice = ppl_em.choose(values, family="normal", bootstrap=0, loo=False)
 
-    assert choice.best == 3 and "scored at the MAP" in choice.reason
+    assert "is exactly 999 in 100 rows" in choice.reason

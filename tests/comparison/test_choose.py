@@ -1,3 +1,5 @@
+import re
+
 import arviz_stats
 import numpy as np
 import pytest
@@ -98,3 +100,49 @@ def test_k_and_the_covariance_are_ranked_together():
     assert choice.to_json()["candidates"][5]["covariance"] == "tied"
     given = choose(data, 3, covariance="full", **quick)
     assert (given.best, given.covariance, [*given.table.index]) == (2, "full", [1, 2, 3])
+
+
+def test_every_candidate_is_scored_as_em_scores_it_and_the_repeated_value_is_named():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(np.repeat([[55, 2], [80, 4]], 75, axis=0), [6, 0.4])
+    rows[110:, 1] = 4
+    data = {"waiting": rows[:, 0], "duration": rows[:, 1]}
+    choice = choose(data, 3, family="normal", covariance="diag")
+
+    for k, value in choice.table["log_likelihood"].items():
+        assert value == ppl_em.fit_em(data, k, family="normal", covariance="diag").log_likelihood
+    assert "'duration' is exactly 4 in 40 rows" in choice.reason
+
+
+def test_the_test_and_loo_wait_to_be_asked_for_on_many_distinct_rows():
+    data = ppl_em.simulate("0.4,0.3,0.7", 100, flips=np.arange(10, 110))
+    extras = ["lrt_p", "elpd_loo"]
+
+    assert choose(data, 2).table.loc[2, extras].isna().all()
+    assert choose(data, 2, bootstrap=19, loo=True).table.loc[2, extras].notna().all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_reason_is_short_and_its_claims_hold(seed):
+    """Chances from a continuum or from a few coins, with every score worked out again."""
+    rng = np.random.default_rng(seed)
+    chances = rng.beta(4, 4, 150) if seed % 2 else rng.choice(rng.random(seed % 3 + 1), 150)
+    choice = choose(coins(rng.binomial(20, chances), 20), 3, bootstrap=0, loo=False)
+    table, reason = choice.table, choice.reason
+    size = 2 * table.index.to_series() - 1
+    aic, bic = (cost * size - 2 * table["log_likelihood"] for cost in (2, np.log(150)))
+    ranked = bic[table["eligible"]].sort_values()
+    rival = 2 * np.log(150) - 2 * choice.rival.log_likelihood
+    no_groups = choice.best > 1 and rival < bic[choice.best] + 2
+
+    assert len(re.findall(r"\.( |$)", reason)) <= 2
+    assert choice.best == ranked.index[0]
+    assert ("no evidence of distinct groups" in reason) == no_groups
+    assert reason.startswith(f"Use {choice.best} coin") != no_groups
+    assert ("the most that were tried" in reason) == (choice.best == 3)
+    if len(ranked) > 1:
+        margin, second = re.search(r"([\d.,]+) below that of K = (\d)", reason).groups()
+        assert int(second) == ranked.index[1]
+        assert float(margin.replace(",", "")) == pytest.approx(np.diff(ranked)[0], rel=0.01)
+    for pick in re.findall(r"AIC prefers K = (\d)", reason):
+        assert int(pick) == aic.idxmin() != choice.best

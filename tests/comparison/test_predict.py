@@ -81,3 +81,17 @@ def test_saved_results_remember_how_their_columns_were_read(tmp_path, run):
     assert_allclose(pd.read_csv(tmp_path / "predictions.csv")["mle_log_density"], expected)
     with pytest.raises(InputError, match="'years', but the new rows lack it"):
         result.predict({"claims": [3]})
+
+
+def test_a_group_that_was_fitted_is_remembered():
+    """The new row's density is that of all its centre's rows, over that of the fitted ones."""
+    result = assess(example("betablocker"), 3, group="center")
+    rows, p = result.data.rows, result.mle.params["p"]
+    own = rows[rows["center"].astype(int) == 12][["heads", "flips"]].to_numpy(float)
+    before = result.mle.weights * stats.binom.pmf(own[:, :1], own[:, 1:], p).prod(axis=0)
+    joints = np.array([result.mle.weights, before / before.sum()]) * stats.binom.pmf(2, 20, p)
+    found = result.predict({"center": [99, 12], "heads": [2, 2], "flips": [20, 20]})["mle"]
+
+    assert_allclose(found.memberships, joints / joints.sum(axis=1, keepdims=True), atol=1e-12)
+    assert_allclose(found.log_densities, np.log(joints.sum(axis=1)))
+    assert found.memberships[1].argmax() == 2

@@ -71,9 +71,8 @@ def test_classes_at_an_edge_give_no_warning_with_weights_by():
 def test_choose_says_that_bic_counts_groups():
     trials = ppl_em.example("betablocker")
     choice = ppl_em.choose(trials, 4, group="center", shared="treatment", bootstrap=0, loo=False)
-    assert (
-        "22 groups, not the 44 rows; counting rows, as flexmix does, gives K = 3" in choice.reason
-    )
+    assert "a BIC that counts the 44 rows and not the groups prefers K = 3" in choice.reason
+    assert "AIC" not in choice.reason  # it agrees on 4
 
 
 def test_no_other_column_stands_in_for_the_outcome_of_new_rows():
