@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import chain, product
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ppl_em.data import columns, spelling
 from ppl_em.data.expressions import Factor, Tree, evaluate
 from ppl_em.data.files import TOP
-from ppl_em.data.formulas import KINDS, RegressionFormulas, Term, flag
+from ppl_em.data.formulas import KINDS, LOGICAL, RegressionFormulas, Term, flag
 from ppl_em.data.observations import Array, Indices
 from ppl_em.data.roles import find_column, listing
 from ppl_em.data.spelling import Meaning, NumberStyle, quoted
@@ -123,54 +123,54 @@ def design(formulas: RegressionFormulas, rows: pd.DataFrame, *, fitted: bool = F
         sd = float(np.std(values, ddof=min(np.size(values) - 1, 1)))
         return moments.setdefault(repr(operand), (float(np.mean(values)), sd))
 
+    if not fitted:
+        levels = _find_levels(formulas.factors(), cells)
+
     @cache
     def values(factor: Factor) -> Array:
         """Numbers, or each row's place among the levels."""
-        if factor.text in levels or (
-            not fitted
-            and factor.text == factor.tree
-            and (factor.categorical or is_text(cells(factor.text)))
-        ):
-            return _places(factor, cells(factor.text), levels)
+        if factor.text in levels:
+            return among_levels(cells(factor.text), levels[factor.text])
         found = evaluate(factor.tree, numbers, mean_and_sd)
         if (bad := ~(np.abs(found) < 1e100)).any():
             cause = f"for which {quoted(factor.text)} is not a finite number of usable size"
             columns.refuse(cells(factor.columns[0]), bad, cause)
         return found
 
-    def expand(term: Term, spans: set[frozenset[str]]) -> dict[str, Array]:
-        """As in R: a first level is left out where a lower term stands for it."""
-        found, names = [values(each) for each in term], frozenset(each.text for each in term)
-        options = [
-            range(names - {each.text} in spans, len(levels[each.text]))
-            if each.text in levels
-            else [-1]
-            for each in term
-        ]
+    def parts(factor: Factor, has_reference: bool) -> list[tuple[str, int | None]]:
+        """The label of each of a factor's columns, and the level that it marks, if it does."""
+        if factor.logical and not has_reference:
+            own: tuple[str, ...] = LOGICAL
+        elif factor.text in levels:
+            own = levels[factor.text]
+        else:
+            return [(factor.text, None)]
+        every = [(f"{factor.text}={level}", place) for place, level in enumerate(own)]
+        return [*every[1:]] if has_reference else [*every]
+
+    def expand(term: Term, kind: str) -> dict[str, Array]:
+        options = [parts(each, formulas.has_reference(each, term, kind)) for each in term]
         if prod(map(len, options)) > LIMITS["terms"]:
             raise InputError(
                 f"{quoted(':'.join(each.text for each in term))} has more than {LIMITS['terms']} "
                 "levels; if it names subjects, give it as --group"
             )
         named = {}
-        for places in filter(any, product(*options)):  # all first levels are the intercept
-            label = ":".join(
-                each.text if at < 0 else f"{each.text}={levels[each.text][at]}"
-                for each, at in zip(term, places, strict=True)
+        for combination in product(*options):
+            labels, places = zip(*combination, strict=True)
+            if all(place == 0 for place in places):
+                continue  # the intercept stands for the rows that are at every first level
+            factors = (
+                values(each) if place is None else (values(each) == place).astype(np.int8)
+                for each, place in zip(term, places, strict=True)
             )
-            parts = (
-                x if at < 0 else (x == at).astype(np.int8)
-                for x, at in zip(found, places, strict=True)
-            )
-            named[label] = reduce(np.multiply, parts)
+            named[":".join(labels)] = reduce(np.multiply, factors)
         return named
 
     matrices: dict[str, dict[str, Array]] = {kind: {} for kind in KINDS}
     for kind, matrix in matrices.items():
-        spans = formulas.spans(*(KINDS[:2] if kind in KINDS[:2] else [kind]))
-        spans.add(frozenset())  # the intercept
         for term in formulas.terms[kind]:
-            new = expand(term, spans)
+            new = expand(term, kind)
             for name in new.keys() & {"Intercept", *matrix}:
                 raise InputError(f"two terms would be called {quoted(name)}; rename that column")
             matrix |= new
@@ -181,19 +181,34 @@ def design(formulas: RegressionFormulas, rows: pd.DataFrame, *, fitted: bool = F
     )
 
 
-def _places(factor: Factor, column: pd.Series, levels: dict[str, tuple[str, ...]]) -> Array:
-    if factor.text not in levels:
-        _, seen = categories(column)
-        given = factor.reference
-        reference = seen[0] if given is None else columns.label(spelling.tidy(given))
+def _find_levels(
+    factors: list[Factor], cells: Callable[[str], pd.Series]
+) -> dict[str, tuple[str, ...]]:
+    """The levels of each column that has them, with the reference first."""
+    levels = {}
+    for name in dict.fromkeys(each.text for each in factors if each.text == each.tree):
+        uses = [each for each in factors if each.text == name]
+        if not is_text(cells(name)):
+            if not any(each.categorical for each in uses):
+                continue
+            if not all(each.categorical for each in uses):
+                raise InputError(
+                    f"{quoted(name)} is used both as levels and as numbers; write C({name}) "
+                    f"for the levels and I({name}) for the numbers"
+                )
+        _, seen = categories(cells(name))
+        given = {columns.label(spelling.tidy(each.reference)) for each in uses if each.reference}
+        if len(given) > 1:
+            raise InputError(f"{quoted(name)} has one reference, not {listing(sorted(given))}")
+        reference = given.pop() if given else seen[0]
         if reference not in seen:
             raise InputError(
-                f"{quoted(factor.text)} has no level {quoted(reference)}, only {listing(seen)}"
+                f"{quoted(name)} has no level {quoted(reference)}, only {listing(seen)}"
             )
         if len(seen) == 1:
-            raise InputError(f"{quoted(factor.text)} is {quoted(seen[0])} in every row; remove it")
-        levels[factor.text] = (reference, *(each for each in seen if each != reference))
-    return among_levels(column, levels[factor.text])
+            raise InputError(f"{quoted(name)} is {quoted(reference)} in every row; remove it")
+        levels[name] = (reference, *(each for each in seen if each != reference))
+    return levels
 
 
 def among_levels(column: pd.Series, levels: tuple[str, ...]) -> NDArray:

@@ -22,6 +22,7 @@ from ppl_em.errors import InputError
 
 FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
 STATEFUL = ("center", "scale")  # they keep the fitted rows' mean and sd for new rows
+AS_LEVELS = ("C", "factor", "as.factor")
 Operations = dict[str | type, Any]  # by a function's name, or by the class of an operator's node
 ARITHMETIC: Operations = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
@@ -46,6 +47,7 @@ class Factor:
     tree: Tree
     categorical: bool = False  # written as C(column)
     reference: str | None = None  # written as C(column, 'level')
+    logical: bool = False  # a comparison, such as I(age > 50)
 
     @property
     def columns(self) -> list[str]:
@@ -126,16 +128,31 @@ def read_factor(text: str) -> Factor:
         return (name := _dotted(node)) and names.get(name, name)
 
     root = parse(re.sub(r"""`([^`]*)`|'[^']*'|"[^"]*"|\^""", plain_python, text), refusal)
+    function = _dotted(root.func) if isinstance(root, ast.Call) else None
+    if function == "offset":
+        raise InputError(
+            "a formula takes no offset; for offset(log(t)) in a model of counts, give "
+            "--column exposure=t, without the log"
+        )
     match root:
-        case ast.Call(ast.Name("C"), [node], []) if name := column(node):
-            return Factor(name, name, True)
-        case ast.Call(ast.Name("C"), [node, ast.Constant(level)], []) if name := column(node):
-            return Factor(name, name, True, str(level))
+        case ast.Call(_, [node], []) if function in AS_LEVELS and (name := column(node)):
+            return Factor(name, name, categorical=True)
+        case ast.Call(_, [node, ast.Constant(level)], []) if function in AS_LEVELS and (
+            name := column(node)
+        ):
+            return Factor(name, name, categorical=True, reference=str(level))
     written = text.replace("`", "").replace(" ** ", "**").replace(" ^ ", "^")
-    factor = Factor(written, as_tree(root, column, IN_FORMULAS, refusal))
+    factor = Factor(written, as_tree(root, column, IN_FORMULAS, refusal), logical=_compares(root))
     if not factor.columns:
         raise InputError(f"{quoted(text)} in a formula names no column")
     return factor
+
+
+def _compares(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Name("I"), [inner]):
+            return _compares(inner)
+    return isinstance(node, ast.Compare)
 
 
 @np.errstate(all="ignore")  # the caller names the row of a value that is not finite

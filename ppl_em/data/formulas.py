@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from operator import mul
 from typing import Any
 
 from ppl_em.data.expressions import Factor, read_factor
@@ -15,6 +16,7 @@ from ppl_em.limits import LIMITS
 Term = tuple[Factor, ...]  # their product
 KINDS = ("varying", "shared", "weights_by")
 OPTIONS = (*KINDS, "group")
+LOGICAL = ("False", "True")  # the levels of a comparison
 
 
 def flag(option: str) -> str:
@@ -31,6 +33,7 @@ class RegressionFormulas:
     group: str = ""
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the reference comes first
     moments: dict[str, tuple[float, ...]] = field(default_factory=dict)  # for center and scale
+    as_in_r: bool = True  # not in results saved by 0.2.0, whose coefficients need their columns
 
     def __post_init__(self) -> None:
         for option in OPTIONS:
@@ -47,7 +50,7 @@ class RegressionFormulas:
 
     @cached_property
     def terms(self) -> dict[str, list[Term]]:
-        return {kind: _parse(getattr(self, kind), flag(kind)) for kind in KINDS}
+        return {kind: _parse(getattr(self, kind), flag(kind), self.as_in_r) for kind in KINDS}
 
     def spans(self, *kinds: str) -> set[frozenset[str]]:
         """Each term as the set of its factors."""
@@ -57,18 +60,28 @@ class RegressionFormulas:
     def factors(self, *kinds: str) -> list[Factor]:
         return [each for kind in kinds or KINDS for term in self.terms[kind] for each in term]
 
+    def has_reference(self, factor: Factor, term: Term, kind: str) -> bool:
+        """Whether a factor's first level gets no column in this term.
+
+        R's rule: it gets none if the rest of the term is empty, or part of an earlier term.
+        """
+        rest = {each.text for each in term} - {factor.text}
+        kinds = ["weights_by"] if kind == "weights_by" else ["varying", "shared"]
+        if not self.as_in_r:
+            return not rest or factor.logical or rest in self.spans(*kinds)
+        terms = sorted((each for kind in kinds for each in self.terms[kind]), key=len)
+        earlier = terms[: terms.index(term)]
+        return not rest or any(rest <= {each.text for each in other} for other in earlier)
+
     def term_of(self, label: str, *kinds: str) -> Term:
         """The term behind a coefficient's label, such as arm=high:dose."""
 
-        def pattern(term: Term) -> str:
-            levels = ("|".join(map(re.escape, self.levels.get(x.text, ()))) for x in term)
-            return ":".join(
-                re.escape(x.text) + f"=({own})" * bool(own)
-                for x, own in zip(term, levels, strict=True)
-            )
+        def pattern(factor: Factor) -> str:
+            levels = LOGICAL if factor.logical else self.levels.get(factor.text, ())
+            return f"{re.escape(factor.text)}(=({'|'.join(map(re.escape, levels))}))?"
 
         terms = (term for kind in kinds for term in self.terms[kind])
-        return next(term for term in terms if re.fullmatch(pattern(term), label))
+        return next(term for term in terms if re.fullmatch(":".join(map(pattern, term)), label))
 
     def entangled(self, *kinds: str) -> list[str]:
         """The columns that are in an interaction, or in several terms."""
@@ -83,12 +96,17 @@ class RegressionFormulas:
         factors = self.factors()
         text = [each.text for each in factors if each.categorical or each.text in self.levels]
         others = [name for each in factors for name in each.columns if name not in text]
-        roles = {"covariates": others, "categories": text, "group": [self.group] * bool(self.group)}
+        roles = {
+            "covariates": others,
+            "categories": text,
+        }
+        if self.group:
+            roles["group"] = [self.group]
         return {role: [*dict.fromkeys(names)] for role, names in roles.items() if names}
 
 
 @lru_cache  # fitted rows, new rows and figures all ask for the same ones
-def _parse(text: str, option: str) -> list[Term]:
+def _parse(text: str, option: str, as_in_r: bool) -> list[Term]:
     if not text.strip():
         return []
     from formulaic.parser import DefaultFormulaParser  # slow to import
@@ -96,7 +114,7 @@ def _parse(text: str, option: str) -> list[Term]:
     if len(text) > LIMITS["formula characters"]:
         raise InputError(f"{option} takes at most {LIMITS['formula characters']:,} characters")
     try:
-        parser = DefaultFormulaParser()
+        parser = _parser_as_in_r() if as_in_r else DefaultFormulaParser()
         _count_terms(tree := parser.get_ast(text.strip().removeprefix("~")), option)
         assert tree
         expanded = [term.factors for term in sorted(_flat(tree.to_terms()), key=lambda t: t.degree)]
@@ -119,6 +137,23 @@ def _parse(text: str, option: str) -> list[Term]:
     return terms
 
 
+def _parser_as_in_r() -> Any:
+    """To formulaic, `x %in% a` is `a / x`. In R it brings no term for `a`, and binds before `*`."""
+    from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+    from formulaic.parser.types import Operator, OrderedSet
+
+    def nested(inner: Any, outer: Any) -> Any:
+        return OrderedSet(reduce(mul, outer, term) for term in inner)
+
+    class Resolver(DefaultOperatorResolver):
+        @property
+        def operators(self) -> list[Operator]:
+            within = Operator("in", arity=2, precedence=250, associativity="left", to_terms=nested)
+            return [within if each.symbol == "in" else each for each in super().operators]
+
+    return DefaultFormulaParser(operator_resolver=Resolver())
+
+
 def _flat(terms: Any) -> Any:
     return getattr(terms, "root", terms)
 
@@ -139,8 +174,10 @@ def _count_terms(node: Any, option: str) -> int:
             raise InputError(f"{option}: put a power inside I(), as in I(x**2)")
         power = str(node.args[1])
         count = sizes[0] ** min(int(power), 20) if power.isdecimal() else count
-    elif symbol in ("*", ":"):
-        count = sizes[0] * sizes[1] + count * (symbol == "*")
+    elif symbol == ":":
+        count = sizes[0] * sizes[1]
+    elif symbol == "*":
+        count += sizes[0] * sizes[1]
     if count > 10 * LIMITS["terms"]:
         raise InputError(f"{option} has too many terms; the most is {LIMITS['terms']}")
     return count

@@ -43,6 +43,7 @@ RECORDS |= {"graph": Graph}
 CONTAINERS: dict[str, Any] = {"list": list, "pairs": dict}
 # The format's key for a field, where it is not the field's name.
 KEYS = {"distinct_rows": "lines", "cell_of_distinct": "owners", "distinct_of_row": "row_lines"}
+IF_NOT_SAVED = {"as_in_r": False}  # where that is not the field's default
 
 _annotations = cache(get_type_hints)
 
@@ -171,6 +172,8 @@ def _record(record: Any, plain: Plain, shared: Shared, **known: Any) -> Any:
     for name in [each.name for each in fields(record) if each.init and each.name not in known]:
         if (key := KEYS.get(name, name)) in plain:
             known[name] = _restore(plain[key], annotations[name], shared)
+        elif name in IF_NOT_SAVED:
+            known[name] = IF_NOT_SAVED[name]
         elif annotations[name] in shared:
             known[name] = shared[annotations[name]]
     return record(**known)

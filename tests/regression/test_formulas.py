@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import ppl_em
 from ppl_em.data.design import design, refuse_collinear
 from ppl_em.data.formulas import RegressionFormulas
+from ppl_em.storage.records import describe_model, restore_model
 
 rng = np.random.default_rng(1)
 ROWS = pd.DataFrame(
@@ -105,6 +106,9 @@ def changed(name, row, value):
         (ROWS, {"varying": "flips"}, "'flips' is 10 in every row"),
         (ROWS, {"varying": "x", "shared": "x"}, "both in --varying and in --shared"),
         (ROWS, {"varying": "x**2"}, r"inside I\(\)"),
+        (ROWS, {"varying": "z + offset(log(x))"}, "--column exposure="),
+        (ROWS, {"varying": "C(site)", "weights_by": "site"}, "both as levels and as numbers"),
+        (ROWS, {"varying": "C(arm, 'low')", "weights_by": "C(arm, 'none')"}, "one reference"),
         (ROWS, {"varying": "x - 1"}, "cannot remove the intercept"),
         (ROWS, {"varying": "heads ~ x"}, "takes only covariates"),
         (ROWS, {"varying": "heads"}, "'heads' is the outcome"),
@@ -210,3 +214,60 @@ def test_a_covariate_that_may_hold_a_missing_code_is_noted():
     rows = ROWS.assign(z=ROWS["z"].mask(ROWS.index == 3, -99))
     notes = ppl_em.fit_em(rows, 1, shared="z").model.data.source.notes
     assert any(note.startswith("In 'z', -99 is far from the rest") for note in notes)
+
+
+# colnames(model.matrix(...)) in R 4.2.2, without the intercept.
+IN_R = {
+    "x:a + x:b": "x:ap, x:aq, x:bv, x:bw",
+    "a/x + b/x": "aq, bv, bw, ap:x, aq:x, x:bv, x:bw",
+    "x %in% a": "x:ap, x:aq",
+    "I(z > 0):x": "I(z > 0)FALSE:x, I(z > 0)TRUE:x",
+    "I(z > 0) * x": "I(z > 0)TRUE, x, I(z > 0)TRUE:x",
+    "a + b %in% a": "aq, ap:bv, aq:bv, ap:bw, aq:bw",
+    "z * x %in% a": "z, x:ap, x:aq, z:x:ap, z:x:aq",
+    "x %in% (a + b)": "x:ap:bu, x:aq:bu, x:ap:bv, x:aq:bv, x:ap:bw, x:aq:bw",
+    "(x + z) %in% a": "x:ap, x:aq, z:ap, z:aq",
+    "a:x + a:b": "ap:x, aq:x, ap:bv, aq:bv, ap:bw, aq:bw",
+    "a * b - a": "bv, bw, aq:bu, aq:bv, aq:bw",
+    "(a + b)/x": "aq, bv, bw, ap:bu:x, aq:bu:x, ap:bv:x, aq:bv:x, ap:bw:x, aq:bw:x",
+    "(a + b + x)^2": "aq, bv, bw, x, aq:bv, aq:bw, aq:x, bv:x, bw:x",
+    "a + a:I(z > 0)": "aq, ap:I(z > 0)TRUE, aq:I(z > 0)TRUE",
+    "factor(k) * x": "factor(k)2, factor(k)3, x, factor(k)2:x, factor(k)3:x",
+    "as.factor(k)": "as.factor(k)2, as.factor(k)3",
+}
+LETTERED = ROWS.assign(a=list("pq") * 30, b=list("uvw") * 20, k=ROWS["site"].clip(1))
+
+
+def column_named_in_r(name):
+    rows = LETTERED
+    known = {"x": rows.x, "z": rows.z, "I(z > 0)TRUE": rows.z > 0, "I(z > 0)FALSE": rows.z <= 0}
+    for written, column in [("a", "a"), ("b", "b"), ("factor(k)", "k"), ("as.factor(k)", "k")]:
+        known |= {f"{written}{level}": rows[column] == level for level in set(rows[column])}
+    return tuple(np.prod([known[part] for part in name.split(":")], axis=0, dtype=float))
+
+
+@pytest.mark.parametrize("text", IN_R)
+def test_columns_are_those_of_r(text):
+    theirs = map(column_named_in_r, IN_R[text].split(", "))
+    assert_allclose(sorted(map(tuple, columns(text, LETTERED).values())), sorted(theirs))
+    assert "fits one component" in repr(ppl_em.assess(LETTERED, 1, shared=text))
+
+
+def test_varying_and_shared_terms_are_coded_as_one_formula():
+    terms = ppl_em.fit_em(LETTERED, 1, varying="x:a", shared="x:b").model.data.terms
+    assert (terms["varying"], terms["shared"]) == (("x:a=p", "x:a=q"), ("x:b=v", "x:b=w"))
+
+
+@pytest.mark.parametrize(
+    ("text", "saved"),
+    [
+        ("x %in% a", ["a=q", "a=p:x", "a=q:x"]),
+        ("I(z > 0):x", ["I(z > 0):x"]),
+        ("a:x + a:b", ["a=p:x", "a=q:x", "a=p:b=v", "a=p:b=w", "a=q:b=u", "a=q:b=v", "a=q:b=w"]),
+    ],
+)
+def test_a_formula_saved_by_0_2_keeps_the_columns_of_its_coefficients(text, saved):
+    plain = describe_model(ppl_em.fit_em(LETTERED, 1, shared=text).model)
+    del plain["data"]["formulas"]["as_in_r"]
+    formulas = restore_model(plain).data.formulas
+    assert [*design(formulas, LETTERED, fitted=True).matrices["shared"]] == saved
