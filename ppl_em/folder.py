@@ -4,7 +4,6 @@ import hashlib
 import os
 import secrets
 import shutil
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from ppl_em.errors import InputError
 from ppl_em.signals import uninterrupted
 
 LEDGER = ".ppl-em"  # the digest and name of each file that we wrote, a line each
+UNFINISHED = "unfinished ppl-em files"  # within a temporary folder, it shows that we made it
 RESULTS, REPORT = "results.json", "report.html"
 Writer = Callable[[Path], object]
 
@@ -36,9 +36,13 @@ def _entry(path: Path) -> str:
     return f"{digest(path)} {path.name}"
 
 
+def _name(entry: str) -> str:
+    return entry.partition(" ")[2]
+
+
 def _ledger(folder: Path) -> list[str]:
     path = folder / LEDGER
-    return path.read_text(errors="replace").splitlines() if path.is_file() else []
+    return path.read_text("utf-8", errors="replace").splitlines() if path.is_file() else []
 
 
 def as_written(path: Path) -> bool:
@@ -58,7 +62,7 @@ def explained(folder: Path) -> Iterator[None]:
 def check_kind(folder: Path, names: Iterable[str]) -> None:
     """Refuse a folder that holds another kind of results, whose report ours would replace."""
     with explained(folder):
-        others = {line[65:] for line in _ledger(folder)} - set(names)
+        others = set(map(_name, _ledger(folder))) - set(names)
     if present := sorted(name for name in others if (folder / name).exists()):
         raise InputError(f"{folder} holds other results ({present[0]}); choose another with --out")
 
@@ -91,9 +95,9 @@ def write_folder(folder: Path, writers: dict[str, Writer], stale: Iterable[str] 
         check_folder(folder, [*writers, *stale], harmless=fresh)  # an identical file is no loss
         # The files that are about to go stay listed, in case this process dies first.
         present = [_entry(folder / name) for name in [*writers, *stale] if (folder / name).exists()]
-        others = [line for line in _ledger(folder) if line[65:] not in [*writers, *stale]]
+        others = [line for line in _ledger(folder) if _name(line) not in [*writers, *stale]]
         entries = [*others, *present, *fresh]
-        Path(aside, LEDGER).write_text("".join(f"{entry}\n" for entry in entries))
+        Path(aside, LEDGER).write_text("".join(f"{entry}\n" for entry in entries), "utf-8")
         with uninterrupted():
             _move_in(aside, folder, [LEDGER, *writers, *stale])
 
@@ -141,11 +145,10 @@ def _aside(folder: Path) -> Iterator[Path]:
     """A temporary folder within this one. Those that killed runs left there are removed first."""
     from filelock import FileLock  # slow to import; the system frees a lock when its holder dies
 
-    for other in folder.glob(f"{LEDGER}-{'[a-z0-9_]' * 8}"):
+    for other in folder.glob(f"{LEDGER}-*"):
         with suppress(OSError, NotImplementedError):  # locked, just gone, or another user's
-            # A run locks its folder before it puts anything in, so an empty one may be new.
-            begun = set(os.listdir(other)) - {"lock"} or time.time() - other.stat().st_mtime > 60
-            if begun and not other.is_symlink():
+            # A run holds its lock before it makes that folder.
+            if set(os.listdir(other)) - {"lock"} == {UNFINISHED} and not other.is_symlink():
                 with FileLock(other / "lock", timeout=0):
                     pass
                 shutil.rmtree(other)
@@ -156,8 +159,8 @@ def _aside(folder: Path) -> Iterator[Path]:
     try:
         with suppress(OSError, NotImplementedError):  # on a drive with no locks, nothing is removed
             lock.acquire()
-        (ours / "files").mkdir()
-        yield ours / "files"
+        (ours / UNFINISHED).mkdir()
+        yield ours / UNFINISHED
     finally:
         lock.release()
         shutil.rmtree(ours, ignore_errors=True)

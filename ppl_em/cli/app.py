@@ -73,7 +73,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         shown = (show_progress, show_news) if sys.stderr.isatty() else (None, None)
         with interruptible(), progress.listening(*shown):
-            app(arguments, prog_name="ppl-em")
+            # On Windows, click would take the formula age*sex for a pattern of file names.
+            app(arguments, prog_name="ppl-em", windows_expand_args=False)
     except InputError as error:
         _fail(str(error), 2)
     except OSError as error:

@@ -142,3 +142,23 @@ def test_a_failed_first_save_leaves_no_folder(tmp_path):
     with pytest.raises(ZeroDivisionError):
         write_folder(tmp_path / "new", {"a": lambda path: 1 / 0})
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", [".ppl-em-mynotes1", ".ppl-em-0123abcd"])
+@pytest.mark.parametrize("content", [[], ["mine"], ["lock", "files"]])
+def test_a_folder_that_is_only_named_like_ours_is_left_alone(name, content, tmp_path):
+    (theirs := tmp_path / name).mkdir()
+    for each in content:
+        (theirs / each).write_text("mine")
+    os.utime(theirs, (0, 0))
+    write_folder(tmp_path, texts("new", "a"))
+
+    assert contents(theirs) == dict.fromkeys(content, b"mine")
+
+
+def test_the_ledger_holds_any_name_in_any_locale(tmp_path, monkeypatch):
+    monkeypatch.setattr("io.text_encoding", lambda encoding, *_: encoding or "cp1252")
+    for text in ("old", "new"):
+        write_folder(tmp_path, texts(text, ["Łukasz.csv"]))
+
+    assert (tmp_path / "Łukasz.csv").read_text() == "new"
