@@ -12,17 +12,21 @@ from ppl_em.data.observations import Array
 
 Curve = tuple[Array, Array]
 TRIMMED = 0.002  # of the draws at each end, where a long tail would coarsen the density's grid
+# A user's own ArviZ settings are for their own plots.
+SETTINGS = {"data.sample_dims": ("chain", "draw"), "plot.max_subplots": None}
 
 
 def _plot(name: str, values: Array, **options: Any) -> Any:
     """What one of ArviZ's plots draws for `values` (chain, draw, quantity)."""
     import arviz_plots  # slow to import, and EM alone never needs it
     import xarray as xr
+    from arviz_base import rc_context
 
     dims = ("chain", "draw", "quantity")
     coords = {dim: np.arange(size) for dim, size in zip(dims, values.shape, strict=True)}
     tree = xr.DataTree.from_dict({"posterior": xr.Dataset({"value": (dims, values)}, coords)})
-    return getattr(arviz_plots, name)(tree, backend="none", **options).viz
+    with rc_context(SETTINGS):
+        return getattr(arviz_plots, name)(tree, backend="none", **options).viz
 
 
 def densities(pooled: Array) -> list[Curve]:
