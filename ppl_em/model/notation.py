@@ -1,7 +1,7 @@
 """Starts, truths and priors as users write them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +26,22 @@ def as_texts(given: str | Sequence[str] | Mapping[str, Any] | None) -> list[str]
     if isinstance(given, Mapping):
         return [f"{name}={','.join(map(str, np.ravel(value)))}" for name, value in given.items()]
     return [given] if isinstance(given, str) else [*map(str, given or ())]
+
+
+def prior_texts(given: Priors | None, joint: Collection[str] = ()) -> list[str]:
+    """Priors for a whole parameter, then those for one entry, so that none overwrites another.
+
+    The parameters in `joint` have one prior between them.
+    """
+    found: dict[tuple[str, str], str] = {}
+    for text in as_texts(given):
+        if not (match := PRIOR.fullmatch(text)):
+            raise InputError(f"cannot read the prior {text!r}; write it like 'p=Beta(2,2)'")
+        name, entry = match[1].partition(",")[0].strip(), (match[2] or "").strip()
+        earlier = found.setdefault((entry, "" if name in joint else name), text)
+        if earlier != text:
+            raise InputError(f"{earlier!r} and {text!r} set the same prior; give one of them")
+    return [found[key] for key in sorted(found)]
 
 
 def parse_numbers(text: str, what: str) -> list[float]:
@@ -115,10 +131,9 @@ def _from_sequence(
 def parse_prior(given: Priors | None, family: Family, names: Sequence[str], prior: Prior) -> Prior:
     """Change `prior` as told: "p=Beta(2,2)", "p[1]=Beta(8,2)", "weights=Dirichlet(4)"."""
     own = [each.name for each in family.parameters]
-    for text in as_texts(given):
+    for text in prior_texts(given, own if family.conjugate else ()):
         match = PRIOR.fullmatch(text)
-        if not match:
-            raise InputError(f"cannot read the prior {text!r}; write it like 'p=Beta(2,2)'")
+        assert match
         target, component, kind, written = match.groups()
         what = f"prior for {target}"
         if target != "weights" and not set(re.split(r"\s*,\s*", target)) <= set(own):
@@ -128,11 +143,8 @@ def parse_prior(given: Priors | None, family: Family, names: Sequence[str], prio
             for over, part in prior.parts(family.parameters)
             if re.split(r"\s*,\s*", target)[0] in (each.name for each in over)
         )
-        if not family.conjugate and (over[0].support, kind.lower(), component) == (
-            Support.POSITIVE,
-            "gamma",
-            None,
-        ):
+        positive = not family.conjugate and over[0].support == Support.POSITIVE
+        if positive and kind.lower() == "gamma" and component is None:
             current = Gamma(*current.arguments.values())
         form, numbers = current.form, parse_numbers(written, what)
         values = current.read(numbers)

@@ -82,3 +82,14 @@ def test_the_simulator_is_seeded_and_has_the_right_moments():
     assert first.equals(again) and not first.equals(other)
     assert_allclose(means, [2, 6], atol=4 * np.sqrt(1.6 / 5_000))
     assert (first["component"] == 1).mean() == pytest.approx(0.25, abs=4 * np.sqrt(0.1875 / 20_000))
+
+
+def test_no_prior_is_dropped_in_silence():
+    prior = specify(DATA, prior=["p[1]=Beta(8,2)", "p=Beta(3,3)"]).mixture.prior
+    assert_allclose(prior.components.a, [8, 3])
+    for twice in (["p=Beta(2,2)", "p = Beta(3,3)"], ["p[1]=Beta(2,2)", "p[1]~Beta(3,3)"]):
+        with pytest.raises(ppl_em.InputError, match="set the same prior"):
+            specify(DATA, prior=twice)
+    with pytest.raises(ppl_em.InputError, match="set the same prior"):
+        joint = ["mu,sigma=NormalGamma(0,1,1,1)", "sigma=NormalGamma(0,1,2,2)"]
+        specify([1.0, 2.5, 4.0], family="normal", prior=joint)

@@ -13,7 +13,7 @@ import numpy as np
 from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
-from ppl_em.model.notation import LARGEST_ARGUMENT, PRIOR, Priors, as_texts, parse_numbers
+from ppl_em.model.notation import LARGEST_ARGUMENT, PRIOR, Priors, parse_numbers, prior_texts
 from ppl_em.model.parameters import Packing, Parameter, Support
 from ppl_em.model.priors import Distribution, Gamma, Normal, Part, Prior
 from ppl_em.model.regression.glm import GLM, INTERCEPT
@@ -136,7 +136,7 @@ def change_priors(
     own = dict(prior.components) if "term" in packing.coords else {}
     own |= {"weight_coef": prior.weight_coef} if prior.weight_coef else {}
     others = []
-    for text in as_texts(given):
+    for text in prior_texts(given):
         match = PRIOR.fullmatch(text)
         if match and match[1] == "weights" and prior.weight_coef:
             raise InputError("with --weights-by, give a prior for weight_coef, not for weights")
