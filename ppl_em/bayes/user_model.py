@@ -89,7 +89,7 @@ def _data(graph: PyMCGraph) -> Data:
         labels=np.full(len(counts), UNKNOWN),
         label_names=(),
         row_cells=row_cells,
-        rows=pd.DataFrame(outcomes, columns=list(columns)),
+        written_rows=pd.DataFrame(outcomes, columns=list(columns)),
         source=Source(terms.name, (note,)),
     )
 

@@ -1,5 +1,6 @@
 """Options that several commands share. Each is named after its keyword in the Python API."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable
@@ -24,7 +25,7 @@ Decorator = Callable[[Any], Any]
 def _path(text: str | Path) -> Path:
     if text == "":  # as an unset shell variable gives; Path would make it the current folder
         raise ValueError("the name is empty; write . for the current folder")
-    return Path(text)
+    return Path(os.path.expanduser(text))  # Windows' shells leave ~ to the program
 
 
 PATH = click.types.FuncParamType(_path)
@@ -99,7 +100,17 @@ FAMILY = group(
         help="Of several Normal columns: full (the default), tied, diag or spherical.",
     ),
 )
-READING = ("flips", "missing", "sheet", "encoding", "separator", "decimal", "header", "unlabelled")
+READING = (
+    "flips",
+    "missing",
+    "drop_missing",
+    "sheet",
+    "encoding",
+    "separator",
+    "decimal",
+    "header",
+    "unlabelled",
+)
 SOURCE = group(
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]"),
@@ -116,6 +127,7 @@ FILE = group(
     click.option(
         "--missing", multiple=True, metavar="CODE", help="Stands for a missing value, such as -99."
     ),
+    flag("--drop-missing", default=None, help="Leave out rows that lack a value that is needed."),
     SOURCE,
     click.option("--separator", metavar="MARK", help="Between columns: , ; | tab space or none."),
     click.option("--decimal", metavar="MARK", help="The decimal mark: . or ,"),
@@ -125,7 +137,15 @@ FILE = group(
     ),
 )
 DATA = group(click.argument("data"), FAMILY, FILE)
-formula = partial(click.option, metavar="FORMULA")
+
+
+def _only_one(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> str | None:
+    if len(set(texts)) > 1:  # click would keep the last, and so fit another model
+        raise InputError(f"give {option.opts[0]} once, as in {' + '.join(texts)!r}")
+    return texts[0] if texts else None
+
+
+formula = partial(click.option, metavar="FORMULA", multiple=True, callback=_only_one)
 COVARIATES = group(
     formula("--varying", help="Covariates with a coefficient for each component: 'x + log(z)'."),
     formula("--shared", help="Covariates with one coefficient for all components."),
@@ -215,7 +235,7 @@ def command_line() -> str:
         elif isinstance(value, bool):
             words += [name] if value else parameter.secondary_opts
         else:
-            for each in value if parameter.multiple else [value]:
+            for each in value if isinstance(value, tuple) else [value]:
                 words += [name, str(each)]
     # A byte that is not UTF-8 cannot go into a report, so it is spelled as the shell spells it.
     return re.sub(

@@ -30,7 +30,7 @@ def predict(folder: Path, new: str, out: Path | None, as_json: bool, **options: 
         predicted = result.predict(new, **opt.take_reading(options))
         if out:
             out = out / "predictions.csv" if out.is_dir() else out
-            table = beside(predicted.data.rows, predicted.table().round(10))
+            table = beside(predicted.data.written_rows, predicted.table().round(10))
             write_new_file(out, lambda path: write_csv(table, path))
         text = json_text(predicted.to_json()) if as_json else ""
     if out:

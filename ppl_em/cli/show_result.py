@@ -182,9 +182,9 @@ def _show_trace(fit: Fit) -> None:
         f"{'/'.join(mixture.column_words)}.",
         "dim",
     )
-    if len(data.rows) > len(shown):
+    if len(data.row_cells) > len(shown):
         say(
-            f"Shown are the first {len(shown)} of {len(data.rows):,} rows; --json has all.",
+            f"Shown are the first {len(shown)} of {len(data.row_cells):,} rows; --json has all.",
             "dim",
         )
     print("\n".join(lines), end="\n\n")

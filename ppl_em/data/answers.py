@@ -75,7 +75,7 @@ class Item:
             said = {self.yes_no[each]: text for each, text in reversed(self.written.items())}
             no, yes = YES_NO if self.numbers or not said else ("no", "yes")
             return said.get(0, no), said.get(1, yes)
-        if getattr(self.column.dtype, "ordered", False):
+        if columns.has_own_order(self.column):
             order = [each for each in dict.fromkeys(self.meanings) if each in self.written]
         else:
             order = sorted(self.written, key=lambda each: columns.natural_order(str(each)))

@@ -16,9 +16,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ppl_em.data import spelling
-from ppl_em.data.observations import UNKNOWN, Array, Indices
+from ppl_em.data.arrays import UNKNOWN, Array, Indices
 from ppl_em.data.spelling import Meaning, NumberStyle, quoted
 from ppl_em.errors import InputError
+from ppl_em.phrases import counted
+
+Gaps = dict[str, NDArray[np.bool_]]  # for each column, the rows in which it has no value
+
+EXACT_DIGITS = 15  # a float may lose the end of a longer number
+
+
+class Incomplete(InputError):
+    """Rows lack a value that is needed. `--drop-missing` leaves them out, and reads the rest."""
+
+    def __init__(self, message: str, gaps: Gaps | None = None) -> None:
+        super().__init__(message)
+        self.gaps = gaps or {}
 
 
 def distinct_texts(column: pd.Series) -> tuple[NDArray, list[str]]:
@@ -54,11 +67,34 @@ def cells_meaning(column: pd.Series, meanings: Collection[Meaning]) -> NDArray[n
 
 
 def refuse(column: pd.Series, bad: NDArray[np.bool_], cause: str) -> NoReturn:
+    raise InputError(f"{_first_cell(column, bad)}, {cause}")
+
+
+def _first_cell(column: pd.Series, bad: NDArray[np.bool_]) -> str:
     position = int(bad.argmax())
     cell = column.iloc[position]
     blank = pd.isna(cell) is True or not str(cell).strip()
     said = "is blank" if blank else f"holds {quoted(cell)}"
-    raise InputError(f"row {column.index[position]}: column {quoted(column.name)} {said}, {cause}")
+    return f"row {column.index[position]}: column {quoted(column.name)} {said}"
+
+
+def refuse_gaps(rows: pd.DataFrame, gaps: Gaps, cause: str) -> None:
+    """Name the first row with a gap, if there is one."""
+    if gaps := {name: each for name, each in gaps.items() if each.any()}:
+        first = min(gaps, key=lambda name: gaps[name].argmax())
+        incomplete = counted(int(np.any([*gaps.values()], axis=0).sum()), "row")
+        raise Incomplete(
+            f"{_first_cell(rows[first], gaps[first])}, {cause}; complete the {incomplete} with a "
+            "missing value, or give --drop-missing to leave such rows out",
+            gaps,
+        )
+
+
+def has_own_order(column: pd.Series) -> bool:
+    """Whether the user put a categorical's levels in order. Left to itself, pandas sorts them."""
+    if not isinstance(dtype := column.dtype, pd.CategoricalDtype):
+        return False
+    return bool(dtype.ordered or not dtype.categories.is_monotonic_increasing)
 
 
 def refuse_two_spellings(column: pd.Series, otherwise: str) -> None:
@@ -79,6 +115,8 @@ def _spread(column: pd.Series, codes: NDArray, values: Array, cause: str) -> NDA
     """A value for each row from one for each code, refusing the first that is not finite."""
     unread = ~np.isfinite(values)
     if unread.any() and (bad := unread[codes]).any():
+        if (gaps := cells_meaning(column, spelling.MISSING))[bad.argmax()]:
+            refuse_gaps(column.to_frame(), {str(column.name): gaps}, cause)
         refuse(column, bad, cause)
     # Small whole numbers take half the memory, and two of them can still be added.
     if not unread.any() and (np.abs(values) <= 1e9).all() and not (values % 1).any():
@@ -89,9 +127,7 @@ def _spread(column: pd.Series, codes: NDArray, values: Array, cause: str) -> NDA
 def numbers(column: pd.Series, style: NumberStyle, *, whole: bool = False) -> Array:
     cause = "but a number is needed"
     if column.dtype.kind in "biuf" or _is_plain(column, style):
-        with suppress(
-            ValueError, TypeError
-        ):  # a slip in the text: the careful reading below names its row
+        with suppress(ValueError, TypeError):  # a slip: the reading below names its row
             values = column.to_numpy(dtype=float)
             if np.isfinite(values).all():
                 return values
@@ -119,6 +155,21 @@ def numbers(column: pd.Series, style: NumberStyle, *, whole: bool = False) -> Ar
             advice = "give --decimal . or --decimal ,"
             refuse(column, differ[codes], f"where the mark may be decimal or thousands; {advice}")
     return _spread(column, codes, point, cause)
+
+
+def as_values(column: pd.Series, style: NumberStyle) -> pd.Series:
+    """A file's column as numbers, with NaN for those missing, if it holds nothing else."""
+    codes, texts = distinct_texts(column)
+    given = np.array([not spelling.is_missing(text) for text in texts])
+    cells = pd.Series(texts, dtype=str)[given]
+    like_an_id = cells.str.fullmatch(rf"0\d+|\d{{{EXACT_DIGITS + 1},}}").any()
+    if given.any() and not like_an_id:
+        with suppress(InputError):
+            values = np.full(len(texts), np.nan)
+            values[given] = numbers(cells, style)
+            whole = ((values == values.round()) & (np.abs(values) < 10**EXACT_DIGITS)).all()
+            return pd.Series(values.astype(np.int64 if whole else float)[codes], column.index)
+    return column.astype(str).mask(cells_matching(column, ""))
 
 
 def _is_plain(column: pd.Series, style: NumberStyle) -> bool:
@@ -158,7 +209,8 @@ def labels(
     mark = "-1" if unlabelled is None else label(str(unlabelled))
     if unlabelled is None and {"0", "1"} & used:  # beside plain numbers, -1 as accounts spell it
         mark = min(used & {"(1)", "1-"}, default=mark)
-    names = tuple(sorted(used - {mark, ""}, key=natural_order))
+    order = texts.index if has_own_order(column) else natural_order
+    names = tuple(sorted(used - {mark, ""}, key=order))  # type: ignore[arg-type]
     notes: tuple[str, ...] = ()
     if mark and mark in used:
         marked = np.array([text == mark for text in texts])[codes]

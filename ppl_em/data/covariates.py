@@ -12,9 +12,10 @@ from ppl_em.data import columns
 from ppl_em.data.design import categories, design, read_covariates, refuse_collinear
 from ppl_em.data.formulas import KINDS, RegressionFormulas
 from ppl_em.data.missing import possible_codes
-from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, distinct_rows
+from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, distinct_rows, without_rows
 from ppl_em.data.roles import find_column, listing
 from ppl_em.data.spelling import meaning, quoted
+from ppl_em.data.table import left_out
 from ppl_em.errors import InputError
 
 
@@ -55,17 +56,15 @@ def with_covariates(
 ) -> RegressionData:
     """Gather the rows into cells anew. `fitted` formulas keep their levels, as new rows need."""
     if isinstance(data, RegressionData):
-        outcomes = data.distinct_rows[data.distinct_of_row, : len(data.columns)]
-    else:
-        outcomes = data.values[data.row_cells]
+        data = data.plain
     if len(data.columns) > 2 or data.layout == "latent-class":  # they keep the user's names
-        for name in {name for names in formulas.roles.values() for name in names} & {*data.columns}:
+        for name in {*formulas.columns} & {*data.columns}:
             raise InputError(
                 f"{quoted(name)} was read as an outcome, so it cannot be a covariate or the group; "
                 "read the data again, with the outcomes named in `columns`"
             )
-    missing = set(map(meaning, data.source.missing))
-    rows = read_covariates(data.rows.set_axis(data.row_numbers), formulas, data.style, missing)
+    data, rows = _with_covariates_read(data, formulas)
+    outcomes = data.values[data.row_cells]
     found, labels = design(formulas, rows, fitted=fitted), data.labels[data.row_cells]
     varying, shared, weights_by = ([*found.matrices[kind].values()] for kind in KINDS)
     keys = [*outcomes.T, *varying, *shared]
@@ -92,7 +91,7 @@ def with_covariates(
 
     plain = {each.name: getattr(data, each.name) for each in fields(Data)}
     plain |= {"values": outcomes[heads], "counts": counts, "labels": known, "row_cells": row_cells}
-    plain["rows"] = rows.reset_index(drop=True)
+    plain["written_rows"] = rows.reset_index(drop=True)
     result = RegressionData(
         **plain,
         formulas=found.formulas,
@@ -105,6 +104,22 @@ def with_covariates(
         groups=tuple(groups),
     )
     return result if fitted else _checked(result)
+
+
+def _with_covariates_read(data: Data, formulas: RegressionFormulas) -> tuple[Data, pd.DataFrame]:
+    """The data, without incomplete rows if that was asked for; and their table, by row number."""
+    rows = data.written_rows.set_axis(data.row_numbers)
+    if data.source.from_file:  # its text is kept as categories, in no order of the user's
+        names = {find_column(rows, name) for name in formulas.columns}
+        rows = rows.astype({name: str for name in names if rows[name].dtype == "category"})
+    try:
+        missing = set(map(meaning, data.source.missing))
+        return data, read_covariates(rows, formulas, data.style, missing)
+    except columns.Incomplete as error:
+        if not data.source.drop_missing:
+            raise
+        complete = without_rows(data, *left_out(rows.index, error.gaps))
+        return _with_covariates_read(complete, formulas)
 
 
 def _gathered(terms: list[Array], rows: Indices) -> Array:
@@ -133,20 +148,19 @@ def _checked(data: RegressionData) -> RegressionData:
     ]
     if data.groups:
         notes.append(f"The rows form {len(data.groups):,} groups by {quoted(data.formulas.group)}.")
+    table = data.written_rows
     if "" not in data.source.missing:
-        covariates = (find_column(data.rows, x) for x in data.formulas.roles.get("covariates", ()))
-        for name in (name for name in covariates if data.rows[name].dtype.kind in "iuf"):
-            codes = possible_codes({name: data.rows[name].to_numpy(dtype=float)})
-            notes += [f"In {quoted(name)}, {note}" for note in codes]
+        for name in (find_column(table, x) for x in data.formulas.roles.get("covariates", ())):
+            if table[name].dtype.kind in "iuf":
+                codes = possible_codes({name: table[name].to_numpy(dtype=float)})
+                notes += [f"In {quoted(name)}, {note}" for note in codes]
     earlier = []
     for note in data.source.notes:
         if note.startswith("Columns not used"):  # as they were read, before there were formulas
-            taken = {
-                find_column(data.rows, x) for names in data.formulas.roles.values() for x in names
-            }
-            unused = [x for x in data.rows if quoted(x) in note and x not in taken]
-            note = f"Columns not used: {listing(unused)}." * bool(unused)
-        earlier += [note] * bool(note and not note.startswith(("The reference", "The rows form")))
-    return replace(
-        data, source=replace(data.source, notes=tuple(dict.fromkeys([*earlier, *notes])))
-    )
+            taken = {find_column(table, name) for name in data.formulas.columns}
+            if unused := [name for name in table if quoted(name) in note and name not in taken]:
+                earlier.append(f"Columns not used: {listing(unused)}.")
+        elif not note.startswith(("The reference", "The rows form")):  # those of other formulas
+            earlier.append(note)
+    source = replace(data.source, notes=tuple(dict.fromkeys([*earlier, *notes])))
+    return replace(data, source=source)

@@ -25,16 +25,19 @@ from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 
 GAPS = spelling.MISSING - {"none", "-"}  # these two are often levels
-MISSING = "but a covariate or a group cannot be missing; fill it in, or remove the row"
 ROWS_AT_ONCE = 10_000  # so that a long design matrix is never copied whole
 FEW_DOSES = 5  # so few amounts, such as 10 mg and 20 mg, may well be meant as levels
+LARGEST_TERM = 1e100  # so that sums of squares stay finite
+ROUNDING = 1e-14  # a term that varies by a smaller share of its size is constant
+COLLINEAR = 1e-6  # of a term's length: with less left over, its information loses 12 digits
+NEGLIGIBLE = 1e-4  # a term with a smaller part in a collinearity is not named
 _WITH_UNIT = re.compile(r"[-−]?([$€£¥₹]?) ?[-−]?\d[\d.,'’\s]*([^\d]{0,8})")
 
 
-def refuse_missing(column: pd.Series, codes: Collection[Meaning] = ()) -> None:
-    whole = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"  # so never blank
-    if (codes or not whole) and (gaps := columns.cells_meaning(column, {*GAPS, *codes})).any():
-        columns.refuse(column, gaps, MISSING)
+def _gaps(column: pd.Series, codes: Collection[Meaning]) -> NDArray[np.bool_]:
+    if not codes and isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu":
+        return np.zeros(len(column), dtype=bool)  # so a long column need not be copied
+    return columns.cells_meaning(column, {*GAPS, *codes})
 
 
 def is_text(column: pd.Series) -> bool:
@@ -55,9 +58,11 @@ def read_covariates(
 ) -> pd.DataFrame:
     """The table with its numeric covariates as numbers, and the others checked as levels."""
     roles = {role: [find_column(rows, x) for x in names] for role, names in formulas.roles.items()}
+    gaps = {name: _gaps(rows[name], missing) for name in chain(*roles.values())}
+    columns.refuse_gaps(rows, gaps, "but a covariate or a group cannot be missing")
     numbers = {}
-    for name in dict.fromkeys(chain(*roles.values())):
-        refuse_missing(column := rows[name], missing)
+    for name in gaps:
+        column = rows[name]
         if name in roles.get("group", ()):
             columns.refuse_two_spellings(column, "rename one")
         elif name in roles.get("categories", ()):
@@ -91,12 +96,12 @@ def _refuse_quantity(column: pd.Series, otherwise: str) -> None:
 
 
 def categories(column: pd.Series) -> tuple[Indices, list[str]]:
-    """Each row's place among the levels that occur: in the column's own order, or sorted."""
+    """Each row's place among the levels that occur: in a categorical's order, or sorted."""
     codes, texts = columns.distinct_texts(column)
     if column.dtype.kind not in "iu":
         texts = [columns.label(spelling.tidy(text)) for text in texts]
     levels = [*dict.fromkeys(texts[code] for code in np.flatnonzero(np.bincount(codes)))]
-    if not getattr(column.dtype, "ordered", False):
+    if not isinstance(column.dtype, pd.CategoricalDtype):
         levels.sort(key=int if column.dtype.kind in "iu" else columns.natural_order)
     places = {level: place for place, level in enumerate(levels)}
     return np.array([places.get(text, -1) for text in texts])[codes], levels
@@ -132,7 +137,7 @@ def design(formulas: RegressionFormulas, rows: pd.DataFrame, *, fitted: bool = F
         if factor.text in levels:
             return among_levels(cells(factor.text), levels[factor.text])
         found = evaluate(factor.tree, numbers, mean_and_sd)
-        if (bad := ~(np.abs(found) < 1e100)).any():
+        if (bad := ~(np.abs(found) < LARGEST_TERM)).any():
             cause = f"for which {quoted(factor.text)} is not a finite number of usable size"
             columns.refuse(cells(factor.columns[0]), bad, cause)
         return found
@@ -230,7 +235,7 @@ def refuse_collinear(matrix: Array, names: tuple[str, ...], options: str) -> Non
     if not names:
         return
     spreads = np.ptp(matrix, axis=0)
-    if (constant := spreads <= 1e-14 * np.abs(matrix[0])).any():
+    if (constant := spreads <= ROUNDING * np.abs(matrix[0])).any():
         raise InputError(
             f"{options}: {quoted(names[constant.argmax()])} is {matrix[0, constant.argmax()]:g} in "
             "every row, so it is collinear with the intercept; remove it"
@@ -241,10 +246,10 @@ def refuse_collinear(matrix: Array, names: tuple[str, ...], options: str) -> Non
     triangle /= np.linalg.norm(triangle, axis=0)
     # What is left of each column, once those before it have explained what they can.
     left = np.append(np.abs(np.diag(triangle)), np.zeros(len(names) - len(triangle)))
-    if (left < 1e-6).any():
-        j = int((left < 1e-6).argmax())
+    if (left < COLLINEAR).any():
+        j = int((left < COLLINEAR).argmax())
         parts = np.abs(np.linalg.solve(triangle[:j, :j], triangle[:j, j]))
-        others = [name for name, part in zip(names, parts, strict=False) if part > 1e-4]
+        others = [name for name, part in zip(names, parts, strict=False) if part > NEGLIGIBLE]
         raise InputError(
             f"{options}: {quoted(names[j])} is collinear with {listing(others)}, so no data like "
             "these can tell their effects apart; remove one of them"

@@ -22,7 +22,7 @@ from ppl_em.errors import InputError
 
 FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
 STATEFUL = ("center", "scale")  # they keep the fitted rows' mean and sd for new rows
-AS_LEVELS = ("C", "factor", "as.factor")
+AS_LEVELS = ("C", "factor")
 Operations = dict[str | type, Any]  # by a function's name, or by the class of an operator's node
 ARITHMETIC: Operations = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},

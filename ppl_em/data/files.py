@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import pandas as pd
 
-from ppl_em.data import spelling
+from ppl_em.data import columns, spelling
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 
@@ -41,7 +41,12 @@ def file_name(source: File) -> str:
 
 
 def read_grid(
-    source: File, encoding: str, sheet: str | int | None, separator: str | None, words: bool = False
+    source: File,
+    encoding: str,
+    sheet: str | int | None,
+    separator: str | None,
+    decimal: str | None = None,
+    words: bool = False,
 ) -> tuple[pd.DataFrame, str]:
     """The cells of a file, and the separator that was between them (empty for a workbook).
 
@@ -60,7 +65,7 @@ def read_grid(
             elif isinstance(source, str | os.PathLike):
                 stream = stack.enter_context(open(os.path.expanduser(source), "rb"))
             if sheet is not None or name.lower().endswith(WORKBOOKS):
-                grid, separator = _read_sheet(stream, name, sheet), ""
+                grid, separator = _read_sheet(stream, name, sheet, decimal), ""
             else:
                 text = stream
                 if not isinstance(stream.read(0), str):
@@ -92,13 +97,23 @@ def too_many_rows() -> InputError:
     )
 
 
-def _read_sheet(stream: IO[bytes], name: str, sheet: str | int | None) -> pd.DataFrame:
+def _read_sheet(
+    stream: IO[bytes], name: str, sheet: str | int | None, decimal: str | None
+) -> pd.DataFrame:
     import python_calamine as calamine  # through pandas, an error such as #DIV/0! comes as a blank
 
-    def as_text(cell: object) -> str:
+    def as_text(cell: object, mark: str = ".") -> str:
         if isinstance(cell, calamine.CellError):
             return cell.value
-        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+        if isinstance(cell, float):
+            return str(int(cell)) if cell.is_integer() else str(cell).replace(".", mark)
+        return str(cell)
+
+    def as_texts(cells: tuple[object, ...]) -> list[str]:
+        """Real numbers get the decimal mark with which the column's text will be read."""
+        typed = {cell.strip() for cell in cells if isinstance(cell, str)}
+        mark = decimal or ("," if any(map(spelling.needs_comma, typed)) else ".")
+        return [as_text(cell, mark) for cell in cells]
 
     sheets, visible = {}, []
     try:
@@ -122,9 +137,12 @@ def _read_sheet(stream: IO[bytes], name: str, sheet: str | int | None) -> pd.Dat
     else:
         chosen = [title for place, title in enumerate(visible, 1) if str(place) == str(sheet)]
     if len(chosen) != 1:
-        titles = ", ".join(spelling.quoted(t) + " (hidden)" * (t not in visible) for t in sheets)
+        titles = ", ".join(
+            spelling.quoted(title) + ("" if title in visible else " (hidden)") for title in sheets
+        )
         raise InputError(f"{name!r} has the sheets {titles}; choose one with --sheet NAME")
-    return pd.DataFrame([list(map(as_text, row)) for row in sheets[chosen[0]]]).astype("category")
+    by_column = map(as_texts, zip(*sheets[chosen[0]], strict=True))
+    return pd.DataFrame(dict(enumerate(by_column)), dtype="category")
 
 
 def _read_text(text: IO[str], separator: str | None, words: bool) -> tuple[pd.DataFrame, str]:
@@ -149,6 +167,9 @@ def _read_text(text: IO[str], separator: str | None, words: bool) -> tuple[pd.Da
     # A first row of words keeps pandas from reading a column of categories such as 007 as numbers.
     content, lines = _gather(separator.join(["text"] * width) + "\n" + top, text)
     grid = _parse(content, separator, _column_types(rows, width)).iloc[1:]
+    for place, cells in grid.items():
+        if columns.has_own_order(cells):  # pandas joins the pieces of a long file as they come
+            grid[place] = cells.cat.reorder_categories(cells.cat.categories.sort_values())
     if len(grid) < lines - 1:
         _refuse_swallowed_rows(grid, separator)
     return grid, separator

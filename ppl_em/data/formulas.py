@@ -91,6 +91,10 @@ class RegressionFormulas:
         return [name for name in dict.fromkeys(names) if names.count(name) > 1 or name in crossed]
 
     @property
+    def columns(self) -> list[str]:
+        return [name for names in self.roles.values() for name in names]
+
+    @property
     def roles(self) -> dict[str, list[str]]:
         """For a reader, so that it takes none of these columns for an outcome or a count."""
         factors = self.factors()
@@ -115,7 +119,9 @@ def _parse(text: str, option: str, as_in_r: bool) -> list[Term]:
         raise InputError(f"{option} takes at most {LIMITS['formula characters']:,} characters")
     try:
         parser = _parser_as_in_r() if as_in_r else DefaultFormulaParser()
-        _count_terms(tree := parser.get_ast(text.strip().removeprefix("~")), option)
+        # formulaic reads a call as Python, in which `as` is a keyword.
+        tree = parser.get_ast(text.strip().removeprefix("~").replace("as.factor(", "factor("))
+        _count_terms(tree, option)
         assert tree
         expanded = [term.factors for term in sorted(_flat(tree.to_terms()), key=lambda t: t.degree)]
     except InputError:

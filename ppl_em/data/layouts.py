@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
 
@@ -15,7 +16,7 @@ from ppl_em.data.files import too_many_rows
 from ppl_em.data.frequencies import read_counts
 from ppl_em.data.items import read_items
 from ppl_em.data.long_form import LONG_FORM, widen
-from ppl_em.data.measurements import read_values, refuse_redundant
+from ppl_em.data.measurements import read_values, refuse_constant
 from ppl_em.data.missing import Missing, missing_codes, possible_codes
 from ppl_em.data.new_rows import (
     choices_like,
@@ -35,7 +36,7 @@ from ppl_em.data.observations import (
 )
 from ppl_em.data.roles import MODEL_ROLES, Choices, Roles, listing
 from ppl_em.data.spelling import Meaning, quoted
-from ppl_em.data.table import Table, without, without_totals, without_unused_text
+from ppl_em.data.table import Table, left_out, without, without_totals, without_unused_text
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS, within_limit
 from ppl_em.phrases import counted
@@ -69,6 +70,7 @@ def from_table(
     unlabelled: str | int | None = None,
     missing: Missing = None,
     like: Data | None = None,
+    drop_missing: bool | None = None,
 ) -> Data:
     if flips is not None:
         if layout != "binomial":
@@ -86,25 +88,33 @@ def from_table(
         missing = like.source.missing if missing is None else missing
         if unlabelled is None and choices.get("component"):
             unlabelled = like.source.unlabelled
+        if drop_missing is None:
+            drop_missing = like.source.drop_missing
     written = missing_codes(missing)
     codes = set(map(spelling.meaning, written))
-    roles = _roles(table, layout, choices, like)
     answers: Answers = ()
-    if layout == "latent-class":
-        values, answers = read_items(roles, codes, like)
-    else:
-        if codes - {""}:
-            table = _without_missing(table, layout, flips, choices, codes - {""}, like)
-            roles = _roles(table, layout, choices, like)
-        values = _numbers(roles, layout, flips, codes)
-        check_values(layout, values, table.rows.index)
-        _refuse_unlabelled_total(roles, next(iter(values.values())))
-    counts = read_counts(roles, values)
+    if layout != "latent-class" and codes - {""}:
+        table = _without_codes(table, layout, flips, choices, codes - {""}, like)
+    while True:  # which columns are needed shows only in reading them
+        roles = _roles(table, layout, choices, like)
+        try:
+            if layout == "latent-class":
+                values, answers = read_items(roles, codes, like)
+            else:
+                values = _numbers(roles, layout, flips, codes)
+                check_values(layout, values, table.rows.index)
+                _refuse_unlabelled_total(roles, next(iter(values.values())))
+            counts = read_counts(roles, values)
+            break
+        except columns.Incomplete as error:
+            if not drop_missing:
+                raise
+            table = _without_gaps(table, roles, error.gaps)
     if layout == "normal" and len(values) > 1:
         if like and len(like.columns) == len(values):
             values = dict(zip(like.columns, values.values(), strict=True))
         else:
-            refuse_redundant(values, counts)
+            refuse_constant(values, counts)
     if layout in ("normal", "poisson") and "" not in codes:
         roles.remarks += possible_codes(values)
     labels, label_names, label_notes = _labels(roles, unlabelled)
@@ -116,7 +126,15 @@ def from_table(
         counts=counts,
         labels=labels,
         label_names=label_names,
-        source=Source(name, notes, "", remembered(roles, choices), written, unlabelled),
+        source=Source(
+            name,
+            notes,
+            columns=remembered(roles, choices),
+            missing=written,
+            unlabelled=unlabelled,
+            drop_missing=bool(drop_missing),
+            from_file=not table.in_memory,
+        ),
         rows=roles.table.rows.reset_index(drop=True),
         answers=answers,
     )
@@ -151,7 +169,15 @@ def _numbers(
     return {role: roles.numbers(role, whole=False) for role in layout}
 
 
-def _without_missing(
+def _without_gaps(table: Table, roles: Roles, gaps: columns.Gaps) -> Table:
+    if roles.table is not table:  # long form, where the gap is in each row of a subject
+        gaps = {name: columns.cells_meaning(table.rows[name], spelling.MISSING) for name in gaps}
+    incomplete, note = left_out(table.rows.index, gaps)
+    complete = replace(table, rows=table.rows[~incomplete], skipped=(*table.skipped, note))
+    return without_unused_text(complete)
+
+
+def _without_codes(
     table: Table,
     layout: Layout,
     flips: int | None,
@@ -165,7 +191,8 @@ def _without_missing(
     if clean.empty:
         raise InputError("every row holds a code given with --missing")
     roles = _roles(without_unused_text(replace(table, rows=clean)), layout, choices, like)
-    _numbers(roles, layout, flips, ())
+    with suppress(columns.Incomplete):  # blanks are dealt with once the codes are gone
+        _numbers(roles, layout, flips, ())
     if len(roles.taken.get("value", [])) > 1:  # skipping would lose the row's other measurements
         return table
     outcomes = [

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ppl_em.data import columns, spelling
 from ppl_em.data.checks import counts_up
-from ppl_em.data.frequencies import could_be_counts, evenly_spaced
-from ppl_em.data.observations import SAMPLE, Array, Layout
+from ppl_em.data.frequencies import SHORT_TABLE, could_be_counts, evenly_spaced
+from ppl_em.data.observations import SAMPLE, Array, Data, Layout
 from ppl_em.data.roles import Roles, listing
 from ppl_em.data.spelling import Meaning
 from ppl_em.errors import InputError
@@ -19,6 +19,7 @@ from ppl_em.phrases import counted
 
 ROUNDING = 4 * np.finfo(float).eps  # relative error that a stored measurement may carry
 FLAT = 1e-5  # a combination of standardised columns with a smaller spread counts as constant
+NEGLIGIBLE = 1e-4  # a column with a smaller share in such a combination is not named
 
 
 def read_values(roles: Roles, layout: Layout, missing: Collection[Meaning]) -> dict[str, Array]:
@@ -42,6 +43,7 @@ def _numeric_columns(roles: Roles, poisson: bool) -> list[str]:
     # Poisson observations are themselves counts, so that name does not show a frequency.
     may_be_values = not roles.unused() or (poisson and "count" in "".join(count).lower())
     if count and "count" not in roles.chosen and may_be_values:
+        numeric += [name for name in roles.identifiers() if _may_be_tallied(roles, name)]
         numeric += roles.taken.pop("count")
     if len(numeric) == 1:
         return numeric
@@ -57,6 +59,14 @@ def _numeric_columns(roles: Roles, poisson: bool) -> list[str]:
     )
 
 
+def _may_be_tallied(roles: Roles, name: str) -> bool:
+    """Whether a first column with no name may hold the outcomes, as `value_counts` writes them."""
+    if name != "column 1" or not np.isfinite(top := roles.table.sample_numbers(name)).all():
+        return False
+    from_zero = 0 in top and len(top) <= SHORT_TABLE
+    return from_zero or bool((np.diff(top) < 0).any())  # row numbers rise
+
+
 def _all_measured(roles: Roles, names: list[str]) -> bool:
     """Whether none of these columns may be categories, row numbers or a histogram's counts."""
     rows = roles.table.rows
@@ -70,41 +80,43 @@ def _all_measured(roles: Roles, names: list[str]) -> bool:
 
 def _several(roles: Roles, missing: Collection[Meaning]) -> dict[str, Array]:
     at_most("columns", len(roles.taken["value"]), "name fewer with --column value=A,B")
-    cells = {name: roles.table.rows[name] for name in roles.taken["value"]}
+    cells = roles.table.rows[roles.taken["value"]]
     codes = {*missing, *spelling.MISSING}
     gaps = {name: columns.cells_meaning(column, codes) for name, column in cells.items()}
-    if (incomplete := np.any(list(gaps.values()), axis=0)).any():
-        name = next(name for name in cells if gaps[name][incomplete.argmax()])
-        cause = (
-            "but every measurement is needed; complete or delete the "
-            f"{counted(int(incomplete.sum()), 'row')} with a missing value"
-        )
-        columns.refuse(cells[name], gaps[name], cause)
+    columns.refuse_gaps(cells, gaps, "but every measurement is needed")
     return {name: columns.numbers(column, roles.table.style) for name, column in cells.items()}
 
 
-def refuse_redundant(values: dict[str, Array], counts: Array | None) -> None:
-    """Name the columns that are constant or collinear: no Normal has a density on them."""
-    seen = [each if counts is None else each[counts > 0] for each in values.values()]
-    names, size = np.array(list(values), dtype=object), len(seen[0])
-    if size <= len(names):
+def refuse_constant(values: dict[str, Array], counts: Array | None) -> None:
+    """No Normal has a density on a constant column."""
+    seen = {name: each if counts is None else each[counts > 0] for name, each in values.items()}
+    if constant := [name for name, each in seen.items() if np.ptp(each) <= ROUNDING * abs(each[0])]:
         raise InputError(
-            f"{counted(size, 'row')} cannot show how {len(names)} columns vary together; "
-            "give more rows than columns"
+            f"every row has the same value in {listing(constant)}; leave out "
+            f"{'such columns' if len(constant) > 1 else 'that constant column'}, and name the "
+            "others with --column value=A,B"
+        )
+
+
+def refuse_collinear_columns(data: Data) -> None:
+    """A covariance with correlations is singular unless the columns vary freely of each other."""
+    names, values = np.array(data.columns, dtype=object), data.values
+    if not data.counts.all():
+        values = values[data.counts > 0]
+    advice = "or give --covariance diag, which estimates no correlation"
+    if data.observations <= len(names):
+        raise InputError(
+            f"{counted(data.observations, 'row')} cannot show how {len(names)} columns vary "
+            f"together; give more rows than columns, {advice}"
         )
     # What varies freely in some of the rows does so in all.
-    if not _collinear(np.array([each[:: 1 + size // SAMPLE] for each in seen])).any():
+    if not _collinear(values[:: 1 + len(values) // SAMPLE].T).any():
         return
-    advice = "and name the others with --column value=A,B"
-    if (constant := np.array([np.ptp(each) <= ROUNDING * abs(each[0]) for each in seen])).any():
-        raise InputError(
-            f"every row has the same value in {listing(names[constant])}; leave out "
-            f"{'such columns' if constant.sum() > 1 else 'that constant column'}, {advice}"
-        )
-    if (collinear := _collinear(np.array(seen))).any():
+    if (collinear := _collinear(values.T)).any():
         raise InputError(
             f"the columns {listing(names[collinear])} are collinear: one follows from the "
-            f"{'rest' if collinear.sum() > 2 else 'other'}; leave it out, {advice}"
+            f"{'rest' if collinear.sum() > 2 else 'other'}; leave it out of --column value=A,B, "
+            f"{advice}"
         )
 
 
@@ -121,4 +133,4 @@ def _collinear(values: Array) -> NDArray[np.bool_]:
     variances, directions = np.linalg.eigh(covariance / np.outer(spreads, spreads))
     rounding = ROUNDING * np.abs(values).max(axis=1) / (ranges * spreads)
     flat = variances < np.maximum(FLAT, rounding @ np.abs(directions)) ** 2
-    return np.linalg.norm(directions[:, flat], axis=1) > 1e-4
+    return np.linalg.norm(directions[:, flat], axis=1) > NEGLIGIBLE

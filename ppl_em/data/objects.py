@@ -33,6 +33,7 @@ def as_data(
     unlabelled: str | int | None = None,
     missing: Missing = None,
     like: Data | None = None,
+    drop_missing: bool | None = None,
 ) -> Data:
     """Data from a list, an array, a dict of columns, a pandas or Polars frame, or a file.
 
@@ -42,7 +43,11 @@ def as_data(
     if like and family is None:
         family = like.layout  # type: ignore[assignment]
     layout = layout_of("binomial" if family is None else family)
-    options: dict[str, Any] = {"unlabelled": unlabelled, "missing": missing}
+    options: dict[str, Any] = {
+        "unlabelled": unlabelled,
+        "missing": missing,
+        "drop_missing": drop_missing,
+    }
     if isinstance(obj, Data):
         if family is not None and layout != obj.layout:
             raise InputError(
@@ -55,9 +60,15 @@ def as_data(
                 "and these already are"
             )
         data = _recoded(obj, like) if like and fitted_columns(like) else obj
+        if drop_missing is None and like:
+            drop_missing = like.source.drop_missing or None
+        if drop_missing is not None:  # a formula may yet read more columns
+            data = replace(data, source=replace(data.source, drop_missing=drop_missing))
     elif isinstance(obj, str | os.PathLike) or hasattr(obj, "readline"):
         data = read(obj, layout, flips=flips, columns=columns, like=like, **options)
     else:
+        if not columns:
+            _refuse_possible_tally(obj)
         table = _as_table(obj)
         data = from_table(table, layout, "data", flips, columns or {}, like=like, **options)
     return data
@@ -98,7 +109,8 @@ def coins(
         whole = isinstance(flips, float) and flips.is_integer()
         same_flips, flips = within_limit("flips", int(flips) if whole else flips), None  # type: ignore[arg-type]
     given = {"heads": heads, "flips": flips, "count": counts, "component": labels}
-    arrays = {role: _as_array(cells) for role, cells in given.items() if cells is not None}
+    _refuse_possible_tally(heads)
+    arrays = {role: _as_column(cells) for role, cells in given.items() if cells is not None}
     if "heads" not in arrays or not arrays["heads"].size:
         raise InputError("there are no rows of data")
     for role, array in arrays.items():
@@ -157,15 +169,51 @@ def _as_array(cells: Any) -> Any:
 
 
 def _as_column(cells: Any) -> Any:
-    """Ordered categories keep their order, which an array would lose."""
-    ordered = getattr(getattr(cells, "dtype", None), "ordered", False)
-    return pd.Categorical(cells) if ordered else _as_array(cells)
+    """Categories keep their order, which an array would lose."""
+    if isinstance(cells, pd.Series) and isinstance(cells.dtype, pd.ArrowDtype):
+        cells = _without_arrow(cells)
+    if isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype):
+        return pd.Categorical(cells)
+    return _as_array(cells)
+
+
+def _without_arrow(column: pd.Series) -> pd.Series:
+    """Arrow's types, as from `dtype_backend="pyarrow"`, become the usual ones that we check."""
+    import pyarrow
+
+    return pyarrow.array(column).to_pandas().set_axis(column.index)
 
 
 def _from_polars(column: Any) -> Any:
     if type(column.dtype).__name__ == "Enum":
         return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list(), ordered=True)
     return column.to_numpy()
+
+
+def _refuse_possible_tally(obj: Any) -> None:
+    """`value_counts()` and `groupby().size()` have outcomes where other series number their rows.
+
+    Rows picked from a longer table can look just the same, so the user is asked.
+    """
+    if isinstance(obj, pd.DataFrame) and obj.shape[1] == 1:
+        obj = obj.iloc[:, 0]
+    if not isinstance(obj, pd.Series) or isinstance(obj.index, pd.RangeIndex):
+        return
+    outcomes = getattr(obj.index, "categories", obj.index)
+    if outcomes.dtype.kind not in "biuf" and not isinstance(outcomes, pd.IntervalIndex):
+        return
+    if obj.name in (None, 0):
+        doubtful = obj.dtype.kind in "iu" and obj.index.is_unique and (obj > 0).all()
+    elif obj.name == "count":  # a named index, or one of measurements, is read as a column
+        doubtful = obj.index.name is None and obj.index.dtype.kind != "f"
+    else:
+        doubtful = obj.name == "proportion"
+    if doubtful:
+        raise InputError(
+            "this series may say how often each value in its index occurs; if so, give "
+            "pd.DataFrame({'value': s.index, 'count': s.values}), with 'heads' for 'value' if "
+            "they are coins; if it holds the observations themselves, give s.values"
+        )
 
 
 def _as_table(obj: Any) -> Table:
@@ -200,4 +248,7 @@ def _as_table(obj: Any) -> Table:
     rows = obj.reset_index(allow_duplicates=True) if has_names else obj.copy()
     rows.columns = column_names([str(name).strip() if named else "" for name in rows.columns])
     rows.index = pd.RangeIndex(1, len(rows) + 1)
+    for name, dtype in rows.dtypes.items():
+        if isinstance(dtype, pd.ArrowDtype):
+            rows[name] = _without_arrow(rows[name])
     return Table(rows, named, in_memory=True)

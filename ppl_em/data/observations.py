@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ppl_em.data.arrays import UNKNOWN, Array, Indices
+from ppl_em.data.columns import as_values
 from ppl_em.data.spelling import NumberStyle
 
-Array = NDArray[np.float64]
-Indices = NDArray[np.intp]
 Layout = str | tuple[str, ...]
 Answers = tuple[tuple[str, ...], ...]
 
-UNKNOWN = -1  # the label of a row whose component is hidden
 SAMPLE = 2_000  # rows that are enough to show what a long table is like
 
 
@@ -31,6 +31,8 @@ class Source:
     missing: tuple[str, ...] = ()
     unlabelled: str | int | None = None
     words: str = ""  # for an example: its nouns, as `--words` takes them
+    drop_missing: bool = False  # whether rows that lack a needed value are left out
+    from_file: bool = False  # then every cell was read as text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +58,7 @@ class Data:
     labels: Indices  # (cell,): a position in label_names, or UNKNOWN
     label_names: tuple[str, ...]
     row_cells: Indices  # (row,): the cell of each row, in the user's order
-    rows: pd.DataFrame  # the user's rows that were used, with all their columns
+    written_rows: pd.DataFrame  # the rows that were used, with each cell as the user gave it
     source: Source = field(default_factory=Source)
     row_counts: Array | None = None  # (row,): how often each row occurs, if there is such a column
     answers: Answers = ()  # each item's answers in order; empty if all are no (0) and yes (1)
@@ -67,6 +69,19 @@ class Data:
     def __post_init__(self) -> None:
         for array in (self.values, self.counts, self.labels, self.row_cells):
             array.flags.writeable = False
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The rows that were used, with all their columns. A file's numbers are numbers."""
+        if not self.source.from_file:
+            return self.written_rows
+        sequences = self.source.columns.get("sequence", ())  # where 110 is three flips
+        return pd.DataFrame(
+            {
+                name: cells.astype(str) if name in sequences else as_values(cells, self.style)
+                for name, cells in self.written_rows.items()
+            }
+        )
 
     @property
     def observations(self) -> int:
@@ -81,7 +96,7 @@ class Data:
     def row_numbers(self) -> Indices:
         """Each row's number from the top of its file, as in a spreadsheet."""
         skipped = np.empty(0, np.intp) if self.skipped_rows is None else self.skipped_rows
-        return np.delete(np.arange(1, len(self.rows) + len(skipped) + 1), skipped)
+        return np.delete(np.arange(1, len(self.row_cells) + len(skipped) + 1), skipped)
 
     def by_observation(self) -> Array:
         """The values in the user's order, each row repeated as often as it occurs."""
@@ -121,11 +136,30 @@ def collapse(
         labels=np.full(len(examples), UNKNOWN) if labels is None else labels[examples],
         label_names=label_names,
         row_cells=row_cells,
-        rows=pd.DataFrame(columns) if rows is None else rows,
+        written_rows=pd.DataFrame(columns) if rows is None else rows,
         source=source or Source(),
         row_counts=None if counts is None else counts.astype(float),
         answers=answers,
     )
+
+
+def without_rows(data: Data, unwanted: NDArray[np.bool_], note: str) -> Data:
+    """The other rows, which keep their numbers. A label that none of them has is forgotten."""
+    cells, numbers = data.row_cells[~unwanted], data.row_numbers[~unwanted]
+    labels = data.labels[cells]
+    used = np.unique(labels[labels != UNKNOWN])
+    rest = collapse(
+        data.layout,
+        dict(zip(data.columns, data.values[cells].T, strict=True)),
+        counts=None if data.row_counts is None else data.row_counts[~unwanted],
+        labels=np.where(labels == UNKNOWN, UNKNOWN, used.searchsorted(labels)),
+        label_names=tuple(data.label_names[each] for each in used),
+        rows=data.written_rows[~unwanted].reset_index(drop=True),
+        source=replace(data.source, notes=(*data.source.notes, note)),
+        answers=data.answers,
+    )
+    skipped = np.delete(np.arange(numbers[-1]), numbers - 1)
+    return replace(rest, style=data.style, skipped_rows=skipped)
 
 
 def _seldom_repeat(columns: list[NDArray]) -> bool:

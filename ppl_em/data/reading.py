@@ -32,12 +32,14 @@ def read(
     unlabelled: str | int | None = None,
     missing: Missing = None,
     like: Data | None = None,
+    drop_missing: bool | None = None,
 ) -> Data:
     """Read a path, "-" for standard input, or an open file. `Data.source.notes` says how.
 
     flips: flips a trial, where no column gives them.
     columns: a column's name or place (from 1) for a role, as in `{"heads": "deaths"}`.
     missing: a code that stands for a missing value, such as -99, or several.
+    drop_missing: leave out the rows that lack the outcome, a covariate or the group.
     like: fitted data, whose columns and answers these new rows must have.
     sheet: a workbook's sheet, by name or place (from 1).
     separator: ",", ";", "|", "tab", "space" or "none".
@@ -53,12 +55,14 @@ def read(
     expected = {**(like.source.columns if like else {}), **fitted_columns(like), **choices}
     wide: Wide = "measurements" if names_several(expected, "value") else None
     wide = "items" if layout == "latent-class" else wide
-    grid, separator = read_grid(source, encoding, sheet, separator, words=wide == "items")
+    grid, separator = read_grid(source, encoding, sheet, separator, decimal, words=wide == "items")
     table = find_table(grid, header_names(expected), header, separator, wide)
     if len(table.rows) == 1 and not table.named and not choices and not wide:
         table = _stand_up(table)
     table = replace(table, style=NumberStyle(decimal, semicolons=separator == ";"))
-    return from_table(table, layout, file_name(source), flips, choices, unlabelled, missing, like)
+    return from_table(
+        table, layout, file_name(source), flips, choices, unlabelled, missing, like, drop_missing
+    )
 
 
 def _stand_up(table: Table) -> Table:

@@ -61,6 +61,11 @@ def is_number(text: str) -> bool:
     return any(pattern.fullmatch(text.translate(_AS_ASCII)) for pattern in _NUMBER.values())
 
 
+def needs_comma(text: str) -> bool:
+    """Whether `text` is a number only if a comma is the decimal mark, as 2,5 is."""
+    return math.isnan(number(text, ".")) and not math.isnan(number(text, ","))
+
+
 def is_missing(text: str) -> bool:
     return text.lower() in MISSING
 
@@ -68,7 +73,7 @@ def is_missing(text: str) -> bool:
 def meaning(text: str) -> Meaning:
     """What a cell says, however it is spelled: its number, or its words in lower case."""
     if is_number(text):
-        return number(text, "," if math.isnan(number(text, ".")) else ".")
+        return number(text, "," if needs_comma(text) else ".")
     if re.fullmatch(r"\(99+\)|99+-", text):  # a missing code, as accounts spell it
         return -float(text.strip("()-"))
     return folded(text)

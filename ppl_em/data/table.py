@@ -10,12 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ppl_em.data import spelling
-from ppl_em.data.columns import cells_matching, refuse
+from ppl_em.data.columns import Gaps, cells_matching, refuse
 from ppl_em.data.files import TOP
 from ppl_em.data.header import Wide, find_start
 from ppl_em.data.spelling import NumberStyle
 from ppl_em.errors import InputError
+from ppl_em.phrases import counted
 
+MOST_LISTED = 5  # rows that a note names
 _TOTAL = (
     r"(?:(?:.* |sub-?)?totals?|sum|totale|totaal|summe|gesamt|somme|suma|итого"
     r"|合计|总计|小计|合計|總計) *(?:[:：(].*|\.)?"
@@ -178,6 +180,24 @@ def without_unused_text(table: Table) -> Table:
 def _skipped(rows: Collection[int], why: str, noun: str = "row") -> tuple[str, ...]:
     if not len(rows):
         return ()
-    listed = ", ".join(map(str, np.asarray(rows)[:5]))
-    more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
-    return (f"Skipped {noun}{'s' * (len(rows) > 1)} {listed}{more}: {why}.",)
+    return (f"Skipped {_numbered(noun, rows)}: {why}.",)
+
+
+def left_out(numbers: pd.Index, gaps: Gaps) -> tuple[NDArray[np.bool_], str]:
+    """The rows with a gap, and a sentence on leaving them out."""
+    incomplete, names = np.any([*gaps.values()], axis=0), " or ".join(map(spelling.quoted, gaps))
+    if incomplete.all():
+        raise InputError(f"every row lacks {names}, so none is left")
+    return incomplete, (
+        f"Left out {counted(int(incomplete.sum()), 'row')} of {len(numbers):,} with no value in "
+        f"{names}: {_numbered('row', numbers[incomplete])}."
+    )
+
+
+def _numbered(noun: str, places: Collection[int]) -> str:
+    if len(places) == 1:
+        return f"{noun} {min(places)}"
+    listed = ", ".join(map(str, np.asarray(places)[:MOST_LISTED]))
+    if len(places) > MOST_LISTED:
+        listed += f" and {len(places) - MOST_LISTED:,} more"
+    return f"{noun}s {listed}"

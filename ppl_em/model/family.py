@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.data.observations import UNKNOWN, Array, Indices, Layout
+from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, Layout
 from ppl_em.model.cells import Cells
 from ppl_em.model.derivatives import differentiate
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, hold
@@ -240,6 +240,10 @@ class Family(ABC):
     @property
     def formulas(self) -> Formulas:
         return Formulas()
+
+    def check(self, data: Data) -> None:
+        """Refuse data on which no component has a density."""
+        return None
 
     def too_little(self, cells: Cells, components: int) -> str | None:
         """The textbook's reason, if it applies, for a mixture that the rank test has rejected."""

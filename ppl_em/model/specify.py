@@ -53,6 +53,7 @@ class ModelOptions(TypedDict, total=False):
     shared: str | None  # covariates with one coefficient for all components
     weights_by: str | None  # covariates of the weights
     group: str | None  # the column that names the rows which share one hidden component
+    drop_missing: bool | None  # leave out the rows that lack the outcome, a covariate or the group
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,10 +122,16 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     chosen, formulas = options.get("family"), RegressionFormulas.among(options)
     chosen = chosen.plain if isinstance(chosen, Regression) else chosen
     roles = formulas.roles if formulas and not isinstance(data, Data) else None
-    data = as_data(data, None if chosen is None else as_family(chosen), columns=roles)
+    data = as_data(
+        data,
+        None if chosen is None else as_family(chosen),
+        columns=roles,
+        drop_missing=options.get("drop_missing"),
+    )
     family = as_family(chosen or data.layout)
     family = suited(family, len(data.columns), data.answers, options.get("covariance"))
     data = with_covariates(data, formulas) if formulas else data
+    family.check(data)
     if isinstance(data, RegressionData):
         family = regression_family(family, data)
 

@@ -53,7 +53,7 @@ class Sweep(NamedTuple):
 def _sweeps(data: RegressionData, kinds: tuple[str, ...]) -> Iterator[Sweep]:
     formulas, typical, places = data.formulas, {}, {}
     for name in {name: None for factor in formulas.factors() for name in factor.columns}:
-        column = data.rows[find_column(data.rows, name)]
+        column = data.written_rows[find_column(data.written_rows, name)]
         if levels := formulas.levels.get(name, ()):
             places[name] = among_levels(column, levels)
             typical[name] = levels[np.bincount(places[name]).argmax()]

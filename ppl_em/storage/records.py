@@ -42,7 +42,12 @@ RECORDS |= {"own mixture": UserMixture, "own packing": UserPacking, "coordinates
 RECORDS |= {"graph": Graph}
 CONTAINERS: dict[str, Any] = {"list": list, "pairs": dict}
 # The format's key for a field, where it is not the field's name.
-KEYS = {"distinct_rows": "lines", "cell_of_distinct": "owners", "distinct_of_row": "row_lines"}
+KEYS = {
+    "written_rows": "rows",
+    "distinct_rows": "lines",
+    "cell_of_distinct": "owners",
+    "distinct_of_row": "row_lines",
+}
 IF_NOT_SAVED = {"as_in_r": False}  # where that is not the field's default
 
 _annotations = cache(get_type_hints)

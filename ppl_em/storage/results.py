@@ -56,7 +56,7 @@ def _tables(result: Result) -> dict[str, Writer]:
     files: dict[str, Writer] = {
         "summary.csv": lambda path: write_csv(result.summary().reset_index(), path),
         "memberships.csv": lambda path: write_csv(
-            beside(result.data.rows, result.memberships().round(10)), path
+            beside(result.data.written_rows, result.memberships().round(10)), path
         ),
     }
     if (tree := result.posterior) is not None:

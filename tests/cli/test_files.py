@@ -5,10 +5,12 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import ppl_em
+from ppl_em.cli.app import main
 
 COINS = "heads,flips\n1,10\n2,10\n8,10\n9,10\n"
 STUDY = ("study", "--replicates", 2, "--methods", "mle", "--quick", "--jobs", 1)
@@ -97,3 +99,21 @@ def test_pymc_loads_with_a_home_that_cannot_be_written(tmp_path):
 
     assert "weights" in done.stdout, done.stderr
     assert not os.listdir(temporary)
+
+
+def test_on_windows_a_formula_is_no_pattern_of_file_names(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("x_and_z").touch()
+    Path("rows.csv").write_text("heads,x,z\n1,1,2\n2,2,1\n8,3,5\n9,4,3\n5,7,1\n4,1,1\n")
+    words = "ppl-em em rows.csv --flips 10 --components 1 --varying x*z --json"
+    monkeypatch.setattr(sys, "argv", words.split())
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    with pytest.raises(SystemExit):
+        main()
+
+    assert json.loads(capsys.readouterr().out)["formulas"]["varying"] == "x*z"
+
+
+def test_a_second_formula_does_not_replace_the_first(run):
+    status, _, errors = run("em", "saxony", "--varying", "x", "--varying", "z")
+    assert status == 2 and "give --varying once, as in 'x + z'" in errors

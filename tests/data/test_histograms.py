@@ -75,3 +75,39 @@ def test_raw_data_beside_whole_numbers_are_read_unasked(rows, digits):
         assert (
             ppl_em.as_data({"value": np.sort(heights), "age": ages}, "normal").observations == rows
         )
+
+
+COUNTS = pd.Series(np.random.default_rng(0).poisson(3, 1000))
+
+
+@pytest.mark.parametrize("family", ["poisson", "normal"])
+@pytest.mark.parametrize(
+    "tally",
+    [
+        COUNTS.value_counts(),
+        COUNTS.value_counts().sort_index().to_frame(),
+        COUNTS.value_counts(normalize=True),
+        COUNTS.value_counts(bins=3),
+        COUNTS.astype("category").value_counts(),
+        COUNTS.groupby(COUNTS).size(),
+        COUNTS.to_frame("x").groupby("x").size(),
+    ],
+)
+def test_a_tally_is_not_taken_for_observations(tally, family):
+    with pytest.raises(ppl_em.InputError, match="how often each value"):
+        ppl_em.as_data(tally, family)
+
+
+def test_the_advice_on_a_tally_works_and_a_saved_one_is_asked_about(read_text):
+    s = COUNTS.value_counts()
+    fit = ppl_em.fit_em(pd.DataFrame({"value": s.index, "count": s.values}), 1, family="poisson")
+    assert fit.params["rate"] == pytest.approx([3.015])
+    for tally in (s, s.sort_index()):
+        with pytest.raises(ppl_em.InputError, match="count=NAME"):
+            read_text(tally.to_csv(), "poisson")
+
+
+def test_rows_picked_from_a_table_are_no_tally(read_text):
+    for rows in (COUNTS[COUNTS < 5], COUNTS.rename("calls")[COUNTS > 0], COUNTS.rename("count")):
+        assert ppl_em.as_data(rows, "poisson").observations == len(rows)
+    assert read_text(COUNTS.rename("count").to_csv(), "poisson").observations == 1000

@@ -1,6 +1,7 @@
 """A label of -1 means unknown, as in scikit-learn, unless it may be a class."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ppl_em
@@ -68,3 +69,10 @@ def test_a_failed_formula_is_no_label(load):
     assert names(load(["A", "#N/A", "B", "B"])) == ["A", None, "B", "B"]
     with pytest.raises(ppl_em.InputError, match="#REF!"):
         load(["A", "#REF!", "B", "B"])
+
+
+def test_labels_and_answers_keep_the_order_that_a_categorical_was_given():
+    arms = pd.Categorical(["drug", "placebo", "drug"], ["placebo", "drug"])
+    assert ppl_em.coins([1, 0, 1], labels=arms).label_names == ("placebo", "drug")
+    data = ppl_em.as_data({"a": arms, "b": arms}, "latent-class", columns={"items": "a,b"})
+    assert data.answers == (("placebo", "drug"),) * 2

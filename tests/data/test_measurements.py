@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import ppl_em
 from ppl_em import InputError
+from ppl_em.model.specify import specify
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=list("abc"))
 
@@ -32,22 +34,21 @@ def test_a_long_table_is_copied_and_gathered_only_if_rows_repeat(decimals, most)
 def test_a_column_that_varies_in_one_row_of_many_is_not_constant():
     rows = np.random.default_rng(1).normal(size=(20_000, 2)) * [1, 0]
     rows[1, 1] = 1
-    assert ppl_em.as_data(rows, "normal").observations == 20_000
+    assert specify(rows, family="normal").data.observations == 20_000
 
 
 def test_units_and_origins_do_not_make_columns_collinear():
-    assert len(ppl_em.as_data(FRAME * [1e-90, 1, 1e90] + [0, 1e9, 0], "normal").columns) == 3
+    model = specify(FRAME * [1e-90, 1, 1e90] + [0, 1e9, 0], family="normal")
+    assert len(model.data.columns) == 3
 
 
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
         (FRAME.assign(d=0.1), "same value in 'd';"),
-        (FRAME.assign(d=1e6 * FRAME.a - FRAME.c * 3e6 + 32), "'a', 'c', 'd' are collinear"),
         (FRAME.mask(np.eye(30, 3, -4, dtype=bool)), "row 5: column 'a' is blank.* 3 rows with"),
         (FRAME.astype("Float64").mask(np.eye(30, 3, dtype=bool)), "3 rows with a missing value"),
         (FRAME.assign(d=np.inf), "row 1: column 'd' holds 'inf'"),
-        (FRAME[:3], "more rows than columns"),
         (FRAME.assign(day=range(30)), "--column value="),
         (np.random.default_rng(0).normal(size=(60, 51)), "51 columns, and the limit is 50"),
     ],
@@ -55,3 +56,21 @@ def test_units_and_origins_do_not_make_columns_collinear():
 def test_refusals(frame, message):
     with pytest.raises(InputError, match=message):
         ppl_em.as_data(frame, "normal")
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (FRAME.assign(d=1e6 * FRAME.a - FRAME.c * 3e6 + 32), "'a', 'c', 'd' are collinear"),
+        (pd.DataFrame(np.random.default_rng(0).normal(size=(8, 12))), "more rows than columns"),
+    ],
+)
+def test_only_correlations_need_columns_that_vary_freely(frame, message):
+    for covariance in ("full", "tied"):
+        with pytest.raises(InputError, match=f"{message}.*--covariance diag"):
+            ppl_em.fit_em(frame, 1, family="normal", covariance=covariance)
+    variances = frame.var(ddof=0)
+    for covariance, variance in [("diag", variances), ("spherical", variances.mean())]:
+        fit = ppl_em.fit_em(frame, 1, family="normal", covariance=covariance)
+        expected = stats.norm.logpdf(frame, frame.mean(), np.sqrt(variance)).sum()
+        assert fit.log_likelihood == pytest.approx(expected)

@@ -137,12 +137,12 @@ def test_latent_class_keeps_missing_answers_and_leaves_out_ids(read_text, observ
     assert observed(data) == {(1, None): 1, (0, 1): 1, (None, None): 1}
 
 
-def test_rows_stay_as_written_and_notes_say_what_was_read(read_text):
+def test_rows_hold_numbers_and_notes_say_what_was_read(read_text):
     data = read_text("Trial log\nid,heads,flips\n007,3,4\n\n010,1,4\nTotal,4,8\n")
     assert data.rows.to_dict("list") == {
         "id": ["007", "010"],
-        "heads": ["3", "1"],
-        "flips": ["4", "4"],
+        "heads": [3, 1],
+        "flips": [4, 4],
     }
     assert data.values[data.row_cells].tolist() == [[3, 4], [1, 4]]
     assert data.source.notes == (
@@ -207,3 +207,13 @@ def test_a_total_under_many_distinct_ids_is_skipped(read_text):
 @pytest.mark.parametrize("text", ["1，1，0，1", "正、正、反、正", "[1, 1, 0, 1]", "H H T H."])
 def test_a_typed_list_is_so_many_single_flips(text, read_text, observed):
     assert observed(read_text(text)) == {(1, 1): 3, (0, 1): 1}
+
+
+def test_rows_hold_numbers_and_text_as_a_frame_would(read_text):
+    text = "value;dose;name;card\n1,5;100;Ann;12345678901234567\n2,25;NA;;12345678901234568\n"
+    rows = read_text(text, "normal").rows
+    assert (rows["value"] * 60).tolist() == [90, 135]
+    assert rows["dose"].mean() == 100 and rows["name"].isna().tolist() == [False, True]
+    assert rows["card"].tolist() == ["12345678901234567", "12345678901234568"]
+    assert (read_text("heads,flips\n1,1000000\n").rows["flips"] * 10**6).tolist() == [10**12]
+    assert read_text("sequence\n110\n101\n").rows["sequence"].tolist() == ["110", "101"]

@@ -56,3 +56,12 @@ def test_a_hidden_sheet_is_read_only_by_name(state, workbook):
     path = workbook(lookup=(state, [7, 8, 9]), cover=("visible", ["Read me"]))
     with pytest.raises(ppl_em.InputError, match=r"'lookup' \(hidden\).*--sheet"):
         ppl_em.read(path, "normal")
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+@pytest.mark.parametrize("typed", [[], ["2,5"]])
+def test_real_numbers_keep_their_value_whatever_the_decimal_mark(decimal, typed, workbook):
+    path = workbook(data=("visible", ["value", 1.125, 9.125, 3, *typed]))
+    data = ppl_em.read(path, "normal", decimal=decimal)
+    expected = [1.125, 9.125, 3, *(2.5 for _ in typed)]
+    assert data.by_observation()[:, 0].tolist() == data.rows["value"].tolist() == expected

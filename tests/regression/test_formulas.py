@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -271,3 +273,44 @@ def test_a_formula_saved_by_0_2_keeps_the_columns_of_its_coefficients(text, save
     del plain["data"]["formulas"]["as_in_r"]
     formulas = restore_model(plain).data.formulas
     assert [*design(formulas, LETTERED, fitted=True).matrices["shared"]] == saved
+
+
+@pytest.mark.parametrize("levels", [["placebo", "drug"], ["Placebo", "drug"]])
+@pytest.mark.parametrize("container", [pd.DataFrame, dict])
+def test_a_categoricals_first_level_is_the_reference(levels, container):
+    arm = pd.Categorical(levels * 2, levels)
+    rows = container({"heads": [2, 8, 2, 8], "flips": [10] * 4, "arm": arm})
+    assert_allclose(ppl_em.fit_em(rows, 1, shared="arm").params["shared_coef"], np.log(16))
+
+
+def test_a_files_levels_are_sorted_and_stay_as_written(tmp_path):
+    rows = ROWS.assign(arm=["week 10", "week 2", "Week 3"] * 20, site=["1.1", "1.10"] * 30)
+    rows.to_csv(path := tmp_path / "rows.csv", index=False)
+    data = ppl_em.fit_em(path, 1, shared="arm", group="site").model.data
+    assert data.formulas.levels["arm"] == ("week 2", "Week 3", "week 10")
+    assert data.groups == ("1.1", "1.10")
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (changed("arm", 1, "LOW"), {"shared": "arm"}, "'LOW', and another row 'low'"),
+        (changed("arm", 1, "LOW"), {"group": "arm"}, "'LOW', and another row 'low'"),
+        (changed("arm", 1, "Total"), {}, "may sum up others"),
+        (changed("site", 1, None), {"shared": "site"}, "row 2: column 'site' is blank"),
+    ],
+)
+def test_arrow_columns_pass_the_same_checks(rows, options, message):
+    arrow = pd.read_csv(io.StringIO(rows.to_csv(index=False)), dtype_backend="pyarrow")
+    for table in (arrow, dict(arrow.items())):
+        with pytest.raises(ppl_em.InputError, match=message):
+            ppl_em.fit_em(table, 1, **options)
+
+
+def test_a_prior_for_one_term_stands_whatever_its_place_and_a_second_is_refused():
+    priors = ["coef[x]=Normal(3,0.01)", "coef=Normal(0,1)"]
+    first, second = (ppl_em.fit_em(ROWS, 1, varying="x + z", prior=priors[::by]) for by in (1, -1))
+    assert_allclose(first.params["coef"], second.params["coef"])
+    assert first.params["coef"][0, 1] == pytest.approx(3, abs=0.1)
+    with pytest.raises(ppl_em.InputError, match="set the same prior"):
+        ppl_em.fit_em(ROWS, 1, varying="x", prior=[*priors, "coef=Normal(0,2)"])

@@ -128,7 +128,9 @@ def test_rows_keep_their_dtypes_and_names(small, tmp_path):
         }
     )
     rows = pd.concat([rows, rows[["day"]]], axis=1)
-    plain = records.describe_model(replace(small.model, data=replace(small.data, rows=rows)))
+    plain = records.describe_model(
+        replace(small.model, data=replace(small.data, written_rows=rows))
+    )
     write_netcdf(tmp_path / "state.nc", plain, small)
 
     assert_same(records.restore_model(read_netcdf(tmp_path / "state.nc")).data.rows, rows)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from ppl_em.data.observations import Array
+from ppl_em.data.measurements import refuse_collinear_columns
+from ppl_em.data.observations import Array, Data
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Covariance, Mean, project, standard_deviations, whiten
@@ -67,6 +68,10 @@ class MultivariateNormal(Family):
     @property
     def formulas(self) -> Formulas:
         return multivariate_normal_formulas(self.structure, self.shared)
+
+    def check(self, data: Data) -> None:
+        if self.structure == "full":
+            refuse_collinear_columns(data)
 
     # The log density, which is all that the E-step needs
 

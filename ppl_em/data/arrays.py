@@ -1,0 +1,9 @@
+"""The kinds of array in which observations are kept."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+UNKNOWN = -1  # the label of a row whose component is hidden
