@@ -159,6 +159,8 @@ def numbers(column: pd.Series, style: NumberStyle, *, whole: bool = False) -> Ar
 
 def as_values(column: pd.Series, style: NumberStyle) -> pd.Series:
     """A file's column as numbers, with NaN for those missing, if it holds nothing else."""
+    if column.dtype.kind != "O":  # a formula has read it already
+        return column
     codes, texts = distinct_texts(column)
     given = np.array([not spelling.is_missing(text) for text in texts])
     cells = pd.Series(texts, dtype=str)[given]

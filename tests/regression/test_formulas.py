@@ -206,6 +206,13 @@ def test_a_formula_reads_its_columns_as_the_file_was_read(tmp_path):
     (path := tmp_path / "rows.csv").write_text(text)
     data = ppl_em.read(path, decimal=",", missing=-99, columns={"count": None})
     assert ppl_em.fit_em(data, 1, varying="x").model.data.rows["x"].tolist() == [950, 1200, 2400]
+    fractions = ppl_em.read(
+        io.StringIO("value;x\n1;1,125\n4;2,125\n3;5\n"),
+        "poisson",
+        decimal=",",
+        columns={"count": None},
+    )
+    assert ppl_em.fit_em(fractions, 1, varying="x").model.data.rows["x"].sum() == 8.25
     with pytest.raises(ppl_em.InputError, match="row 5: column 'z' holds '-99', but a covariate"):
         ppl_em.fit_em(data, 1, varying="z")
     with pytest.raises(ppl_em.InputError, match=r"row 7: .* not a finite number"):

@@ -133,7 +133,7 @@ def test_rows_keep_their_dtypes_and_names(small, tmp_path):
     )
     write_netcdf(tmp_path / "state.nc", plain, small)
 
-    assert_same(records.restore_model(read_netcdf(tmp_path / "state.nc")).data.rows, rows)
+    assert_same(records.restore_model(read_netcdf(tmp_path / "state.nc")).data.written_rows, rows)
 
 
 @settings(max_examples=15)
