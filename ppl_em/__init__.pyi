@@ -16,8 +16,8 @@ from .em.fit import fit_em as fit_em
 from .em.result import Fit as Fit
 from .errors import InputError as InputError
 from .intervals.bootstrap import bootstrap as bootstrap
-from .intervals.uncertainty import covariance as covariance
 from .intervals.uncertainty import uncertainty as uncertainty
+from .intervals.wald import covariance as covariance
 from .methods import METHODS as METHODS
 from .methods.exact import exact_posterior as exact_posterior
 from .methods.job import Job as Job

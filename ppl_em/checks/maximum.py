@@ -198,7 +198,7 @@ def _gain_over_fewer(fit: Fit, seed: int) -> float | None:
 def _last_component(mixture: Mixture, fit: Fit, seed: int) -> tuple[float, float]:
     """What it adds to the log-likelihood, and how many unknowns it adds."""
     fewer = specify(fit.model.data, mixture.components - 1, family=mixture.family)
-    without = run_em(fewer, starts=None if work(fit) < 10_000 else 10, seed=seed)
+    without = run_em(fewer, starts=None if work(fit) < 25_000 else 10, seed=seed)
     return fit.log_likelihood - without.log_likelihood, mixture.dimension - fewer.mixture.dimension
 
 

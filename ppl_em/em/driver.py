@@ -91,8 +91,6 @@ def _climb_block(whole: Problem, starts: Array, schedule: Schedule, record: bool
     history = [(active, taken, state)]
 
     for move in schedule.moves(starts.shape[1]):
-        if whole.budget and whole.budget.spent:
-            break
         before = state
         state, cost = move(problem, before)
         taken += cost

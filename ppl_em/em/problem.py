@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
-from ppl_em.em.budget import CALL, Budget, step_work
 from ppl_em.em.step import em_step, m_step
 from ppl_em.model.cells import Cells
 from ppl_em.model.mixture import Mixture
@@ -37,7 +36,6 @@ class Problem:
     cells: Cells
     use_prior: bool = False  # MAP-EM
     pinned: Array | None = None  # (run, entry): values held besides the fixed ones; NaN if free
-    budget: Budget | None = None  # every step draws on it, and runs stop when it is spent
 
     @property
     def packing(self) -> Packing:
@@ -68,17 +66,12 @@ class Problem:
         return blocks(runs, self.mixture.components * self.cells.lines)
 
     def _step(self, points: Array) -> tuple[Array, Array]:
-        self._spend(len(points))
         params = self.packing.unpack(points)
         prior = self.mixture.prior if self.use_prior else None
         updated, objective = em_step(self.mixture.family, self.cells, params, prior, self.held)
         if self.use_prior:
             objective = objective + self.mixture.log_prior(params)
         return self.packing.pack(updated), objective
-
-    def _spend(self, runs: int) -> None:
-        if self.budget:
-            self.budget.left -= CALL + runs * step_work(self.mixture, self.cells)
 
     def feasible(self, points: Array) -> Array:
         """Restore what rounding or a jump broke: weights that sum to one, and held values."""
@@ -91,7 +84,6 @@ class Problem:
     def degenerate(self, points: Array) -> NDArray[np.bool_]:
         if self.use_prior:
             return np.zeros(len(points), dtype=bool)
-        self._spend(2 * len(points))
         family, unpack = self.mixture.family, self.packing.unpack
         parts = self.blocks(len(points))
         return np.concatenate(

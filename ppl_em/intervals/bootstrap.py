@@ -12,12 +12,16 @@ from ppl_em.em.driver import CONVERGED, DEGENERATE, Schedule
 from ppl_em.em.result import Estimate
 from ppl_em.em.starts import even_start, off_edges
 from ppl_em.errors import InputError
+from ppl_em.intervals.validity import obstacles
 from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.model.cells import Cells
 from ppl_em.model.labels import relabel
 from ppl_em.model.simulate import replicate_cells
+from ppl_em.model.uncertainty import Intervals, with_reason
 
 SCHEDULE = Schedule(tolerance=1e-6, patience=40)
+MOST_SPIKES = 0.1  # the share of refits beyond which the rest no longer stand for them all
+FAR_OUT = 5  # interquartile ranges beyond a quartile: no Normal sample has such a value
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,3 +84,34 @@ def bootstrap(
     spikes = stop == DEGENERATE
     unconverged = int((~spikes & (stop != CONVERGED)).sum())
     return Bootstrap(np.concatenate(estimates)[~spikes], int(spikes.sum()), unconverged)
+
+
+def bootstrap_intervals(fit: Estimate, refits: int, *, parametric: bool, seed: int) -> Intervals:
+    """Percentile intervals, with a note of how the refits fared."""
+    reasons = obstacles(fit)
+    if all(reasons):
+        return Intervals.none(reasons, "")
+    try:
+        result = bootstrap(fit, refits, parametric=parametric, seed=seed)
+    except InputError as error:
+        return Intervals.none(reasons, str(error))
+    if result.degenerate > MOST_SPIKES * refits:
+        return Intervals.none(reasons, f"{result.degenerate} of {refits} refits ended on a spike")
+    note = f"{refits:,} refits"
+    if result.unconverged:
+        note += f"; {result.unconverged} did not converge"
+    if result.degenerate:
+        note += f"; {result.degenerate} ended on a spike, and so do not count"
+    if _share_far_out(result.estimates[:, [reason is None for reason in reasons]]) > 0.025:
+        note += "; some ended far from the rest, which widens the interval"
+    limits = result.interval
+    reasons = with_reason(reasons, "not finite in some refits", where=np.isnan(limits[0]))
+    return Intervals.of(limits, reasons, note)
+
+
+def _share_far_out(estimates: Array) -> float:
+    """The largest share of refits that lie far outside the bulk of their quantity."""
+    low, high = np.quantile(estimates, [0.25, 0.75], axis=0)
+    reach = FAR_OUT * (high - low)
+    outside = (estimates < low - reach) | (estimates > high + reach)
+    return float(outside[:, reach > 0].mean(axis=0).max(initial=0))

@@ -6,23 +6,32 @@ from itertools import pairwise
 import numpy as np
 
 from ppl_em.data.observations import Array
+from ppl_em.model.uncertainty import Z
 
-Z = 1.959963984540054  # the 95% limit of the root deviance, √(2 · drop in log-likelihood)
 FURTHEST = 14.0  # offset, in gaps to the edge, that counts as reaching it: 1 − e^-14 of the way
+PRECISION = 1e-3  # of a limit, in root deviance or as a share of its offset
+JUMP = 0.02  # a profile that misses the cut by this on both sides of its limit has a break there
 
 
 @dataclass(eq=False)
 class Side:
-    """The walk from the estimate in one direction. Offsets are squeezed to stay in range."""
+    """The walk from the estimate in one direction. Offsets are squeezed to stay in range.
+
+    Heights are root deviances, √(2 · drop in log-likelihood), which grow nearly in a straight line.
+    """
 
     entry: int
     centre: float
     edge: float
-    unit: float
+    unit: float  # about a standard error
     offsets: list[float]
     roots: list[float]
     points: list[Array]
     searched: set[float] = field(default_factory=set)  # the offsets tried from every start
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.edge > self.centre else -1
 
     @property
     def gap(self) -> float:
@@ -30,7 +39,7 @@ class Side:
 
     def value(self, offset: float) -> float:
         distance = offset if np.isinf(self.gap) else -self.gap * np.expm1(-offset / self.gap)
-        return self.centre + np.sign(self.edge - self.centre) * distance
+        return self.centre + self.sign * distance
 
     def offset(self, value: float) -> float:
         distance = abs(value - self.centre)
@@ -62,7 +71,7 @@ class Side:
         if outer is None:
             return min(3 * near + self.unit, FURTHEST * self.gap), near >= FURTHEST * self.gap
         far, misses = self.offsets[outer], np.minimum(np.array(self.roots) - Z, 2.0)
-        settled = min(-misses[inner], misses[outer]) < 1e-3 or far - near < 1e-3 * near
+        settled = min(-misses[inner], misses[outer]) < PRECISION or far - near < PRECISION * near
         # The secant through the two closest points, unless it leaves the bracket.
         for a, b in (np.argsort(np.abs(misses))[:2], (inner, outer)):
             share = misses[a] / (misses[a] - misses[b] or np.nan)
@@ -83,7 +92,7 @@ class Side:
             return [(each, True) for each in (far, *np.linspace(near, far, 4)[1:3], offset)]
         if not settled:
             return [(offset, offset in self.offsets)]
-        last = near if misses[inner] < 1e-3 else far
+        last = near if misses[inner] < PRECISION else far
         return [] if last in self.searched else [(last, True)]
 
     def neighbours(self, offset: float) -> list[Array]:
@@ -101,8 +110,29 @@ class Side:
         return [
             (self.roots[outer], self.points[outer])
             for inner, outer in pairwise(np.argsort(self.offsets))
-            if self.roots[outer] < self.roots[inner] - 1e-3 or self.roots[outer] == 0
+            if self.roots[outer] < self.roots[inner] - PRECISION or self.roots[outer] == 0
         ]
+
+    def inside(self) -> list[Array]:
+        return [point for point, root in zip(self.points, self.roots, strict=True) if 0 < root <= Z]
+
+    def has_room(self) -> bool:
+        """Whether a curve can go on: it has left the interval, and is not yet at the edge."""
+        return self.bracket()[1] is not None and max(self.offsets) < 5 * self.gap
+
+    def breaks_off(self) -> bool:
+        """Whether the profile ends in a jump, and not by falling through the cut."""
+        inner, outer = self.bracket()
+        if outer is None:
+            return False
+        return min(Z - self.roots[inner], self.roots[outer] - Z) > JUMP
+
+    def end_at(self, limit: float) -> None:
+        """End the curve at a limit that was found another way. EM's points past it were too low."""
+        last = self.offsets[self.bracket()[0]]
+        kept = [at for at, offset in enumerate(self.offsets) if offset <= last]
+        self.offsets = [self.offsets[at] for at in kept] + [self.offset(limit)]
+        self.roots = [self.roots[at] for at in kept] + [Z]
 
     def limit(self) -> float:
         return self.edge if self.bracket()[1] is None else self.value(self.crossing()[0])

@@ -5,11 +5,12 @@ from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.driver import Schedule, climb
-from ppl_em.em.problem import Problem
 from ppl_em.em.result import Fit
 from ppl_em.model.labels import exchangeable, needs_matching, standard_order
 from ppl_em.model.parameters import Params, select
 from ppl_em.model.regression.mixture import RegressionMixture
+
+IN_SIGHT = 8  # a drop in log-likelihood beyond which a fit shows in no curve
 
 
 def simpler_starts(fit: Fit, fewer: Params | None, entry: int) -> list[Array]:
@@ -21,7 +22,7 @@ def simpler_starts(fit: Fit, fewer: Params | None, entry: int) -> list[Array]:
     return starts + (_inserted(fit, fewer) if mixture.components > 2 else [])
 
 
-def with_one_fewer(fit: Fit, problem: Problem) -> Params | None:
+def with_one_fewer(fit: Fit) -> Params | None:
     """The best fit with an empty component, if it is high enough to show in a profile."""
     mixture = fit.model.mixture
     if isinstance(mixture, RegressionMixture):
@@ -29,8 +30,8 @@ def with_one_fewer(fit: Fit, problem: Problem) -> Params | None:
     starts = [start for k in range(mixture.components) for start in _simpler(fit, False, k)]
     if not starts:
         return None
-    runs = climb(problem, np.array(starts), Schedule(patience=0, negligible=1e-3))
-    high = runs.valid_objective.max() > fit.log_likelihood - 8
+    runs = climb(fit.problem, np.array(starts), Schedule(patience=0, negligible=1e-3))
+    high = runs.valid_objective.max() > fit.log_likelihood - IN_SIGHT
     return mixture.packing.unpack(runs.points[runs.valid_objective.argmax()]) if high else None
 
 

@@ -5,10 +5,10 @@ import numpy as np
 from ppl_em.em.driver import DEGENERATE
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.intervals.information import on_edge
-from ppl_em.intervals.profile import Z
+from ppl_em.model.uncertainty import Reasons, Z
 
 
-def obstacles(estimate: Estimate) -> list[str | None]:
+def obstacles(estimate: Estimate) -> Reasons:
     """For each quantity, why no interval around this estimate would be valid."""
     mixture = estimate.model.mixture
     everywhere = None

@@ -29,11 +29,6 @@ class Cells:
         """The distinct rows behind the cells, which are more where a cell is a group."""
         return len(self)
 
-    @property
-    def effort(self) -> float:
-        """The cost of a pass over the data, in cells."""
-        return len(self)
-
     def allowed(self, components: int) -> NDArray[np.bool_]:
         """Which components each cell may belong to: (..., K, cell)."""
         labels = self.labels[..., None, :]

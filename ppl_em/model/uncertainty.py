@@ -1,13 +1,26 @@
 """What is known of a point estimate's error. `intervals/` computes it."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import Params
 
 PROFILE, WALD, LAPLACE = "profile likelihood", "Wald", "Laplace"
+Z = 1.959963984540054  # standard errors, or √(2 · drop in log-likelihood), to a 95% limit
+
+Reasons = list[str | None]  # for each quantity, why it has no interval
+
+
+def with_reason(reasons: Reasons, why: str, where: ArrayLike = True) -> Reasons:
+    """One more reason, for those of the quantities `where` that have none yet."""
+    chosen = np.broadcast_to(where, len(reasons))
+    return [old or (why if new else None) for old, new in zip(reasons, chosen, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +32,45 @@ class Intervals:
     withheld: tuple[str | None, ...]
     note: str = ""
 
+    @classmethod
+    def of(cls, limits: Array, reasons: Reasons, note: str = "") -> Intervals:
+        lower, upper = np.where([reason is None for reason in reasons], limits, np.nan)
+        return cls(lower, upper, tuple(reasons), note)
+
+    @classmethod
+    def none(cls, reasons: Reasons, otherwise: str) -> Intervals:
+        return cls.of(np.zeros((2, len(reasons))), with_reason(reasons, otherwise))
+
+
+class OnDemand(Mapping[str, Intervals]):
+    """Intervals by kind. One that is given as a function is computed when it is first read."""
+
+    def __init__(self, known: Mapping[str, Intervals]) -> None:
+        self.kinds: dict[str, Intervals | Callable[[], Intervals]] = dict(known)
+
+    def __getitem__(self, kind: str) -> Intervals:
+        found = self.kinds[kind]
+        if callable(found):
+            found = self.kinds[kind] = found()
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kinds)
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def __contains__(self, kind: object) -> bool:
+        return kind in self.kinds
+
+    def __repr__(self) -> str:
+        return f"<intervals: {', '.join(self.kinds)}>"
+
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    intervals: dict[str, Intervals]  # by method
-    default: Intervals  # the profile's where there is one, and otherwise Wald's
+    intervals: Mapping[str, Intervals]  # by kind
+    default: Intervals  # the profile's where there is one, and otherwise Wald's, unconstrained
     standard_errors: Array  # NaN where not valid
     missing_fraction: float  # of the information, in the worst direction; also EM's rate
     curves: dict[str, Array]  # the profile of each quantity: rows of value and log-likelihood drop

@@ -4,6 +4,7 @@ A record becomes the dict of its fields, and the annotation of the field that he
 build again. Where that leaves a choice, as for a method's answer, the dict says its "@kind".
 """
 
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
 from types import UnionType
@@ -108,9 +109,9 @@ def _describe(value: Any, shared: Shared) -> Any:
             return [*map(describe, value)]
         case list():
             return {KIND: "list", "items": describe(tuple(value))}
-        case dict() if all(isinstance(key, str) and not key.startswith("@") for key in value):
+        case Mapping() if all(isinstance(key, str) and not key.startswith("@") for key in value):
             return {key: describe(each) for key, each in value.items()}
-        case dict():
+        case Mapping():
             return {KIND: "pairs", "items": describe(tuple(value.items()))}
         case pd.DataFrame():
             columns = [describe_column(column) for _, column in value.items()]

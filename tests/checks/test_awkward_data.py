@@ -6,7 +6,6 @@ from scipy import stats
 
 import ppl_em
 from ppl_em import assess, compare, example
-from ppl_em.intervals import uncertainty
 
 
 def findings(result):
@@ -145,13 +144,3 @@ def test_what_is_determined_is_called_by_its_column():
     result = assess({"smokes": [0, 1, 1, 0, 1], "drinks": [0, 1, 0, 0, 1]}, family="latent-class")
 
     assert "chance of yes on smokes is 0.6" in findings(result)["not_identified"]
-
-
-def test_a_second_profile_does_not_get_a_whole_new_budget(monkeypatch):
-    allowed, profile = [], uncertainty.profile
-    monkeypatch.setattr(uncertainty, "profile", lambda *a: allowed.append(a[-1]) or profile(*a))
-    data = ppl_em.coins([2, 3, 2, 10, 11, 10, 10, 18, 19], 20)
-    seeds = (s for s in range(12) if ppl_em.fit_em(data, starts=1, seed=s).log_likelihood < -31)
-    assess(data, starts=1, seed=next(seeds))
-
-    assert len(allowed) == 2 and sum(allowed) < 1.5 * allowed[0]

@@ -22,11 +22,6 @@ class Units(Cells):
     def lines(self) -> int:
         return len(self.rows)
 
-    @property
-    def effort(self) -> float:
-        """A Newton step costs more than a formula, and simulation takes every row singly."""
-        return 2 * float(self.by_row(np.atleast_2d(self.counts)[0]).sum())
-
     def by_cell(self, by_row: Array) -> Array:
         """Add up the last axis within each cell."""
         if self.sizes is None:

@@ -1,13 +1,14 @@
-"""Profile intervals for derived quantities, which EM cannot hold at a value.
+"""Profile limits that EM cannot find: of a derived quantity, or where two components meet.
 
 The limits are a quantity's least and greatest values over all parameters whose log-likelihood is
-within Z²/2 of the maximum. SciPy climbs to them, from the fit and from the parameters' profiles.
+within Z²/2 of the maximum, with the components in order. SciPy climbs to them, from the fit and
+from the parameters' profiles.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import combinations
 
 import numpy as np
 
@@ -15,34 +16,50 @@ from ppl_em.data.observations import Array
 from ppl_em.em.result import Fit
 from ppl_em.em.starts import even_start, off_edges
 from ppl_em.intervals.information import information
-from ppl_em.intervals.profile_side import Z
-from ppl_em.model.labels import exchangeable, needs_matching, relabel
+from ppl_em.model.labels import exchangeable, features, needs_matching, relabel
+from ppl_em.model.parameters import Params
+from ppl_em.model.uncertainty import Z
 
-STEP = 1e-5  # in numerical slopes, of about a standard error
+STEP = 1e-5  # in a numerical gradient, of about a standard error
 SLACK = 1e-4  # in log-likelihood, by which an end may miss the region
 ENDLESS = 1e5  # standard errors from the estimate, beyond which there is no limit
 STARTS = 2  # from the profiles, for each limit
+AGREEMENT = 0.01  # standard errors by which a settled search may fall short of the furthest point
 
 
 class Region:
     """The likelihood region, in coordinates where it is roughly a ball of radius Z."""
 
-    def __init__(self, fit: Fit) -> None:
+    @np.errstate(all="ignore")
+    def __init__(self, fit: Fit, inside: Array, errors: Array) -> None:
+        """`inside` holds points known to be in it, and `errors` the quantities' standard errors."""
         self.fit, self.problem, self.mixture = fit, fit.problem, fit.model.mixture
         packing = self.packing = self.mixture.packing
-        inside = off_edges(self.problem, packing.pack(fit.params), even_start(self.problem))
-        self.origin = self.problem.feasible(inside[None])[0]
+        best = off_edges(self.problem, packing.pack(fit.params), even_start(self.problem))
+        self.origin = self.problem.feasible(best[None])[0]
         found = information(replace(fit, params=packing.unpack(self.origin)))
         curvatures, axes = np.linalg.eigh(np.nan_to_num(found.observed))
         self.directions = found.directions
         self.axes = axes / np.sqrt(np.abs(curvatures) + 1)  # so a ridge too has a finite length
         self.lengths = np.linalg.norm(self.axes, axis=1)
 
-        groups = [] if needs_matching(self.mixture, fit.params) else exchangeable(self.mixture)
-        means = self.mixture.family.mean(fit.params)
-        pairs = [pair for group in groups for pair in pairwise(group[means[group].argsort()])]
-        self.below, self.above = np.array(pairs, dtype=int).reshape(-1, 2).T
-        self.gaps = np.maximum(means[self.above] - means[self.below], 1e-300)
+        inside = np.vstack([packing.pack(fit.params), *inside])
+        self.inside = packing.pack(relabel(self.mixture, packing.unpack(inside), fit.params))
+        self.errors = errors
+
+        pairs = [pair for group in exchangeable(self.mixture) for pair in combinations(group, 2)]
+        self.first, self.second = np.array(pairs, dtype=int).reshape(-1, 2).T
+        self.matched = needs_matching(self.mixture, fit.params)
+        apart = self.differences(fit.params)
+        self.apart = apart / np.maximum(np.vecdot(apart, apart), 1e-300)[:, None]
+
+    def differences(self, params: Params) -> Array:
+        """Between each pair of components, in whatever tells them apart: (..., pair, feature)."""
+        if self.matched:
+            places = features(self.mixture, params, self.fit.params)
+        else:
+            places = self.mixture.family.mean(params)[..., None]
+        return places[..., self.second, :] - places[..., self.first, :]
 
     def points(self, x: Array) -> Array:
         return self.origin + x @ (self.directions @ self.axes).T
@@ -51,8 +68,7 @@ class Region:
         """Each is positive inside: the log-likelihood's, then the gaps that keep labels sorted."""
         log_likelihood = np.nan_to_num(self.problem.step(points)[1], nan=-np.inf)
         drop = np.minimum(self.fit.log_likelihood - log_likelihood, 1e300)
-        means = self.mixture.family.mean(self.packing.unpack(points))
-        gaps = (means[:, self.above] - means[:, self.below]) / self.gaps
+        gaps = np.vecdot(self.differences(self.packing.unpack(points)), self.apart)
         return np.column_stack([np.arcsinh(Z**2 / 2 - drop), gaps])
 
     def sorted_values(self, points: Array, place: int) -> Array:
@@ -70,7 +86,7 @@ class Region:
         known: dict[bytes, tuple[Array, Array]] = {}
 
         def at(x: Array) -> tuple[Array, Array]:
-            """The objective and the margins, and their slopes, which never step over an edge."""
+            """The objective and the margins, and gradients that never step over an edge."""
             if (key := x.tobytes()) not in known:
                 point, steps = self.feasible(self.points(x)[None])[0], STEP * self.lengths
                 near = point + np.array([[[1]], [[-1]]]) * (self.directions * steps).T
@@ -80,8 +96,8 @@ class Region:
                 objective = np.nan_to_num(np.arcsinh((centre - values) / unit), nan=1e3)
                 table = np.column_stack([objective, self.margins(points)])
                 up, down = np.split(table[1:], 2)
-                slopes = (up - down) / (np.maximum(within.sum(axis=0), 1) * steps[:, None])
-                known[key] = table[0], np.nan_to_num(slopes.T @ self.axes)
+                gradients = (up - down) / (np.maximum(within.sum(axis=0), 1) * steps[:, None])
+                known[key] = table[0], np.nan_to_num(gradients.T @ self.axes)
             return known[key]
 
         edges = np.concatenate([self.origin - lower, upper - self.origin])
@@ -103,26 +119,25 @@ class Region:
         )
         return self.feasible(self.points(found.x)[None])[0], bool(found.success)
 
+    @np.errstate(all="ignore")
+    def limit(self, place: int, sign: int) -> float:
+        """A quantity's upper limit, or with sign −1 its lower. NaN if no search settled there."""
+        centre = self.mixture.measure(self.fit.params)[place]
+        unit = sign * self._unit(place, centre)
+        known = (self.sorted_values(self.inside, place) - centre) / unit
+        starts = self.origin, *self.inside[np.argsort(-known)[:STARTS]]
+        runs = [self.climb(start, place, centre, unit) for start in starts]
+        ends, settled = map(np.array, zip(*runs, strict=True))
 
-@np.errstate(all="ignore")
-def derived_limits(fit: Fit, places: list[int], errors: Array, inside: Array) -> Array:
-    """(2, place), with NaN where no search settled. `inside` holds points of the region."""
-    region, limits = Region(fit), np.full((2, len(places)), np.nan)
-    mixture, packing = region.mixture, region.packing
-    inside = packing.pack(relabel(mixture, packing.unpack(inside), fit.params))
-    around = region.feasible(region.points(0.01 * np.eye(len(region.axes))))
-    for column, place in enumerate(places):
-        centre, known = mixture.measure(fit.params)[place], region.sorted_values(inside, place)
-        slope = np.linalg.norm(region.sorted_values(around, place) - centre) / 0.01
-        unit = next(x for x in (errors[place], slope, 1.0) if x > 1e-12 * abs(centre))
-        for side, sign in enumerate((-1, 1)):
-            ahead = inside[np.argsort(-sign * known)[:STARTS]]
-            runs = [region.climb(x, place, centre, sign * unit) for x in (region.origin, *ahead)]
-            ends, settled = map(np.array, zip(*runs, strict=True))
-            valid = region.margins(ends)[:, 0] > -SLACK
-            reach = sign * (np.append(region.sorted_values(ends[valid], place), known) - centre)
-            if (furthest := np.nanmax(reach, initial=0)) > ENDLESS * unit:
-                limits[side, column] = sign * np.inf
-            elif (reach[: valid.sum()][settled[valid]] > furthest - 0.01 * unit).any():
-                limits[side, column] = centre + sign * furthest
-    return np.where(np.isnan(limits).any(axis=0), np.nan, limits)
+        valid = self.margins(ends)[:, 0] > -SLACK
+        reach = np.where(valid, (self.sorted_values(ends, place) - centre) / unit, np.nan)
+        furthest = np.nanmax([*reach, *known], initial=0)
+        if furthest > ENDLESS:
+            return sign * np.inf
+        return centre + unit * furthest if (reach[settled] > furthest - AGREEMENT).any() else np.nan
+
+    def _unit(self, place: int, centre: float) -> float:
+        """A quantity's standard error, or failing that about how fast it changes in the region."""
+        around = self.feasible(self.points(0.01 * np.eye(len(self.axes))))
+        rate = float(np.linalg.norm(self.sorted_values(around, place) - centre)) / 0.01
+        return next((x for x in (self.errors[place], rate) if x > 1e-12 * abs(centre)), 1.0)
