@@ -82,6 +82,7 @@ def choose(
     weights_by: str | None = None,
     group: str | None = None,
     words: Nouns | None = None,
+    drop_missing: bool | None = None,
 ) -> Choice:
     """Score every K up to `components` at its MLE, and recommend the one with the lowest BIC.
 
@@ -92,7 +93,9 @@ def choose(
     within_limit("bootstrap", bootstrap or 0, least=0)
     options: Any = {"family": family, "prior": prior, "words": words}
     formulas: Any = {"varying": varying, "shared": shared, "weights_by": weights_by, "group": group}
-    largest = specify(data, components, covariance=covariance, **options, **formulas)
+    largest = specify(
+        data, components, covariance=covariance, drop_missing=drop_missing, **options, **formulas
+    )
     own = largest.mixture.family
     kinds = _covariances(own, family, covariance)
     sizes = range(max(len(largest.data.label_names), 1), components + 1)

@@ -21,6 +21,7 @@ from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 
 YES_NO = ("0", "1")
+RARE_SHARE, RARE_TIMES = 0.05, 5  # an answer that is given no more often may be a slip
 SCALES = (  # whose words have an order that is not the alphabet's
     "strongly disagree,disagree,somewhat disagree,slightly disagree,neutral,undecided,"
     "neither agree nor disagree,slightly agree,somewhat agree,agree,strongly agree",
@@ -50,7 +51,9 @@ class Item:
         # Beside Mild and Severe, None is an answer; so is - beside +.
         words = {each for text, each in plain if not spelling.kind(text) or text.isalpha()}
         words -= spelling.ANSWER_WORDS.keys()
-        meant = {"none"} | ({"-"} if "+" in words else set()) if words else set()
+        meant = {"none"} if words else set()
+        if "+" in words:
+            meant.add("-")
 
         self.times: Counter[Meaning] = Counter()
         self.written: dict[Meaning, str] = {}  # the commonest spelling of each answer
@@ -137,7 +140,7 @@ def refuse_missing_codes(item: Item) -> None:
             scale.append(value)
     top = max(scale, default=0)
     # A scale may run from -2 to 2, but -1 beside 0 and 1 is as likely to mean no answer.
-    lowest = 0 if scale == [0, 1] else -top if -1 in item.numbers else 0
+    lowest = -top if -1 in item.numbers and scale != [0, 1] else 0
     codes = [value for value in item.numbers if not lowest <= value <= top]
     if codes and len(codes) < len(item.written):
         item.refuse(
@@ -162,7 +165,7 @@ def check_answers(items: list[Item]) -> list[str]:
             )
         if item.is_yes_no or getattr(item.column.dtype, "ordered", False):
             continue
-        few = np.clip(item.times.total() / 20, 1, 5)
+        few = np.clip(RARE_SHARE * item.times.total(), 1, RARE_TIMES)
         rare = {each for each in written if times[each] <= few} - item.yes_no.keys()
         if len(set(item.yes_no.values())) == 2 and rare == written.keys() - item.yes_no.keys():
             refuse_slip(item, rare, "but the item's other answers are yes or no")

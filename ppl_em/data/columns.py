@@ -23,6 +23,7 @@ from ppl_em.phrases import counted
 
 Gaps = dict[str, NDArray[np.bool_]]  # for each column, the rows in which it has no value
 
+PEEK = 400  # cells that are enough to choose the quicker of two equal ways
 EXACT_DIGITS = 15  # a float may lose the end of a longer number
 
 
@@ -47,7 +48,11 @@ def distinct_texts(column: pd.Series) -> tuple[NDArray, list[str]]:
 
 def cells_matching(column: pd.Series, pattern: str) -> NDArray[np.bool_]:
     """The rows whose text, without the spaces around it and in any case, is this pattern."""
-    if isinstance(column.dtype, pd.StringDtype) and len(set(column.iloc[:400].tolist())) > 200:
+    # Where cells seldom repeat, nothing is gained by finding the distinct ones.
+    if (
+        isinstance(column.dtype, pd.StringDtype)
+        and 2 * len(set(column.iloc[:PEEK].tolist())) > PEEK
+    ):
         return column.str.strip().str.fullmatch(pattern, case=False, na=False).to_numpy(dtype=bool)
     codes, texts = distinct_texts(column)
     found = np.array([bool(re.fullmatch(pattern, text, re.I)) for text in texts], dtype=bool)
@@ -178,7 +183,7 @@ def _is_plain(column: pd.Series, style: NumberStyle) -> bool:
     """Whether a point can only be decimal in this text, which can then be converted at once."""
     if not isinstance(column.dtype, pd.StringDtype) or style.decimal == ",":
         return False
-    decimal = column.iloc[:100].str.fullmatch(r"-?\d+\.(?:\d\d?|\d{4,})", na=False).any()
+    decimal = column.iloc[:PEEK].str.fullmatch(r"-?\d+\.(?:\d\d?|\d{4,})", na=False).any()
     return decimal or not column.str.contains(".", regex=False, na=False).any()
 
 
@@ -211,8 +216,9 @@ def labels(
     mark = "-1" if unlabelled is None else label(str(unlabelled))
     if unlabelled is None and {"0", "1"} & used:  # beside plain numbers, -1 as accounts spell it
         mark = min(used & {"(1)", "1-"}, default=mark)
-    order = texts.index if has_own_order(column) else natural_order
-    names = tuple(sorted(used - {mark, ""}, key=order))  # type: ignore[arg-type]
+    names = tuple(text for text in dict.fromkeys(texts) if text in used and text not in (mark, ""))
+    if not has_own_order(column):
+        names = tuple(sorted(names, key=natural_order))
     notes: tuple[str, ...] = ()
     if mark and mark in used:
         marked = np.array([text == mark for text in texts])[codes]

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ppl_em.data import columns
-from ppl_em.data.design import categories, design, read_covariates, refuse_collinear
+from ppl_em.data.collinear import refuse_collinear
+from ppl_em.data.design import categories, design, read_covariates
 from ppl_em.data.formulas import KINDS, RegressionFormulas
 from ppl_em.data.missing import possible_codes
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, distinct_rows, without_rows

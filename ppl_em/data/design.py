@@ -25,12 +25,8 @@ from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 
 GAPS = spelling.MISSING - {"none", "-"}  # these two are often levels
-ROWS_AT_ONCE = 10_000  # so that a long design matrix is never copied whole
 FEW_DOSES = 5  # so few amounts, such as 10 mg and 20 mg, may well be meant as levels
 LARGEST_TERM = 1e100  # so that sums of squares stay finite
-ROUNDING = 1e-14  # a term that varies by a smaller share of its size is constant
-COLLINEAR = 1e-6  # of a term's length: with less left over, its information loses 12 digits
-NEGLIGIBLE = 1e-4  # a term with a smaller part in a collinearity is not named
 _WITH_UNIT = re.compile(r"[-−]?([$€£¥₹]?) ?[-−]?\d[\d.,'’\s]*([^\d]{0,8})")
 
 
@@ -115,7 +111,7 @@ class Design:
 
 def design(formulas: RegressionFormulas, rows: pd.DataFrame, *, fitted: bool = False) -> Design:
     """The columns for these rows. If `fitted`, the formulas keep the levels that they have."""
-    levels, moments = (dict(formulas.levels), dict(formulas.moments)) if fitted else ({}, {})
+    moments = dict(formulas.moments) if fitted else {}
 
     def cells(name: str) -> pd.Series:
         return rows[find_column(rows, name)]
@@ -128,8 +124,7 @@ def design(formulas: RegressionFormulas, rows: pd.DataFrame, *, fitted: bool = F
         sd = float(np.std(values, ddof=min(np.size(values) - 1, 1)))
         return moments.setdefault(repr(operand), (float(np.mean(values)), sd))
 
-    if not fitted:
-        levels = _find_levels(formulas.factors(), cells)
+    levels = formulas.levels if fitted else _find_levels(formulas.factors(), cells)
 
     @cache
     def values(factor: Factor) -> Array:
@@ -228,29 +223,3 @@ def among_levels(column: pd.Series, levels: tuple[str, ...]) -> NDArray:
         cause = f"a level that the fitted rows never had; theirs are {listing(levels)}"
         columns.refuse(column, places < 0, cause)
     return places
-
-
-def refuse_collinear(matrix: Array, names: tuple[str, ...], options: str) -> None:
-    """Name the first column (row, term) that the intercept and those before it determine."""
-    if not names:
-        return
-    spreads = np.ptp(matrix, axis=0)
-    if (constant := spreads <= ROUNDING * np.abs(matrix[0])).any():
-        raise InputError(
-            f"{options}: {quoted(names[constant.argmax()])} is {matrix[0, constant.argmax()]:g} in "
-            "every row, so it is collinear with the intercept; remove it"
-        )
-    means, triangle = matrix.mean(axis=0), matrix[:0]
-    for block in np.array_split(matrix, 1 + len(matrix) // ROWS_AT_ONCE):
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, (block - means) / spreads]), "r"))
-    triangle /= np.linalg.norm(triangle, axis=0)
-    # What is left of each column, once those before it have explained what they can.
-    left = np.append(np.abs(np.diag(triangle)), np.zeros(len(names) - len(triangle)))
-    if (left < COLLINEAR).any():
-        j = int((left < COLLINEAR).argmax())
-        parts = np.abs(np.linalg.solve(triangle[:j, :j], triangle[:j, j]))
-        others = [name for name, part in zip(names, parts, strict=False) if part > NEGLIGIBLE]
-        raise InputError(
-            f"{options}: {quoted(names[j])} is collinear with {listing(others)}, so no data like "
-            "these can tell their effects apart; remove one of them"
-        )

@@ -14,6 +14,7 @@ from ppl_em.data.spelling import quoted
 from ppl_em.errors import InputError
 
 SHORT_TABLE = 20  # rows; a longer ordered list with uneven steps is taken for sorted observations
+UNEVEN = 0.04  # of a step, by which rounding may have moved a histogram's midpoints
 
 
 def read_counts(roles: Roles, values: dict[str, Array]) -> Array | None:
@@ -54,7 +55,7 @@ def evenly_spaced(outcomes: Array) -> bool:
     if len(gaps) < 2 or not gaps.all():
         return False
     step = np.quantile(gaps, 0.5, method="lower")
-    even = np.abs(gaps - step) <= 0.04 * step  # midpoints may have been rounded
+    even = np.abs(gaps - step) <= UNEVEN * step
     return bool(even.sum() >= max(2, len(gaps) / 2))
 
 

@@ -24,6 +24,8 @@ _BACKGROUND = re.compile(
     r"|wave|group|class|cluster|site|region|country|name|comments?|notes?|remarks?|feedback)(?:[\W_].*)?",
     re.IGNORECASE,
 )
+LARGEST_CODE = 10  # rating scales seldom go higher
+LONGEST_ANSWER = 8  # words; a longer one may be free text
 _FEWER = "name fewer with --column items=A,B,C"
 _DATE = re.compile(rf"{DATE.pattern}|.*\b(?:19|20)\d\d")
 
@@ -152,8 +154,8 @@ def _refuse_unlike_items(items: list[Item], missing: Collection[Meaning]) -> Non
         if coded(item):
             if "" not in missing:
                 answers.refuse_missing_codes(item)
-            return any(value % 1 or abs(value) > 10 for value in item.numbers)
-        free_text = max(len(text.split()) for text in item.written.values()) > 8
+            return any(value % 1 or abs(value) > LARGEST_CODE for value in item.numbers)
+        free_text = max(len(text.split()) for text in item.written.values()) > LONGEST_ANSWER
         optional = 2 * item.times.total() < max(other.times.total() for other in items)
         return free_text or optional or len(item.written) > max(item.times.total() / 2, 3)
 

@@ -19,6 +19,10 @@ from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS, at_most
 
 LONG_FORM = ("subject", "item", "answer")
+# When a table is asked about as one in long form:
+WIDEST = 12  # columns; every pair of them is tried
+FEWEST_SUBJECTS = 5  # fewer values might as well be answers
+REPEATED = 0.05  # the share of rows that may, by a slip, repeat a subject and item
 
 
 def widen(roles: Roles, expected: tuple[str, ...] = ()) -> Roles:
@@ -89,15 +93,15 @@ def refuse_long_form(roles: Roles, answerable: list[str]) -> None:
     """Ask if two columns cross like subjects and items, and just one more varies as answers do."""
     rows = roles.table.rows
     few_subjects = len(answerable) == len(roles.unused()) and len(rows) > LIMITS["answers"] ** 2
-    if not answerable or few_subjects or len(roles.unused()) > 12:
+    if not answerable or few_subjects or len(roles.unused()) > WIDEST:
         return
     sizes = {name: rows[name].nunique() for name in roles.unused()}
     for subject, item in permutations(sizes, 2):
-        many = sizes[subject] >= 5 or subject in roles.identifiers()
+        many = sizes[subject] >= FEWEST_SUBJECTS or subject in roles.identifiers()
         crossed = 2 * sizes[subject] <= len(rows) <= sizes[subject] * sizes[item] < 2 * len(rows)
         if not (crossed and many and sizes[item] <= len(rows) / 2):
             continue
-        if rows.duplicated([subject, item]).mean() > 0.05:
+        if rows.duplicated([subject, item]).mean() > REPEATED:
             continue
         others = [name for name in answerable if name not in (subject, item)]
         within = rows.groupby(subject, observed=True)[others].nunique()

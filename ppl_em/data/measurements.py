@@ -1,25 +1,20 @@
-"""Poisson and Normal values: which columns hold them, and whether each of several adds anything."""
+"""Poisson and Normal values: which columns hold them."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ppl_em.data import columns, spelling
 from ppl_em.data.checks import counts_up
+from ppl_em.data.collinear import is_constant
 from ppl_em.data.frequencies import SHORT_TABLE, could_be_counts, evenly_spaced
-from ppl_em.data.observations import SAMPLE, Array, Data, Layout
+from ppl_em.data.observations import Array, Layout
 from ppl_em.data.roles import Roles, listing
 from ppl_em.data.spelling import Meaning
 from ppl_em.errors import InputError
 from ppl_em.limits import at_most
-from ppl_em.phrases import counted
-
-ROUNDING = 4 * np.finfo(float).eps  # relative error that a stored measurement may carry
-FLAT = 1e-5  # a combination of standardised columns with a smaller spread counts as constant
-NEGLIGIBLE = 1e-4  # a column with a smaller share in such a combination is not named
 
 
 def read_values(roles: Roles, layout: Layout, missing: Collection[Meaning]) -> dict[str, Array]:
@@ -90,47 +85,9 @@ def _several(roles: Roles, missing: Collection[Meaning]) -> dict[str, Array]:
 def refuse_constant(values: dict[str, Array], counts: Array | None) -> None:
     """No Normal has a density on a constant column."""
     seen = {name: each if counts is None else each[counts > 0] for name, each in values.items()}
-    if constant := [name for name, each in seen.items() if np.ptp(each) <= ROUNDING * abs(each[0])]:
+    if constant := [name for name, each in seen.items() if is_constant(each)]:
         raise InputError(
             f"every row has the same value in {listing(constant)}; leave out "
             f"{'such columns' if len(constant) > 1 else 'that constant column'}, and name the "
             "others with --column value=A,B"
         )
-
-
-def refuse_collinear_columns(data: Data) -> None:
-    """A covariance with correlations is singular unless the columns vary freely of each other."""
-    names, values = np.array(data.columns, dtype=object), data.values
-    if not data.counts.all():
-        values = values[data.counts > 0]
-    advice = "or give --covariance diag, which estimates no correlation"
-    if data.observations <= len(names):
-        raise InputError(
-            f"{counted(data.observations, 'row')} cannot show how {len(names)} columns vary "
-            f"together; give more rows than columns, {advice}"
-        )
-    # What varies freely in some of the rows does so in all.
-    if not _collinear(values[:: 1 + len(values) // SAMPLE].T).any():
-        return
-    if (collinear := _collinear(values.T)).any():
-        raise InputError(
-            f"the columns {listing(names[collinear])} are collinear: one follows from the "
-            f"{'rest' if collinear.sum() > 2 else 'other'}; leave it out of --column value=A,B, "
-            f"{advice}"
-        )
-
-
-def _collinear(values: Array) -> NDArray[np.bool_]:
-    """Which of (column, row) take part in a linear relation, whatever their units and origins."""
-    standard = np.subtract(values, values[:, :1], dtype=float)  # exact even far from the origin
-    ranges = np.ptp(standard, axis=1)
-    ranges[ranges == 0] = 1
-    standard /= ranges[:, None]
-    standard -= standard.mean(axis=1, keepdims=True)
-    covariance = standard @ standard.T / standard.shape[1]
-    spreads = np.sqrt(np.diag(covariance))
-    spreads = np.where(spreads > 0, spreads, 1)
-    variances, directions = np.linalg.eigh(covariance / np.outer(spreads, spreads))
-    rounding = ROUNDING * np.abs(values).max(axis=1) / (ranges * spreads)
-    flat = variances < np.maximum(FLAT, rounding @ np.abs(directions)) ** 2
-    return np.linalg.norm(directions[:, flat], axis=1) > NEGLIGIBLE

@@ -14,8 +14,9 @@ def missing_codes(missing: Missing) -> tuple[str, ...]:
     """The empty code is the user's word that no other number stands for a missing value."""
     if missing is None:
         return ()
-    several = isinstance(missing, Iterable) and not isinstance(missing, str)
-    return tuple(str(code).strip() for code in (missing if several else [missing]))  # type: ignore[union-attr]
+    if isinstance(missing, str) or not isinstance(missing, Iterable):
+        missing = [missing]
+    return tuple(str(code).strip() for code in missing)
 
 
 def is_code(value: float) -> bool:

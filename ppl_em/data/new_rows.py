@@ -18,7 +18,7 @@ SIZES = ("flips", "tails", "sequence")  # the roles that say how long a trial is
 
 def remembered(roles: Roles, choices: Choices) -> dict[str, tuple[str, ...]]:
     """Each role's columns by name. Items and several measurements are in `Data.columns`."""
-    several = ["items", *["value"] * (len(roles.taken.get("value", ())) > 1)]
+    several = ["items", "value"] if len(roles.taken.get("value", ())) > 1 else ["items"]
     named = {role: tuple(names) for role, names in roles.taken.items() if role not in several}
     named |= {role: (str(choices[role]),) for role in LONG_FORM if role in choices}
     return named if roles.table.named else {}
@@ -60,8 +60,9 @@ def choices_like(like: Data, table: Table, choices: Choices) -> Choices:
     if "items" in choices or not {*found, *choices} >= set(LONG_FORM):
         found = {role: names for role, names in found.items() if role not in LONG_FORM}
     needed = ["value", "exposure"]
-    if isinstance(like, RegressionData):  # its new rows have other columns that look like flips
-        needed += [] if any(x in choices or _has(roles, x) for x in OUTCOMES) else OUTCOMES
+    has_outcome = any(role in choices or _has(roles, role) for role in OUTCOMES)
+    if isinstance(like, RegressionData) and not has_outcome:  # a covariate may look like flips
+        needed += OUTCOMES
     for role in needed:  # any other column, or none, would silently stand in
         lost = role in like.source.columns and role not in (*found, *choices)
         if lost and (table.named or role == "exposure") and not _has(roles, role):

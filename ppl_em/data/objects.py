@@ -96,6 +96,7 @@ def coins(
     counts: Any = None,
     labels: Any = None,
     unlabelled: str | int | None = None,
+    drop_missing: bool = False,
 ) -> Data:
     """Trials of coins: `coins([3, 2], flips=3)`, `coins([1, 0, 1])` or `coins(["HHH", "HTH"])`.
 
@@ -103,6 +104,7 @@ def coins(
     counts: how often each row occurred.
     labels: the coin of each row, and None or -1 where it is not known.
     unlabelled: the label that means unknown; "" if -1 is a coin.
+    drop_missing: leave out the rows with a missing value.
     """
     same_flips = None
     if flips is not None and np.isscalar(flips):
@@ -119,17 +121,20 @@ def coins(
                 f"{role} must be a flat list with one entry for each of the "
                 f"{len(arrays['heads']):,} rows, not of shape {array.shape}"
             )
-    if labels is None and all(array.dtype.kind in "biuf" for array in arrays.values()):
+    numbers = (each.dtype.kind in "biuf" and not np.isnan(each).any() for each in arrays.values())
+    if labels is None and all(numbers):
         return _from_numbers(arrays, same_flips)
 
     if isinstance(arrays["heads"][0], str) and flips is None and same_flips is None:
         arrays = {"sequence": arrays.pop("heads"), **arrays}
-    choices = {role: role for role in arrays}
-    return from_table(_as_table(arrays), "binomial", "data", same_flips, choices, unlabelled)
+    roles = {role: role for role in arrays}
+    return as_data(
+        arrays, flips=same_flips, columns=roles, unlabelled=unlabelled, drop_missing=drop_missing
+    )
 
 
 def _from_numbers(arrays: dict[str, Array], flips: int | None) -> Data:
-    """A study calls this thousands of times, so it goes straight to the checks."""
+    """Plain numbers leave no doubt about how to read them, so they go straight to the checks."""
     heads = arrays["heads"]
     rows = range(1, len(heads) + 1)
     if flips is None and "flips" not in arrays and heads.max() > 1:

@@ -174,38 +174,20 @@ def distinct_rows(columns: list[NDArray]) -> tuple[Indices, Indices]:
     """Number the distinct rows in sorted order: each row's number, and one row for each number."""
     # np.unique(axis=0) sorts whole rows, and is far slower.
     numbers, size = _ranks(columns[0])
-    ranked = True  # whether every number below `size` is in use
     for column in columns[1:]:
-        if not ranked and size >= 2**62 // len(numbers):
-            (numbers, size), ranked = _ranks(numbers), True
-        # Measurements differ already in their first column, and the others then break no tie.
-        mostly_distinct = ranked and 2 * size > len(numbers)
-        if mostly_distinct and (column == column[_examples(numbers, size)][numbers]).all():
-            continue
+        if size == len(numbers):  # no ties are left to break
+            break
         codes, levels = _ranks(column)
         if levels > 1:
-            size, ranked = size * levels, False
-            numbers = numbers.astype(np.min_scalar_type(-size - 1)) * levels + codes
-    if not ranked:
-        numbers, size = _ranks(numbers)
-    numbers = numbers.astype(np.intp, copy=False)
-    return numbers, _examples(numbers, size)
-
-
-def _examples(numbers: NDArray, size: int) -> Indices:
+            numbers, size = _ranks(numbers * levels + codes)
     examples = np.empty(size, dtype=np.intp)
-    examples[numbers] = np.arange(len(numbers), dtype=np.min_scalar_type(len(numbers)))
-    return examples
+    examples[numbers] = np.arange(len(numbers))
+    return numbers, examples
 
 
-def _ranks(column: NDArray) -> tuple[NDArray, int]:
+def _ranks(column: NDArray) -> tuple[Indices, int]:
     """Each entry's place among the distinct entries, and how many of those there are."""
-    if column.dtype.kind == "i" and len(column) and column.min() >= 0 and column.max() < 2**16:
-        seen = np.zeros(int(column.max()) + 1, dtype=bool)
-        seen[column] = True
-        places = seen.cumsum() - 1
-        return places.astype(np.min_scalar_type(-len(seen)))[column], int(places[-1]) + 1
-    if len(pd.unique(column[:2000])) > 1500:  # with few repeats, sorting beats hashing
+    if 2 * len(pd.unique(column[:SAMPLE])) > SAMPLE:  # with few repeats, sorting beats hashing
         levels, codes = np.unique(column, return_inverse=True)
     else:
         codes, levels = pd.factorize(column, sort=True, use_na_sentinel=False)

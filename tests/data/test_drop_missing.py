@@ -91,3 +91,10 @@ def test_the_commands_say_how_many_and_predict_remembers(run):
     fit = ppl_em.fit_em(WHOLE[4:], 1, varying="x", shared="arm")
     predicted = json.loads(run("predict", "saved", "rows.csv", "--json")[1])
     assert_allclose(predicted["mle"]["log_score"], fit.log_likelihood)
+
+
+def test_coins_and_choose_take_the_option():
+    assert ppl_em.coins([1, np.nan, 3], 4, drop_missing=True).observations == 2
+    options = {"varying": "x", "bootstrap": 0, "loo": False}
+    dropped = ppl_em.choose(ROWS, 1, drop_missing=True, **options)
+    assert_allclose(dropped.table["bic"], ppl_em.choose(WHOLE[3:], 1, **options).table["bic"])

@@ -8,6 +8,7 @@ from scipy import stats
 
 import ppl_em
 from ppl_em import InputError
+from ppl_em.data.collinear import refuse_collinear_columns
 from ppl_em.model.specify import specify
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=list("abc"))
@@ -34,7 +35,8 @@ def test_a_long_table_is_copied_and_gathered_only_if_rows_repeat(decimals, most)
 def test_a_column_that_varies_in_one_row_of_many_is_not_constant():
     rows = np.random.default_rng(1).normal(size=(20_000, 2)) * [1, 0]
     rows[1, 1] = 1
-    assert specify(rows, family="normal").data.observations == 20_000
+    refuse_collinear_columns(data := ppl_em.as_data(rows, "normal"))
+    assert data.observations == 20_000
 
 
 def test_units_and_origins_do_not_make_columns_collinear():
@@ -74,3 +76,8 @@ def test_only_correlations_need_columns_that_vary_freely(frame, message):
         fit = ppl_em.fit_em(frame, 1, family="normal", covariance=covariance)
         expected = stats.norm.logpdf(frame, frame.mean(), np.sqrt(variance)).sum()
         assert fit.log_likelihood == pytest.approx(expected)
+
+
+def test_rounding_far_from_the_origin_does_not_hide_a_relation():
+    with pytest.raises(InputError, match="'a', 'd' are collinear"):
+        specify(FRAME.assign(d=FRAME.a + 1e12), family="normal")

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import ppl_em
-from ppl_em.data.design import design, refuse_collinear
+from ppl_em.data.collinear import refuse_collinear
+from ppl_em.data.design import design
 from ppl_em.data.formulas import RegressionFormulas
 from ppl_em.storage.records import describe_model, restore_model
 

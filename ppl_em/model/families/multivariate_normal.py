@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from ppl_em.data.measurements import refuse_collinear_columns
+from ppl_em.data.collinear import refuse_collinear_columns
 from ppl_em.data.observations import Array, Data
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
