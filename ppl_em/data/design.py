@@ -42,7 +42,9 @@ def is_text(column: pd.Series) -> bool:
         return True  # the user made them categories
     if column.dtype.kind in "iuf":
         return False
-    sample = [str(cell).strip() for cell in column.iloc[:TOP].tolist()]
+    # Accounts write a negative number as (5) or 5-, and a dash for none: these are not levels.
+    cells = (str(cell).strip().strip("()").rstrip("-") for cell in column.iloc[:TOP].tolist())
+    sample = [cell for cell in cells if cell]
     return 2 * sum(map(spelling.is_number, sample)) <= len(sample)
 
 

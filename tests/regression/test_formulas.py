@@ -103,6 +103,8 @@ def changed(name, row, value):
         (changed("arm", 0, "NA"), {"weights_by": "arm"}, "row 1: column 'arm' holds 'NA'"),
         (changed("x", 9, "1.2.3"), {"varying": "x"}, "row 10: column 'x' holds '1.2.3'"),
         (changed("site", 2, None), {"group": "site"}, "row 3: column 'site' is blank"),
+        (ROWS.assign(x=["(2.5)", "(1)", "3"] * 20), {"varying": "x"}, "a number is needed"),
+        (ROWS.assign(x=["-", "-", "-", "3", "4"] * 12), {"varying": "x"}, "--drop-missing"),
         (ROWS, {"varying": "log(z)"}, r"'log\(z\)' is not a finite number"),
         (ROWS, {"varying": "x + z", "shared": "I(2*x - z)"}, "collinear with 'x', 'z'"),
         (ROWS, {"weights_by": "x + I(x + 1)"}, "--weights-by: .* collinear with 'x'"),
