@@ -60,7 +60,9 @@ def compare(
     chosen = as_methods(methods)
     model, em = split_options(data, components, options)
     check_sampling(model, chains, draws)
-    job = Job(model, em.pop("seed", DEFAULT_SEED), em, chains, draws, bootstrap=bootstrap)
+    job = Job(
+        model, em.pop("seed", DEFAULT_SEED), em, chains, draws, bootstrap=bootstrap, checked=True
+    )
     names = None if methods == DEFAULT else [method.name for method in chosen]
     settings = {"methods": names, "chains": chains, "draws": draws, "bootstrap": bootstrap}
     if chosen[0].name != "mle":

@@ -68,6 +68,7 @@ class Job:
     bootstrap: int | None = None  # refits of each kind
     quick: bool = False  # leave out the profile and the bootstraps
     pymc: bool = True  # if not, the MAP is MAP-EM's own
+    checked: bool = False  # each method's `check` will follow, so do the work that only it needs
     like: Params | None = None  # the components take this order, and by default the MLE's
     _mle: Fit | None = field(default=None, init=False)
 

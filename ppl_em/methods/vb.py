@@ -18,15 +18,22 @@ from ppl_em.findings import Finding
 from ppl_em.intervals.linear_response import corrected_sd
 from ppl_em.intervals.mean_field import moments, summary
 from ppl_em.limits import DEFAULT_SEED
+from ppl_em.methods.gibbs import gibbs_chain
 from ppl_em.methods.job import Job, Method, check_sampling
 from ppl_em.model.identifiability import MOST_PARAMETERS
-from ppl_em.model.labels import standard_order
+from ppl_em.model.labels import relabel, standard_order
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, stack
 from ppl_em.model.priors import Conjugate
 from ppl_em.model.specify import Model, ModelOptions, specify
 
 RARE = 5 / SMALLEST_SKETCH  # a weight that gives a component only a few cells of a sketch
+SAME_ELBO = 1e-3  # two solutions that are closer than this are one, reached twice
+
+# Linear response is exact only for many rows, so on few VB is also put to a test by Gibbs sampling.
+FEW_SHARES = 1_000  # cells × components, up to which that takes well under a second
+CHAINS, SWEEPS = 50, 150
+SPREADS_OUT = 1.3  # less than TOO_NARROW, since so short a run finds only part of the tails
 
 
 def fit(job: Job) -> Draws:
@@ -35,7 +42,7 @@ def fit(job: Job) -> Draws:
     problem = Variational(mixture, job.model.cells)
     path, converged, ends = _search(job, problem, rng)
     elbo = float(path[-1, 1])
-    others = ends[ends < elbo - max(1e-3, 100 * objective_tolerance(elbo))]
+    others = ends[ends < elbo - max(SAME_ELBO, 100 * objective_tolerance(elbo))]
     lead = float(elbo - others.max(initial=-np.inf))
 
     # q describes one labelling, so it is put in order as a whole and its draws are not sorted.
@@ -50,14 +57,26 @@ def fit(job: Job) -> Draws:
     columns["corrected_sd"] = (
         corrected_sd(problem, point, sd) if valid else np.full(len(sd), np.nan)
     )
+    arrays = {"elbo": path[:, 1], "elbo_steps": path[:, 0]}
+    arrays |= {f"q_{name}": value for name, value in arguments.items()}
+    if job.checked and len(problem.cells) * mixture.components <= FEW_SHARES:
+        arrays["gibbs_sd"] = _gibbs_sd(problem, point, rng)
     return approximation(
         mixture,
         draws,
         extras={"elbo": elbo, "elbo_lead": lead, "steps": int(path[-1, 0]), "converged": converged},
         extra_columns=columns,
-        arrays={"elbo": path[:, 1], "elbo_steps": path[:, 0]}
-        | {f"q_{name}": value for name, value in arguments.items()},
+        arrays=arrays,
     )
+
+
+def _gibbs_sd(problem: Variational, point: Array, rng: np.random.Generator) -> Array:
+    """Each parameter's sd in chains that start at draws of q. Were q the posterior, it is q's."""
+    mixture, means = problem.mixture, moments(problem.mixture, problem.to_q(point))[0]
+    starts = mixture.draw(problem.to_q(np.tile(point, (CHAINS, 1))), rng)
+    visited = gibbs_chain(mixture, problem.cells, starts, SWEEPS, seed=int(rng.integers(2**32)))
+    ordered = relabel(mixture, mixture.packing.unpack(visited), means)
+    return np.where(mixture.movable, mixture.packing.pack(ordered).std(axis=(0, 1)), 0)
 
 
 def _search(job: Job, problem: Variational, rng: np.random.Generator) -> tuple[Array, bool, Array]:
@@ -158,23 +177,31 @@ def _empty(answer: Draws) -> list[str]:
     return [answer.mixture.names[k] for k in np.flatnonzero(sizes < 0.5)]
 
 
-def check(answer: Draws) -> Finding | None:
-    advice = "Take intervals from the sampled posterior, not from VB."
-    if not answer.converged:
-        return Finding("approximation", "VB reached its step limit before converging.", advice)
-    sd, corrected = answer.columns["sd"], answer.columns["corrected_sd"]
-    if np.isnan(corrected).all():
-        message = "VB's spread leaves out the doubt about the labels, and cannot be corrected here."
-        return Finding("approximation", message, advice)
+def _too_narrow(answer: Draws, wider: Array | None, ratio: float, by: str) -> str | None:
+    """Names the quantity whose sd the `wider` ones raise most, if by this ratio or more."""
+    if wider is None:
+        return None
+    sd = answer.columns["sd"][: len(wider)]
     with np.errstate(all="ignore"):
-        ratios = np.nan_to_num(corrected / sd)
-    if ratios.max() >= TOO_NARROW:
-        worst = int(np.argmax(ratios > 0.999 * ratios.max()))
-        message = (
-            "VB's intervals are too narrow, because it treats the labels as independent of the "
-            f"parameters: for {answer.mixture.quantities[worst]}, linear response raises the sd "
-            f"from {sd[worst]:.3g} to {corrected[worst]:.3g}."
-        )
+        ratios = np.where(sd > 0, np.nan_to_num(wider / sd), 0)
+    if ratios.max() < ratio:
+        return None
+    worst = int(np.argmax(ratios > 0.999 * ratios.max()))  # the first of two equal weights
+    return (
+        "VB's intervals are too narrow, because it treats the labels as independent of the "
+        f"parameters: for {answer.mixture.quantities[worst]}, {by} raises the sd "
+        f"from {sd[worst]:.3g} to {wider[worst]:.3g}."
+    )
+
+
+def check(answer: Draws) -> Finding | None:
+    corrected, sampled = answer.columns["corrected_sd"], answer.arrays.get("gibbs_sd")
+    if not answer.converged:
+        message = "VB reached its step limit before converging."
+    elif np.isnan(corrected).all():
+        message = "VB's spread leaves out the doubt about the labels, and cannot be corrected here."
+    elif narrow := _too_narrow(answer, corrected, TOO_NARROW, "linear response"):
+        message = narrow
     elif (lead := answer.extras["elbo_lead"]) < CLOSE_SECOND:
         message = (
             f"VB has a second solution, whose ELBO is only {lead:.2g} lower. Its intervals and "
@@ -185,8 +212,11 @@ def check(answer: Draws) -> Finding | None:
             f"VB leaves {answer.mixture.family.words.component} {emptied[0]} all but empty, and "
             "neither its intervals nor their correction allow for the chance that it is not."
         )
+    elif narrow := _too_narrow(answer, sampled, SPREADS_OUT, "a short run of Gibbs sampling"):
+        message = narrow
     else:
         return None
+    advice = "Take intervals from the sampled posterior, not from VB."
     return Finding("approximation", message, advice)
 
 

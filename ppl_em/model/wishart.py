@@ -48,7 +48,7 @@ class NormalInverseWishart(Conjugate):
     @property
     def _shapes(self) -> Array:
         """Of the gamma distributions whose product is |precision|: (..., D)."""
-        steps = np.arange(self.size) / 2 * (self.structure == "full")
+        steps = np.arange(self.size) / 2 if self.structure == "full" else np.zeros(self.size)
         return (self._repeats * self.shape)[..., None] - steps
 
     @property
@@ -84,7 +84,7 @@ class NormalInverseWishart(Conjugate):
             scale = np.diag(given)
         else:
             return None
-        least = (self.size - 1) * (self.structure == "full")
+        least = self.size - 1 if self.structure == "full" else 0
         if matrix.fault(scale) or pair[1] <= least:
             raise InputError(
                 f"NormalInverseWishart needs more than {least} degrees of freedom, "

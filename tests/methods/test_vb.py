@@ -118,3 +118,16 @@ def test_an_emptied_component_is_a_finding():
     share, (message,) = doubts(coins(range(1, 8), flips=10, counts=[3, 8, 13, 15, 12, 7, 2]))
     assert share < 0.1  # the correction does not mend it
     assert "all but empty" in message
+
+
+@pytest.mark.parametrize("seed", range(4, 16))
+def test_on_few_rows_a_spread_far_below_the_exact_one_is_a_finding(seed):
+    """With seed 9 the exact sd is 1.8 times VB's, and linear response finds only 1.4 times."""
+    rng = np.random.default_rng(seed)
+    heads = rng.binomial(20, np.where(rng.random(12) < 0.4, 0.25, 0.75))
+    result = ppl_em.compare(coins(heads, 20), methods="vb")
+    ratio = (result.exact.sd / result.fits["vb"].columns["sd"]).max()
+    flagged = "approximation" in [each.code for each in result.findings]
+
+    assert flagged or ratio < 1.5
+    assert not flagged or ratio > 1.2

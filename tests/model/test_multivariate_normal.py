@@ -221,6 +221,26 @@ def test_the_default_prior_keeps_clear_clusters_in_many_columns(width):
     assert ((ratios.real > 0.8) & (ratios.real < 1.2)).all()
 
 
+@pytest.mark.parametrize(
+    ("sds", "distance"), [([0.2] * 8, 8), ([0.03] * 3, 2), ([1, 1, 1, 0.05], 6), ([0.05] * 5, 0)]
+)
+def test_the_default_prior_does_not_widen_a_tight_cluster(sds, distance):
+    rng = np.random.default_rng(0)
+    tight = rng.normal(0, sds, (100, len(sds)))
+    rows = np.vstack([tight, rng.normal(distance, 1, (200, len(sds)))])
+    covs = ppl_em.gibbs(rows, 2, family="normal").params["cov"].mean(axis=(0, 1))
+
+    assert_allclose(np.diag(covs[covs[:, -1, -1].argmin()]), tight.var(axis=0), rtol=0.2)
+
+
+def test_a_tight_cluster_does_not_make_the_map_merge_two_wide_ones():
+    rng = np.random.default_rng(0)
+    rows = np.vstack([rng.normal(2 * rng.normal(size=15), sd, (150, 15)) for sd in (0.2, 1, 1)])
+    job = ppl_em.Job(specify(rows, 3, family="normal"), 0)
+
+    assert_allclose(job.modes.weights, 1 / 3, atol=0.01)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_chance_clump_in_one_direction_does_not_narrow_the_prior(seed):
     model = specify(separate_clusters(seed, 200, 10, 2)[0], 2, family="normal")

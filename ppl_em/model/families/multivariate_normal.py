@@ -13,13 +13,15 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Covariance, Mean, project, standard_deviations, whiten
 from ppl_em.model.families.formulas import multivariate_normal_formulas
 from ppl_em.model.families.normal import FEWEST
-from ppl_em.model.families.widths import narrowest, within_covariance
+from ppl_em.model.families.tight_clusters import narrowing
+from ppl_em.model.families.widths import narrowest, rough_groups, within_covariance
 from ppl_em.model.family import Family, Formulas, Totals, Words
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.quadratic import scatter, squared_distances
 from ppl_em.model.wishart import COLUMNS, NormalInverseWishart
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
+ENOUGH_CELLS = 2_000  # to show how wide the clusters are
 
 
 def _shift(forced: Array, cov: Array) -> Array:
@@ -121,7 +123,7 @@ class MultivariateNormal(Family):
         """The data's covariance, shrunk to the densest cluster's width along any column or axis."""
         totals = self.totals(cells.values, cells.counts[None] / cells.counts.sum())
         mean, cov = totals["mean"][0], totals["scatter"][0]
-        some = cells.subset(slice(None, None, max(len(cells) // 2_000, 1)))
+        some = cells.subset(slice(None, None, max(len(cells) // ENOUGH_CELLS, 1)))
         standard = along = (some.values - mean) / (sds := standard_deviations(cov))
         if self.structure == "full":
             variances, axes = np.linalg.eigh(cov / np.outer(sds, sds))
@@ -129,17 +131,27 @@ class MultivariateNormal(Family):
         width, shape, span = narrowest(along, some.counts, components, not self.shared)
         kappa, size = (strength * width / span) ** 2, len(mean)
         scale = project(cov, self.structure) * shape * width**2
-        if self.structure == "full" and not self.shared:
-            # A full matrix takes D − 1 more degrees of freedom. Each needs a cluster's covariance
-            # behind it, or the prior would favour an empty component over a real one.
-            within = within_covariance(standard, some.counts, components) * np.outer(sds, sds)
-            scale = scale + (size - 1) * within * (1 if shape == 1 else width**2)
+        if not self.shared:
+            groups = rough_groups(standard, some.counts, components)
+            df = 2 * shape
+            if self.structure == "full":
+                # A full matrix takes D − 1 more degrees of freedom. Each needs a cluster's
+                # covariance behind it, or the prior would favour an empty component.
+                within = within_covariance(standard, some.counts, groups) * np.outer(sds, sds)
+                scale = scale + (size - 1) * within * (1 if shape == 1 else width**2)
+                df += size - 1
+            relative = scale / np.outer(sds, sds)
+            factors = narrowing(standard, some.counts, groups, components, relative, df)
+            if self.structure == "spherical":
+                factors[:] = factors.mean()
+            scale = scale * np.sqrt(np.outer(factors, factors))
         shape, scale = strength * shape, strength * scale / 2
         if self.structure == "spherical":
             return NormalInverseWishart(
                 mean, kappa, shape / size, scale / size, structure=self.structure
             )
-        shape += (size - 1) / 2 * (self.structure == "full")  # then each variance has that shape
+        if self.structure == "full":
+            shape += (size - 1) / 2  # then each variance has the shape that it had
         return NormalInverseWishart(mean, kappa, shape, scale, structure=self.structure)
 
     def update(self, prior: NormalInverseWishart, totals: Totals) -> NormalInverseWishart:
@@ -197,7 +209,7 @@ class MultivariateNormal(Family):
         return {"mu": z, "cov": (z[:, :, None] * z[:, None] - precision[..., None]) / 2}
 
     def split_scores(self, params: Params, cells: Cells) -> list[Array]:
-        """By the mean alone, since the slopes of the matrix would fill the memory."""
+        """By the mean alone, since the gradient for the matrix would fill the memory."""
         return [cells.values.T - params["mu"][..., None]]
 
     def curvature(self, params: Params, statistics: Array, shares: Array) -> Array:

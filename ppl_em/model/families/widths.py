@@ -1,4 +1,4 @@
-"""How wide clusters in several columns roughly are, found without EM, to scale a default prior."""
+"""How wide clusters in several columns roughly are, before any fit, to scale a default prior."""
 
 import numpy as np
 
@@ -32,12 +32,12 @@ def narrowest(
     return min((*each, np.ptp(x)) for each, x in zip(found, along.T, strict=True))
 
 
-def within_covariance(values: Array, counts: Array, components: int) -> Array:
-    """Cut the rows into 2K groups, and pool their covariances at their geometric mean size.
+def rough_groups(values: Array, counts: Array, components: int) -> list[Indices]:
+    """The rows, cut into 2K groups.
 
     A cut too many narrows one direction a little, whereas one too few leaves it far too wide.
     """
-    groups, columns = [np.arange(len(values))], values.shape[1]
+    groups = [np.arange(len(values))]
     cuts = [_best_cut(values, counts)]
     for _ in range(2 * components - 1):
         at = max(range(len(cuts)), key=lambda each: cuts[each][0])
@@ -47,7 +47,12 @@ def within_covariance(values: Array, counts: Array, components: int) -> Array:
         whole, _ = groups.pop(at), cuts.pop(at)
         groups += [whole[part] for part in parts]
         cuts += [_best_cut(values[group], counts[group]) for group in groups[-2:]]
+    return groups
 
+
+def within_covariance(values: Array, counts: Array, groups: list[Indices]) -> Array:
+    """The groups' covariances, pooled at their geometric mean size."""
+    columns = values.shape[1]
     scatters = np.concatenate([scatter(values[group], counts[None, group])[2] for group in groups])
     degrees = np.array([counts[group].sum() * (1 - 1 / len(group)) for group in groups])
     pooled = scatters.sum(axis=0) / max(degrees.sum(), 1e-300)
