@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
 from ppl_em.data.observations import Array
-from ppl_em.model.mixture import log_joint
 from ppl_em.model.notation import IN_DATA_UNITS
 from ppl_em.model.parameters import Params, Support, select
 from ppl_em.model.specify import Model
@@ -28,7 +27,8 @@ MARGIN = 1e-6  # nearer to 1 than this, 1 − p keeps too few digits to compare
 def disagreement(density: Compiled, model: Model, fit: Params | None) -> str | None:
     """How the two log densities differ, at the fit or at a point nearby; None if they agree."""
     # A family need not give the constant in its density, since no estimate depends on it.
-    offset, tolerance = 0.0 if model.mixture.family.gives("log_constant") else None, 0.0
+    whole = model.mixture.family.gives("log_constant") and not model.mixture.formulas
+    offset, tolerance = 0.0 if whole else None, 0.0
     for params in (fit or _nearby(model, None, 1), _nearby(model, fit, 0)):
         point = density.to_points(_inside(model, params))
         in_pymc, _ = density.function(jacobian=False)(point)
@@ -48,7 +48,7 @@ def _nearby(model: Model, fit: Params | None, seed: int) -> Params:
     """One Gibbs-like step from the fit; with no fit, from an even split of the data."""
     mixture, cells = model.mixture, model.cells
     if fit:
-        shares = cells.counts * softmax(log_joint(mixture.family, cells, fit), axis=0)
+        shares = cells.counts * softmax(mixture.log_joint(cells, fit), axis=0)
     else:
         shares = np.tile(cells.counts / mixture.components, (mixture.components, 1))
     # A little of every cell keeps an empty component's draw from a vague prior within range.
@@ -69,7 +69,7 @@ def _inside(model: Model, params: Params) -> Params:
 def _log_density(model: Model, params: Params) -> tuple[float, float]:
     """Log-likelihood plus log prior, and how far rounding could take PyMC's value from it."""
     mixture, cells = model.mixture, model.cells
-    each = logsumexp(log_joint(mixture.family, cells, params), axis=0) + cells.log_constant
+    each = logsumexp(mixture.log_joint(cells, params), axis=0) + cells.log_constant
     log_prior = float(mixture.log_prior(params))
     # PyTensor works out some constants in single precision.
     tolerance = 1e-6 * (cells.counts @ (1 + np.abs(each)) + abs(log_prior))

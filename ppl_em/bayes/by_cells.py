@@ -72,7 +72,7 @@ def prior_data(mixture: Mixture, without: Collection[str] = ()) -> Numbers:
     """The priors' arguments and the fixed values, but for the parameters named."""
     data: Numbers = {}
     free_priors = {over[0].name: part for over, part in mixture.free_priors}
-    for (first, *_), part in mixture.prior.parts(mixture.family.parameters):
+    for (first, *_), part in mixture.factors(mixture.prior):
         if first.name in without:
             continue
         for name, value in part.arguments.items():
@@ -121,7 +121,7 @@ def priors(mixture: Mixture, data: Tensors, without: Collection[str] = ()) -> Te
         each.name: (data.pop(each.name), data.pop(f"{each.name}_places"))
         for each in mixture.partly_held
     }
-    for over, part in mixture.prior.parts(mixture.family.parameters):
+    for over, part in mixture.factors(mixture.prior):
         if over[0].name in without:
             continue
         arguments = {

@@ -19,7 +19,6 @@ from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.held import left_over
 from ppl_em.model.parameters import Parameter, Params
-from ppl_em.model.regression.family import Regression
 from ppl_em.model.specify import Model
 
 _graphs: dict[object, Graph] = {}  # by `_kind`
@@ -66,7 +65,7 @@ class Density:
     @property
     def cost(self) -> int:
         """Of one call."""
-        return self.cells.lines * len(self.mixture.packing.entries) * 5 + 1_000
+        return len(self.cells.rows) * len(self.mixture.packing.entries) * 5 + 1_000
 
     def function(self, *, jacobian: bool = True) -> LogDensity:
         """The sampler's density; without the Jacobian, the density on the natural scale."""
@@ -116,12 +115,12 @@ def _kind(model: Model, inputs: list[str], along_ridge: bool) -> object:
     """What shapes the PyMC graph. The data and the prior's numbers do not: they are inputs."""
     mixture, family = model.mixture, model.mixture.family
     priors = [type(part) for _, part in mixture.prior.parts(family.parameters)]
-    family = family.plain if isinstance(family, Regression) else family
+    family = family.plain
     attributes = inspect.getmembers(family, lambda value: not callable(value))
     settings = (
         [(name, value) for name, value in attributes if not name.startswith(("__", "_abc"))],
         [shape[2:] for shape in mixture.packing.shapes.values()],
         [*map(mixture.free_groups, mixture.partly_held)],
-        [*mixture.free_sizes, *inputs, along_ridge],
+        [*mixture.free_sizes, *inputs, along_ridge, bool(mixture.formulas)],
     )
     return type(family), pymc_distribution.dispatch(type(family)), *priors, repr(settings)

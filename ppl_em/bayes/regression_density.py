@@ -17,30 +17,26 @@ from ppl_em.bayes import by_cells, loops
 from ppl_em.bayes.density import Density
 from ppl_em.bayes.distributions import Tensors
 from ppl_em.bayes.likelihood import Likelihood
+from ppl_em.bayes.regression_source import coefficients
 from ppl_em.data.observations import Array
-from ppl_em.em.problem import blocks
+from ppl_em.model.cells import Cells
+from ppl_em.model.information import null_basis
+from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, hold
-from ppl_em.model.regression.derivatives import Derivatives, null_basis
-from ppl_em.model.regression.glm import GLM, LogisticRegression
 from ppl_em.model.regression.m_step import scaled_prior
-from ppl_em.model.regression.mixture import RegressionMixture
-from ppl_em.model.regression.units import Units
 from ppl_em.model.specify import Model
 
 
 class Coefficients:
     """Packed scaled coefficients, in their natural units, are offset + basis @ coordinates."""
 
-    def __init__(self, mixture: RegressionMixture, cells: Units) -> None:
-        family, packing = mixture.family, mixture.packing
-        level = family.level(cells, (mixture.components,))
-        self.names = [*family.coefficients()]
-        self.entries = np.array([each.name in self.names for each, _ in packing.entries])
-        unit = [
-            family.glm.unit if family.glm and each.name != "weight_coef" else 1
-            for each, _ in packing.entries
-        ]
-        to_user = Derivatives(mixture, cells, level).to_user * unit
+    def __init__(self, mixture: Mixture, cells: Cells) -> None:
+        packing, self.names = mixture.packing, coefficients(mixture)
+        self.entries = np.array([each.is_coefficient for each, _ in packing.entries])
+        moved = packing.unpack(np.eye(len(packing.entries)))
+        for linear in mixture.predictors:
+            moved |= linear.unscaled(linear.unit * linear.joined(moved))
+        to_user = packing.pack(moved).T
         self.to_user = to_user[np.ix_(self.entries, self.entries)]
         self.to_scaled = np.linalg.inv(self.to_user)
         zeros = packing.unpack(np.zeros(len(self.entries)))
@@ -55,14 +51,13 @@ class Coefficients:
         return {name: x for name, x in self.packing.unpack(packed).items() if name in self.names}
 
 
-def _parts(model: Model) -> tuple[RegressionMixture, Units]:
-    assert isinstance(model.mixture, RegressionMixture) and isinstance(model.cells, Units)
+def _parts(model: Model) -> tuple[Mixture, Cells]:
     return model.mixture, model.cells
 
 
 class RegressionDensity(Density):
-    mixture: RegressionMixture
-    cells: Units
+    mixture: Mixture
+    cells: Cells
 
     def __init__(self, model: Model, fit: Params | None = None) -> None:
         self._linear = Coefficients(*_parts(model))
@@ -70,7 +65,7 @@ class RegressionDensity(Density):
 
     @staticmethod
     def numbers(mixture: Any, cells: Any) -> by_cells.Numbers:
-        family, linear, glm = mixture.family, Coefficients(mixture, cells), mixture.family.glm
+        family, linear, glm = mixture.family, Coefficients(mixture, cells), mixture.family.predictor
         offset, basis = linear.by_parameter(linear.offset), linear.by_parameter(linear.basis.T)
         data: dict[str, Any] = {"counts": cells.counts, "constant": np.zeros(())}
         data["sizes"] = [mixture.free_sizes.get(name, 0) for name in linear.names] or [0]
@@ -80,27 +75,26 @@ class RegressionDensity(Density):
             copies = np.where(np.arange(len(glm.scaling)) > len(glm.varying), len(pull), 1)
             sd = np.where(pull > 0, pull * copies, 1) ** -0.5
             statistics = cells.rows.statistics.T
-            data |= {"outcome": statistics[0] / glm.unit, "size": statistics[1]}
-            data |= {"design": statistics[2:], "unit": np.array(glm.unit)}
+            data |= {"outcome": statistics[0] / glm.unit, "size": family.divisor(cells.rows.values)}
+            data |= {"design": statistics[-glm.terms :], "unit": np.array(glm.unit)}
             data |= {"offset": glm.joined(offset), "basis": np.moveaxis(glm.joined(basis), 0, -1)}
             data |= {"mean": centre / glm.unit, "sd": sd / glm.unit, "power": (pull > 0) / copies}
-        if glm or by_cells.leaves_out_constant(mixture.plain.family):
+        if glm or by_cells.leaves_out_constant(family):
             data["constant"] += cells.counts @ cells.log_constant
-        if family.weights_by:
-            data |= {"weight_design": cells.statistics.T, "weight_offset": offset["weight_coef"]}
+        if mixture.weighting.predictor:
+            data |= {"weight_design": cells.covariates.T, "weight_offset": offset["weight_coef"]}
             data["weight_basis"] = np.moveaxis(basis["weight_coef"], 0, -1)
-            data["weight_sd"] = mixture.prior.weight_coef.sd * np.diag(family.scaling)
+            data["weight_sd"] = mixture.prior.weights.sd[0] * np.diag(mixture.weighting.scaling)
             # The Jacobian from differences with the first component to values that sum to zero.
-            data["constant"] -= len(family.scaling) * np.log(mixture.components) / 2
+            data["constant"] -= len(mixture.weighting.scaling) * np.log(mixture.components) / 2
         if cells.sizes is not None:
             data |= {"owners": cells.repeated(np.arange(len(cells))), "repeats": cells.rows.counts}
         if cells.labelled:
             data["allowed"] = cells.allowed(mixture.components).astype(float)
 
         numbers = by_cells.prior_data(mixture, linear.names)
-        numbers["weights_alpha"] = mixture.prior.weights.alpha.copy(), ("component",)
         if not glm:
-            numbers |= by_cells.outcome_data(mixture.plain, cells.rows)
+            numbers |= by_cells.outcome_data(mixture, cells.rows)
         numbers |= {name: (x, ()) for name, x in data.items()}
         return {name: (np.array(x, order="C"), dims) for name, (x, dims) in numbers.items()}
 
@@ -108,8 +102,8 @@ class RegressionDensity(Density):
     def build(model: Model) -> tuple[pm.Model, Likelihood]:
         mixture, cells = _parts(model)
         numbers = RegressionDensity.numbers(mixture, cells)
-        family, names = mixture.family, [*mixture.family.coefficients()]
-        with pm.Model(coords=by_cells.coordinates(mixture, cells.lines, numbers)) as built:
+        family, names = mixture.family, coefficients(mixture)
+        with pm.Model(coords=by_cells.coordinates(mixture, len(cells.rows), numbers)) as built:
             data = by_cells.as_tensors(numbers)
             params = by_cells.priors(mixture, data, names)
             # No shape is fixed, so that one compiled density serves every K and every formula.
@@ -120,17 +114,17 @@ class RegressionDensity(Density):
             ]
             free = pt.concatenate(flat) if flat else pt.zeros(0)
 
-            if family.glm:
+            if family.predictor:
                 coef = data["offset"] + (data["basis"] * free).sum(axis=-1)
                 prior = pm.logp(pm.Normal.dist(data["mean"], data["sd"]), coef)
                 pm.Potential("coef prior", data["power"] * prior)
-                each = _log_kernels(family.glm, coef, params, data)
+                each = _log_kernels(family, coef, params, data)
             else:
-                each = by_cells.log_densities(family.component, params, data)
+                each = by_cells.log_densities(family, params, data)
             if "owners" in data:
                 each = each.grouped(data["owners"], data["repeats"], data["counts"].size)
 
-            if family.weights_by:
+            if mixture.weighting.predictor:
                 coef = data["weight_offset"] + (data["weight_basis"] * free).sum(axis=-1)
                 z, count = (coef - coef.mean(axis=0)) / data["weight_sd"], coef.shape[0]
                 normaliser = (count - 1) * pt.log(np.sqrt(2 * np.pi) * data["weight_sd"]).sum()
@@ -164,30 +158,18 @@ class RegressionDensity(Density):
             if each.name not in linear.names:
                 params[each.name][...] = self._value(each, backward(part), batch)
         params = hold(params, mixture.fixed)
-        if mixture.family.weights_by:
+        if mixture.weighting.predictor:
             params["weight_coef"][..., 0, :] = 0
-        return _with_weights(mixture, params, self.cells)
+        return mixture.weighting.completed(params, self.cells)
 
 
-def _with_weights(mixture: RegressionMixture, params: Params, cells: Units) -> Params:
-    """A few draws at a time, since each needs the weights of every cell."""
-    if not mixture.family.weights_by:
-        return params
-    points = mixture.packing.pack(params)
-    rows = points.reshape(-1, points.shape[-1])
-    for part in blocks(len(rows), mixture.components * len(cells)):
-        own = mixture.family.with_weights(mixture.packing.unpack(rows[part]), cells)
-        rows[part] = mixture.packing.pack(own)
-    return mixture.packing.unpack(rows.reshape(points.shape))
-
-
-def _log_kernels(family: GLM, coef: Any, params: Tensors, data: Tensors) -> Likelihood:
+def _log_kernels(family: Any, coef: Any, params: Tensors, data: Tensors) -> Likelihood:
     outcome, design, ones = data["outcome"], data["design"], pt.ones_like(data["outcome"])
     if "sigma" in params:  # the predictor is the residual, in sds
         sigma = params["sigma"][:, None]
         residual = pt.concatenate([pt.ones_like(sigma), -coef], axis=1) * (data["unit"] / sigma)
         columns = pt.concatenate([outcome[None], design])
         return Likelihood(-pt.log(sigma), ones[None], residual[:, None], columns, ones)
-    cumulant = loops.SOFTPLUS if isinstance(family, LogisticRegression) else loops.EXP
+    cumulant = loops.SOFTPLUS if family.link.name == "logit" else loops.EXP
     statistics = outcome * design
     return Likelihood(coef, statistics, coef[:, None], design, data["size"], cumulant=cumulant)

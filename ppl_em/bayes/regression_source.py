@@ -11,9 +11,10 @@ from ppl_em.data.covariates import RegressionData
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 from ppl_em.model.families import Binomial, Normal, Poisson
+from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.specify import Model
+from ppl_em.model.weights import ConstantWeights
 
 # The components of one number: with no covariates, and with a linear predictor.
 COMPONENTS = {
@@ -36,20 +37,27 @@ coords["group"], coords["place"] = map(range, rows.shape)
 """
 
 
-def _parts(model: Model) -> tuple[RegressionMixture, RegressionData]:
-    assert isinstance(model.mixture, RegressionMixture) and isinstance(model.data, RegressionData)
+def _parts(model: Model) -> tuple[Mixture, RegressionData]:
+    assert isinstance(model.data, RegressionData)
     return model.mixture, model.data
 
 
 def outcomes_of(model: Model) -> Model:
     """The same rows and labels without covariates or groups; any other model as it is."""
-    if not isinstance(model.mixture, RegressionMixture):
+    if not model.mixture.formulas:
         return model
     mixture, data = _parts(model)
-    return Model(data.plain, replace(mixture.plain, family=mixture.family.plain))
+    return Model(
+        data.plain,
+        replace(mixture, family=mixture.family.plain, weighting=ConstantWeights(), formulas=None),
+    )
 
 
-@source.check_size.register(RegressionMixture)
+def coefficients(mixture: Mixture) -> list[str]:
+    return [each.name for each in mixture.packing.parameters if each.is_coefficient]
+
+
+@source.check_size.register(RegressionData)
 def check_size(model: Model) -> None:
     _, data = _parts(model)
     source.check_size(outcomes_of(model))
@@ -61,7 +69,7 @@ def check_size(model: Model) -> None:
         )
 
 
-@source.coords.register(RegressionMixture)
+@source.coords.register(RegressionData)
 def coords(model: Model) -> dict[str, list[str]]:
     mixture, data = _parts(model)
     own = {dim: list(labels) for dim, labels in mixture.packing.coords.items()}
@@ -69,7 +77,7 @@ def coords(model: Model) -> dict[str, list[str]]:
     return source.coords(outcomes_of(model)) | own | slopes
 
 
-@source.columns.register(RegressionMixture)
+@source.columns.register(RegressionData)
 def columns(model: Model) -> dict[str, NDArray]:
     """With a matrix (row, term) for each formula, and each row's group."""
     _, data = _parts(model)
@@ -85,13 +93,15 @@ def columns(model: Model) -> dict[str, NDArray]:
     return source.columns(outcomes_of(model)) | found
 
 
-@source.model_block.register(RegressionMixture)
+@source.model_block.register(RegressionData)
 def model_block(model: Model) -> str:
     mixture, data = _parts(model)
-    family, outcomes, names = mixture.family, outcomes_of(model), mixture.family.coefficients()
-    lines = source.parameter_lines(model, [*names, *["weights"] * bool(family.weights_by)])
-    lines += _predictor(mixture) if family.glm else []
-    lines += _weights(mixture, bool(data.groups)) if family.weights_by else []
+    family, outcomes, names = mixture.family, outcomes_of(model), coefficients(mixture)
+    lines = source.parameter_lines(
+        model, [*names, *["weights"] * bool(mixture.weighting.predictor)]
+    )
+    lines += _predictor(mixture) if family.predictor else []
+    lines += _weights(mixture, bool(data.groups)) if mixture.weighting.predictor else []
 
     name = family.words.outcome
     outcome, rows, dims = source.variable_of(model, name), "[:, None]", '"row"'
@@ -105,18 +115,18 @@ def model_block(model: Model) -> str:
                 "predictor[rows].transpose(0, 2, 1)",
             )
         sigma = "" if family.plain.parameters[-1].shared else each
-        text = COMPONENTS[type(family.plain)][bool(family.glm)]
+        text = COMPONENTS[type(family.plain)][bool(family.predictor)]
         lines.append("components = " + text.format(predictor, rows=rows, each=each, sigma=sigma))
         components = "components"
     else:
         own, components, dims = source.component_lines(outcomes)
         lines += own
 
-    weights = "chances" if family.weights_by else "weights"
+    weights = "chances" if mixture.weighting.predictor else "weights"
     if mixture.labelled:
         label = "label[rows[:, 0]]" if data.groups else "label"
         lines.append(f"known = {label} >= 0  # these come from their own component for certain")
-        given = f"{weights}[known]" if family.weights_by else weights
+        given = f"{weights}[known]" if mixture.weighting.predictor else weights
         lines.append(f'pm.Categorical("label", {given}, observed={label}[known])')
         certain = f"np.eye({mixture.components})[{label}]"
         lines.append(f"chances = pm.math.where(known[:, None], {certain}, {weights})")
@@ -150,8 +160,8 @@ def _normal(name: str, mean: Any, sd: Any, dims: str, held: Any) -> list[str]:
     return lines
 
 
-def _predictor(mixture: RegressionMixture) -> list[str]:
-    glm, priors, fixed = mixture.family.glm, mixture.prior.components, mixture.fixed
+def _predictor(mixture: Mixture) -> list[str]:
+    glm, priors, fixed = mixture.family.predictor, mixture.prior.components, mixture.fixed
     assert glm
     own, held = priors["coef"], fixed.get("coef", np.full(priors["coef"].sd.shape, np.nan))
     centres = np.split(glm.scaling[1:, 0], [len(glm.varying)])
@@ -188,12 +198,12 @@ def _predictor(mixture: RegressionMixture) -> list[str]:
     ]
 
 
-def _weights(mixture: RegressionMixture, grouped: bool) -> list[str]:
-    held, scaling = mixture.fixed.get("weight_coef"), mixture.family.scaling
+def _weights(mixture: Mixture, grouped: bool) -> list[str]:
+    held, scaling = mixture.fixed.get("weight_coef"), mixture.predictors[-1].scaling
     if mixture.components == 1:
         held = np.zeros((1, len(scaling)))
     if held is None:
-        sd = np.array(mixture.prior.weight_coef.sd)
+        sd = np.array(mixture.prior.weights.sd[0])
         lines = [
             "# The log odds of the components sum to zero, so that the prior favours none of them.",
             'log_odds = pm.ZeroSumNormal("log_odds", 1, dims=("weight_term", "component"))',
@@ -216,22 +226,22 @@ def _weights(mixture: RegressionMixture, grouped: bool) -> list[str]:
     ]
 
 
-def variables(mixture: RegressionMixture, params: Params) -> Params:
+def variables(mixture: Mixture, params: Params) -> Params:
     """The values of the model's own variables for the coefficients, at one set of parameters."""
     centred, found = mixture.centred(params), {}
-    if glm := mixture.family.glm:
+    if glm := mixture.family.predictor:
         found["intercept"] = centred["coef"][:, 0]
         found |= {"slopes": params["coef"][:, 1:]} if glm.varying else {}
         found |= {"shared_coef": params["shared_coef"]} if glm.shared else {}
     if mixture.free_sizes.get("weight_coef"):
         coef = centred["weight_coef"]
-        found["log_odds"] = ((coef - coef.mean(axis=0)) / mixture.prior.weight_coef.sd).T
+        found["log_odds"] = ((coef - coef.mean(axis=0)) / mixture.prior.weights.sd[0]).T
     return found
 
 
-def closeness(mixture: RegressionMixture, mode: Params) -> list[str]:
+def closeness(mixture: Mixture, mode: Params) -> list[str]:
     """Lines that score each pairing of a draw's components with the start's, as `features` does."""
-    glm = mixture.family.glm
+    glm = mixture.family.predictor
     assert glm
     unit = float(mode["sigma"].mean()) if "sigma" in mode else 1.0
     scales = [float(f"{x:.4g}") for x in np.diag(glm.scaling)[: 1 + len(glm.varying)] / unit]
@@ -243,6 +253,6 @@ def closeness(mixture: RegressionMixture, mode: Params) -> list[str]:
         f"places = [(x - places[0].mean(axis=0)) * {scales} for x in places]",
         "closeness = places[0] @ places[1].T",
     ]
-    if "sigma" in mixture.free_sizes and not glm.parameters[-1].shared:
+    if "sigma" in mixture.free_sizes and not mixture.family.parameters[-1].shared:
         lines.append('closeness += np.outer(np.log(start["sigma"]), np.log(draw["sigma"]))')
     return lines

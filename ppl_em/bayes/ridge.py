@@ -16,7 +16,6 @@ from scipy.special import expit, log_expit, log_softmax, logsumexp
 
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import Params, Support
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.specify import Model
 
 
@@ -29,7 +28,7 @@ def helps(model: Model) -> bool:
     first, *others = mixture.family.parameters
     if others or first.dims or first.support is not Support.UNIT or first.shared or mixture.fixed:
         return False
-    if isinstance(mixture, RegressionMixture):
+    if mixture.formulas:
         return False
     trials = cells.counts.sum()
     return bool(cells.counts @ mixture.family.divisor(cells.values) / trials <= 20 + trials)

@@ -102,8 +102,8 @@ class Sketch:
 def _by_cell(density: Density, points: Array) -> Array:
     """The log-likelihoods (point, cell). A few points at a time, since a cell may be many rows."""
     mixture, cells = density.mixture, density.cells
-    parts = blocks(len(points), mixture.components * cells.lines)
-    steps = (e_step(mixture.family, cells, density.to_params(points[part])) for part in parts)
+    parts = blocks(len(points), mixture.components * len(cells.rows))
+    steps = (e_step(mixture, cells, density.to_params(points[part])) for part in parts)
     return np.vstack([each.log_marginal for each in steps])
 
 

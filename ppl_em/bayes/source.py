@@ -29,7 +29,6 @@ from ppl_em.model.held import left_over
 from ppl_em.model.normal_gamma import NormalInverseGamma
 from ppl_em.model.parameters import Parameter
 from ppl_em.model.priors import Distribution
-from ppl_em.model.regression.family import Regression
 from ppl_em.model.regression.priors import SqrtInverseGamma
 from ppl_em.model.specify import Model
 from ppl_em.model.wishart import NormalInverseWishart
@@ -72,9 +71,9 @@ linear_sum_assignment len range print int"""
 
 
 def by_mixture(function: Callable[[Model], Any]) -> Any:
-    """Like `singledispatch`, but on the kind of the model's mixture."""
+    """Like `singledispatch`, but on the kind of the model's data."""
     versions = singledispatch(function)
-    chosen: Any = wraps(function)(lambda model: versions.dispatch(type(model.mixture))(model))
+    chosen: Any = wraps(function)(lambda model: versions.dispatch(type(model.data))(model))
     chosen.register = versions.register
     return chosen
 
@@ -151,7 +150,7 @@ def parameter_lines(model: Model, without: Collection[str] = ()) -> list[str]:
     mixture, lines = model.mixture, []
     fixed = {"weights": np.ones(1)} if mixture.components == 1 else {}
     fixed |= mixture.constants
-    family = mixture.family.plain if isinstance(mixture.family, Regression) else mixture.family
+    family = mixture.family.plain
     if isinstance(family, Polytomous):
         lines.append(f"sizes = np.array({list(family.sizes)})  # how many answers each item has")
     for each in mixture.packing.parameters:

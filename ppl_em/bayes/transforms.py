@@ -27,7 +27,7 @@ SUPPORTS: dict[type, Support] = {
 
 def of(mixture: Mixture, each: Parameter) -> tuple[Transform, Transform]:
     size = mixture.packing.shapes[each.name][-1]
-    parts = mixture.prior.parts(mixture.family.parameters)
+    parts = mixture.factors(mixture.prior)
     prior = next((type(part) for over, part in parts if each in over), type(None))
     if isinstance(each, Probabilities) and each in mixture.partly_held:  # only the free ones
         each, size = replace(each, sizes=mixture.free_groups(each)), sum(mixture.free_groups(each))

@@ -9,14 +9,13 @@ from ppl_em.bayes.native import LogDensity
 from ppl_em.bayes.regression_density import RegressionDensity
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import Params
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.specify import Model
 from ppl_em.model.user import UserMixture
 
 
 def density_of(model: Model, fit: Params | None = None) -> Density:
     mixture = model.mixture
-    if isinstance(mixture, RegressionMixture):
+    if mixture.formulas:
         return RegressionDensity(model, fit)
     return UserDensity(model) if isinstance(mixture, UserMixture) else Density(model, fit)
 

@@ -25,7 +25,7 @@ class Classification:
 @np.errstate(all="ignore")
 def classify(fit: Estimate) -> Classification:
     cells = fit.model.cells
-    memberships = e_step(fit.model.mixture.family, cells, fit.params).responsibilities
+    memberships = e_step(fit.model.mixture, cells, fit.params).responsibilities
     components, likeliest = len(memberships), memberships.argmax(axis=0)
     assigned = np.bincount(likeliest, cells.counts, components)
     sums = np.array([np.bincount(likeliest, cells.counts * row, components) for row in memberships])

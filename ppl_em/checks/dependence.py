@@ -76,7 +76,7 @@ def _links(fit: Estimate) -> Iterator[tuple[Pair, float]]:
     """
     cells, sizes = fit.model.cells, item_sizes(fit.model)
     items = len(sizes)
-    shares = e_step(fit.model.mixture.family, cells, fit.params).responsibilities * cells.counts
+    shares = e_step(fit.model.mixture, cells, fit.params).responsibilities * cells.counts
     current = fit_linked(cells, sizes, [(item,) for item in range(items)], shares, tolerance=1e-4)
     while pairs := _shortlist(cells, sizes, current):
         pair, linked = max(

@@ -10,7 +10,6 @@ from ppl_em.model.families import MultivariateNormal, Polytomous
 from ppl_em.model.family import Family
 from ppl_em.model.parameters import Params
 from ppl_em.model.regression.family import Regression
-from ppl_em.model.regression.glm import GLM
 from ppl_em.model.user import UserFamily
 from ppl_em.phrases import listing, number
 
@@ -60,12 +59,7 @@ def _describe(family: Family, fit: Estimate, params: Params, where: str = "") ->
 
 @_describe.register
 def _(family: Regression, fit: Estimate, params: Params) -> str:
-    return _describe(family.component, fit, params)
-
-
-@_describe.register
-def _(family: GLM, fit: Estimate, params: Params) -> str:
-    plain = family.as_plain(params, family.scaled(params)[:, 0])
+    plain = family.at_average(params)
     return _describe(family.plain, fit, plain, " at the average covariates")
 
 

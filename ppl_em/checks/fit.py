@@ -17,7 +17,6 @@ from ppl_em.methods.job import Answer
 from ppl_em.model.families import MultivariateNormal
 from ppl_em.model.family import Family
 from ppl_em.model.parameters import select
-from ppl_em.model.regression.family import Regression
 from ppl_em.model.simulate import draw_rows
 from ppl_em.model.user import UserFamily
 from ppl_em.phrases import counted, listing, number
@@ -28,6 +27,8 @@ def predict(
     family: Family, fit: Estimate, answers: dict[str, Answer], draws: Draws | None, seed: int
 ) -> Predictions | None:
     """The check is of `fit`, and new data come from `draws`. None if the family has no CDF."""
+    if fit.model.mixture.formulas:
+        return regression.predict(family, fit, answers, draws, seed)
     if not family.gives("cdf"):
         return None
     model = fit.model
@@ -61,7 +62,6 @@ def predict(
     return Predictions(bins, expected, misfit, replicated, outcomes, worst)
 
 
-predict.register(Regression, regression.predict)
 predict.register(UserFamily, user_models.predict)
 
 

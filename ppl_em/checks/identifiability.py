@@ -23,7 +23,7 @@ def why_not_identified(mixture: Mixture, cells: Cells, equivalence: Equivalence)
             f"Different parameters give the very same distribution: {listing(names[shown])} "
             f"could be ({first}) or ({second}), and no amount of such data could say which."
         )
-    if not (mixture.fixed or mixture.labelled) and (
+    if not (mixture.fixed or mixture.labelled or mixture.formulas) and (
         reason := mixture.family.too_little(cells, mixture.components)
     ):
         return reason

@@ -32,6 +32,8 @@ class PatternFit:
 
 def item_answers(model: Model) -> Answers:
     """Each item's answers; none if this is not a model of items alone."""
+    if model.mixture.formulas:
+        return ()
     if isinstance(model.mixture.family, LatentClass):
         named = tuple((*each, "other")[:2] for each in model.data.answers)
         return named or (("no", "yes"),) * len(model.mixture.columns)
@@ -68,7 +70,7 @@ def pattern_fit(fit: Estimate) -> PatternFit | None:
     degrees = int(sum(possible - 1)) - mixture.dimension
 
     log_ratios = np.log(cells.counts / totals[tables])
-    log_ratios -= e_step(mixture.family, cells, fit.params).log_marginal
+    log_ratios -= e_step(mixture, cells, fit.params).log_marginal
     g_squared = max(float(2 * cells.counts @ log_ratios), 0.0)
     chi_squared = max(float(cells.counts @ np.expm1(log_ratios)), 0.0)
     full = all(int(n) >= FULL * size or size == 1 for n, size in zip(totals, possible, strict=True))

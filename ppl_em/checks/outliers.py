@@ -47,7 +47,7 @@ class Outliers:
 def find_outliers(model: Model, seed: int, fit: Estimate | None = None) -> Outliers | None:
     """Gaps only suggest the candidates. A fit without them decides."""
     data, mixture, family = model.data, model.mixture, model.mixture.family
-    if not (projections := _projections(family, model)):
+    if mixture.formulas or not (projections := _projections(family, model)):
         return None
     cells = family.cells(data.values, data.counts)
     found = [_isolated(family, cells, each) for each in projections]
@@ -123,7 +123,7 @@ def _log_chance_of_repeat(family: Family, cells: Cells) -> Array:
 def _unlikely(fit: Estimate, cells: Cells) -> Indices:
     """The few cells that a fit explains worst, or only by giving them a component of their own."""
     family, total = fit.model.mixture.family, cells.counts.sum()
-    responsibilities, log_marginal = e_step(family, cells, fit.params)
+    responsibilities, log_marginal = e_step(fit.model.mixture, cells, fit.params)
     owners = responsibilities.argmax(axis=0)
     alone = np.flatnonzero(np.bincount(owners, cells.counts)[owners] <= min(FEW, total / 8))
     worst = np.argsort(log_marginal)[: int(min(FEW, total / 8))]
@@ -137,7 +137,7 @@ def _outlying(without: Fit, cells: Cells, suspects: Indices, apart: Indices) -> 
     """Which suspects lie beyond the tails of the others' fit, and not merely at the end of them."""
     family = without.model.mixture.family
     chances = np.array([_tail(family, without, cells.values[cell]) for cell in suspects])
-    surprise = -e_step(family, cells, without.params).log_marginal
+    surprise = -e_step(without.model.mixture, cells, without.params).log_marginal
     usual = np.delete(np.where(cells.counts > 0, surprise, 0), suspects).max()
     alone = np.isin(suspects, apart) | (surprise[suspects] > 2 * usual)
     return alone & (chances * cells.counts.sum() < CHANCE)

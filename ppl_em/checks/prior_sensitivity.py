@@ -15,7 +15,7 @@ from ppl_em.findings import Finding
 from ppl_em.methods import exact
 from ppl_em.methods.map import find_map
 from ppl_em.methods.posterior import draw_posterior
-from ppl_em.model.labels import exchangeable, relabel
+from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params, stack
 from ppl_em.model.specify import Model
 from ppl_em.phrases import sampled
@@ -54,7 +54,7 @@ def prior_sensitivity(
         other = model.with_strength(strength)
         mixture = other.mixture
         # Where components are not alike, only the full search tries each mirror image.
-        few = 4 * mixture.components if len(exchangeable(mixture)) == 1 else None
+        few = 4 * mixture.components if len(mixture.exchangeable) == 1 else None
         guide = map_em(other, seed, mle, starts=few)
         modes = plausible_modes(guide)
         if solvable:
@@ -117,7 +117,7 @@ def _importance(
     def log_ratio(params: Params) -> Array:
         return (other.mixture.log_prior(params) - model.mixture.log_prior(params)).ravel()
 
-    if [*map(tuple, exchangeable(other.mixture))] != [*map(tuple, exchangeable(model.mixture))]:
+    if [*map(tuple, other.mixture.exchangeable)] != [*map(tuple, model.mixture.exchangeable)]:
         return None
     log_weights = log_ratio(draws.params)
     shares = softmax(log_weights)

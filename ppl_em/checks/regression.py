@@ -12,36 +12,37 @@ from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.em.step import log_likelihood
 from ppl_em.methods.job import Answer
+from ppl_em.model.cells import Cells
+from ppl_em.model.family import Family
+from ppl_em.model.mixture import Mixture, Simulated
 from ppl_em.model.parameters import Params, select
-from ppl_em.model.regression.family import Regression
-from ppl_em.model.regression.units import Units
+from ppl_em.model.simulate import with_outcomes
 
 MOST_ROWS = 2_000  # of more, a random sample is checked
 AT_A_TIME = 40  # data sets, each of which has a copy of the covariates
 
 
 def predict(
-    family: Regression, fit: Estimate, answers: dict[str, Answer], draws: Draws | None, seed: int
+    family: Family, fit: Estimate, answers: dict[str, Answer], draws: Draws | None, seed: int
 ) -> Predictions | None:
     if not family.plain.gives("cdf"):
         return None
-    assert isinstance(fit.model.cells, Units)
     rng, whole = np.random.default_rng([seed, 1]), fit.model.cells
     cells = _sample(whole, rng)
     bins = predictive.padded_histogram(
-        fit.model.mixture, replace(cells.rows, counts=np.ones(cells.lines))
+        fit.model.mixture, replace(cells.rows, counts=np.ones(len(cells.rows)))
     )
-    if cells.lines < whole.by_row(whole.counts).sum():
-        bins = replace(bins, label=f"{bins.label}, in a sample of {cells.lines:,} rows")
+    if len(cells.rows) < whole.by_row(whole.counts).sum():
+        bins = replace(bins, label=f"{bins.label}, in a sample of {len(cells.rows):,} rows")
 
-    counts, logs = {}, [log_likelihood(family, cells, fit.params)]
+    counts, logs = {}, [log_likelihood(fit.model.mixture, cells, fit.params)]
     for answer in dict.fromkeys([fit, *answers.values()]):
         parts, params = [], _draws(answer)
-        for values, hidden in _simulate(family, cells, params, rng):
+        for values, hidden in _simulate(fit.model.mixture, cells, params, rng):
             parts.append(_count(family, cells, bins, len(fit.weights), values, hidden))
             if answer is fit:
-                new = family.with_rows(cells, values, hidden)
-                logs.append(log_likelihood(family, new, fit.params))
+                new = with_outcomes(family, cells, Simulated(values, hidden))
+                logs.append(log_likelihood(fit.model.mixture, new, fit.params))
         shape = params["weights"].shape[:2] + parts[0].shape[1:]
         counts[answer] = np.concatenate(parts).reshape(shape)
     used = np.any([each.any(axis=(0, 1, 2)) for each in counts.values()], axis=0)
@@ -59,7 +60,7 @@ def predict(
     return Predictions(bins, expected, misfit, counts[draws].sum(axis=-2) if draws else None)
 
 
-def _sample(cells: Units, rng: np.random.Generator) -> Units:
+def _sample(cells: Cells, rng: np.random.Generator) -> Cells:
     """Up to about MOST_ROWS rows, each on its own. Groups stay whole while enough of them do."""
     total, units = cells.by_row(cells.counts).sum(), cells.counts.sum()
     if total > MOST_ROWS:
@@ -71,8 +72,10 @@ def _sample(cells: Units, rng: np.random.Generator) -> Units:
             repeats = rng.binomial(
                 cells.rows.counts.astype(np.int64), min(MOST_ROWS / total / share, 1)
             )
-            cells = replace(cells, rows=replace(cells.rows, counts=repeats.astype(float)))
-            cells = replace(cells, counts=cells.counts * (cells.by_cell(np.ones(cells.lines)) > 0))
+            cells = replace(cells, members=replace(cells.rows, counts=repeats.astype(float)))
+            cells = replace(
+                cells, counts=cells.counts * (cells.by_cell(np.ones(len(cells.rows))) > 0)
+            )
     cells = cells.expanded()
     return replace(cells, log_constant=cells.by_cell(cells.rows.log_constant))
 
@@ -86,19 +89,18 @@ def _draws(answer: Answer) -> Params:
 
 
 def _simulate(
-    family: Regression, cells: Units, draws: Params, rng: np.random.Generator
+    mixture: Mixture, cells: Cells, draws: Params, rng: np.random.Generator
 ) -> Iterator[tuple[Array, np.ndarray]]:
     """A few data sets at a time: values (set, row, column), and components (set, cell)."""
     each = [select(draws, at) for at in np.ndindex(draws["weights"].shape[:2])]
     for first in range(0, len(each), AT_A_TIME):
         some = each[first : first + AT_A_TIME]
-        hidden = [family.hidden(params, cells, rng) for params in some]
-        values = [family.draw_rows(x, cells, z, rng) for x, z in zip(some, hidden, strict=True)]
+        values, hidden = zip(*(mixture.simulate(x, cells, rng) for x in some), strict=True)
         yield np.array(values), np.array(hidden)
 
 
 def _count(
-    family: Regression, cells: Units, bins: Histogram, count: int, values: Array, hidden: np.ndarray
+    family: Family, cells: Cells, bins: Histogram, count: int, values: Array, hidden: np.ndarray
 ) -> np.ndarray:
     """Each data set's rows by component and bin: (set, K, bin)."""
     x = family.position(values) if bins.scaled else family.outcome(values)

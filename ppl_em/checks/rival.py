@@ -7,7 +7,7 @@ concentration. As the concentration grows without limit, it becomes a single com
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, gammaln, log_expit
@@ -16,8 +16,6 @@ from ppl_em.data.observations import Array
 from ppl_em.em.fit import run_em
 from ppl_em.em.result import Estimate
 from ppl_em.model.families import Binomial, Poisson
-from ppl_em.model.regression.family import Regression
-from ppl_em.model.regression.units import Units
 from ppl_em.model.specify import Model, specify
 from ppl_em.phrases import counted
 
@@ -83,9 +81,11 @@ def smooth_rival(model: Model) -> Rival | None:
     None for other families, where labels show the groups, and with `group` or `weights_by`.
     """
     family, cells = model.mixture.family, model.cells
-    glm = family.glm if isinstance(family, Regression) and not family.weights_by else None
-    if glm and isinstance(cells, Units) and cells.sizes is None:
-        family, design = glm.plain, cells.rows.statistics[:, 2:]
+    if model.mixture.weighting.predictor or cells.sizes is not None:
+        return None
+    if glm := family.predictor:
+        family, design = family.plain, cells.statistics[:, -glm.terms :]
+        cells = replace(cells, values=cells.values[:, :2])
     else:
         design = np.ones((len(cells), 1))
     if type(family) not in RIVALS or cells.labelled:

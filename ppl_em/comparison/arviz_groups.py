@@ -43,8 +43,8 @@ def of_parameters(
 def log_likelihoods(mixture: Mixture, cells: Cells, draws: Params) -> Array:
     """Of one observation in each cell, with its label if it has one: (chain, draw, cell)."""
     chains, length = mixture.packing.batch(draws)
-    result, step = np.empty((chains, length, len(cells))), max(50_000 // cells.lines, 1)
+    result, step = np.empty((chains, length, len(cells))), max(50_000 // len(cells.rows), 1)
     for first in range(0, length, step):
         part = np.s_[:, first : first + step]
-        result[part] = e_step(mixture.family, cells, select(draws, part)).log_marginal
+        result[part] = e_step(mixture, cells, select(draws, part)).log_marginal
     return result

@@ -99,7 +99,7 @@ def choose(
     own = largest.mixture.family
     kinds = _covariances(own, family, covariance)
     sizes = range(max(len(largest.data.label_names), 1), components + 1)
-    quick = largest.cells.lines <= FEW_CELLS and kinds == [None]
+    quick = len(largest.cells.rows) <= FEW_CELLS and kinds == [None]
     if bootstrap is None:
         bootstrap = DEFAULT_REFITS if quick else 0
     if loo is None:

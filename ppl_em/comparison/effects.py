@@ -9,8 +9,7 @@ from ppl_em.data.covariates import RegressionData
 from ppl_em.data.formulas import KINDS
 from ppl_em.data.observations import Array
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.regression.family import Regression
-from ppl_em.model.regression.glm import INTERCEPT
+from ppl_em.model.predictor import INTERCEPT
 from ppl_em.phrases import listing, number
 
 MOST_TOLD = 4
@@ -43,23 +42,22 @@ def _step(scaling: Array, place: int) -> float:
 
 def effects(mixture: Mixture) -> list[Effect]:
     """Term by term, so that the components of one term stand together."""
-    if not isinstance(family := mixture.family, Regression):
-        return []
+    family, of_weights = mixture.family, mixture.weighting.predictor
     found, word, names = [], family.words.component, mixture.names
     for place, (each, index) in enumerate(mixture.packing.entries):
-        if each.name not in family.coefficients() or not mixture.movable[place]:
+        if not each.is_coefficient or not mixture.movable[place]:
             continue
         if (term := mixture.packing.coords[each.dims[0]][index[-1]]) == INTERCEPT:
             continue
-        if each.name == "weight_coef":
+        if of_weights and each.name == "weight_coef":
             where = f"for {word} {names[index[0]]} against {names[0]}"
-            step = _step(family.scaling, index[-1])
+            step = _step(of_weights.scaling, index[-1])
             found.append((2, index[-1], Effect(place, term, where, "odds ratio", True, step)))
-        elif family.glm:
+        elif family.predictor:
             where = f"in {word} {names[index[0]]}" if each.per_component else f"in every {word}"
-            kind = family.glm.ratio or "change in the mean"
-            column = index[-1] + (0 if each.per_component else 1 + len(family.glm.varying))
-            step = _step(family.glm.scaling, column) if family.glm.ratio else 1
+            kind = family.link.ratio or "change in the mean"
+            column = index[-1] + (0 if each.per_component else 1 + len(family.predictor.varying))
+            step = _step(family.predictor.scaling, column) if family.link.ratio else 1
             effect = Effect(place, term, where * (len(names) > 1), kind, False, step)
             found.append((each.per_component, index[-1], effect))
     return [effect for *_, effect in sorted(found)]

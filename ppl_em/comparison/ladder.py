@@ -11,7 +11,6 @@ from ppl_em.comparison.result import Result
 from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.em.result import Estimate
 from ppl_em.methods import DEFAULT
-from ppl_em.model.labels import exchangeable
 from ppl_em.phrases import counted, number
 
 # From the lowest rung up: what each method does with the labels, and with the parameters.
@@ -79,7 +78,7 @@ def yardstick(result: Result) -> Yardstick | None:
 
 def labellings(result: Result) -> int:
     """How many orders of the components have the same posterior."""
-    return prod(factorial(len(group)) for group in exchangeable(result.mixture))
+    return prod(factorial(len(group)) for group in result.mixture.exchangeable)
 
 
 def differences(result: Result) -> list[str]:

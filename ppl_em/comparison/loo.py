@@ -21,7 +21,7 @@ def leave_one_out(model: Model, params: Params) -> tuple[float, float, float]:
     cells, (chains, draws, components) = model.cells, params["weights"].shape
     pointwise, shapes = np.empty(len(cells)), [0.0]
     for part in blocks(len(cells), chains * draws * components // 32 + 1):
-        logs = e_step(model.mixture.family, cells.subset(part), params).log_marginal
+        logs = e_step(model.mixture, cells.subset(part), params).log_marginal
         varies = np.ptp(logs, axis=(0, 1)) > 1e-12  # a row with no answers leaves nothing out
         values = logs[0, 0].copy()
         if varies.any():

@@ -18,7 +18,6 @@ from ppl_em.data.reading import read
 from ppl_em.em.average import pooled, predictive
 from ppl_em.methods.job import Answer
 from ppl_em.model.cells import Cells
-from ppl_em.model.mixture import log_joint
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 from ppl_em.model.user import UserMixture
@@ -93,8 +92,8 @@ def _learnt_of_groups(model: Model, data: Data, cells: Cells) -> Callable[[Param
     earlier = mixture.cells(model.data, keep_empty=True).subset(fitted[seen])
 
     def learnt(params: Params) -> Array:
-        log_memberships = log_softmax(log_joint(mixture.family, earlier, params), axis=-2)
-        log_weights = mixture.family.log_weights(params, cells.statistics[seen])
+        log_memberships = log_softmax(mixture.log_joint(earlier, params), axis=-2)
+        log_weights = mixture.weighting.log(params, cells.subset(seen))
         change = np.zeros((*log_memberships.shape[:-1], len(cells)))
         change[..., seen] = log_memberships - log_weights
         return change

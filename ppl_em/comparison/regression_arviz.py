@@ -8,13 +8,14 @@ from ppl_em.comparison.arviz_groups import log_likelihoods, of_parameters, prior
 from ppl_em.comparison.tree import SAMPLE
 from ppl_em.data.covariates import RegressionData
 from ppl_em.data.observations import UNKNOWN
+from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, select
-from ppl_em.model.regression.mixture import RegressionMixture
+from ppl_em.model.simulate import draw_values
 from ppl_em.model.specify import Model
 
 
 def groups(
-    mixture: RegressionMixture, model: Model, draws: Params, like: Params, rng: np.random.Generator
+    mixture: Mixture, model: Model, draws: Params, like: Params, rng: np.random.Generator
 ) -> dict[str, xr.Dataset]:
     data, family, name = model.data, mixture.family, mixture.family.words.outcome
     assert isinstance(data, RegressionData)
@@ -37,9 +38,15 @@ def groups(
         batch, found = mixture.packing.batch(params), []
         for at in np.ndindex(batch):
             one, units = select(params, at), rows or cells
-            hidden = np.where(units.labels == UNKNOWN, family.hidden(one, units, rng), units.labels)
+            hidden = np.where(
+                units.labels == UNKNOWN, mixture.simulate(one, units, rng).hidden, units.labels
+            )
             found.append(
-                outcomes(family.draw_values(one, values, hidden if rows else hidden[owners], rng))
+                outcomes(
+                    draw_values(
+                        family, one, family.design(values), hidden if rows else hidden[owners], rng
+                    )
+                )
             )
         return xr.Dataset(
             {name: ((*SAMPLE, *dims), np.reshape(found, batch + found[0].shape))}, items

@@ -163,7 +163,7 @@ class Result:
         for method, draws in self.of_kind(Draws).items():
             cells = self.mixture.cells(self.data, keep_empty=True)
             some = pooled(self.mixture, draws.params, 1_000 if len(cells) < 10_000 else 100)
-            each = (e_step(self.mixture.family, cells, packing.unpack(point))[0] for point in some)
+            each = (e_step(self.mixture, cells, packing.unpack(point))[0] for point in some)
             shares[method] = (sum(each, np.zeros((1, 1))) / len(some)).T[self.data.row_cells]
         return shares
 

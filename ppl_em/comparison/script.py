@@ -21,10 +21,9 @@ from ppl_em.limits import DEFAULT_SEED, LIMITS, within_limit
 from ppl_em.methods.job import Job
 from ppl_em.model.constrained import Mean
 from ppl_em.model.held import left_over
-from ppl_em.model.labels import exchangeable, needs_matching, relabel
+from ppl_em.model.labels import relabel
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, stack
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.specify import Model, ModelOptions, specify
 
 SCREEN = 24  # lines of data that stay in the script
@@ -84,7 +83,7 @@ def _script(model: Model, columns: dict[str, NDArray], file: str | None, seed: i
     modes = plausible_modes(job.modes)
     mode = relabel(mixture, modes[0], like)
     points = relabel(mixture, stack(modes), like)
-    densities = log_likelihood(mixture.family, model.cells, points)
+    densities = log_likelihood(mixture, model.cells, points)
     if has_mode := mixture.has_mode(model.cells):
         densities = densities + mixture.log_prior(points)
     scale = mixture.packing.units(packed := mixture.packing.pack(mode))
@@ -101,7 +100,7 @@ def _script(model: Model, columns: dict[str, NDArray], file: str | None, seed: i
         start=_dictionary("start", start := _start(model, mode)),
         initvals=_dictionary("initvals", _free_only(mixture, start)) if mixture.partly_held else "",
         components=mixture.components,
-        regression=isinstance(mixture, RegressionMixture) and [*mixture.packing.shapes],
+        regression=mixture.formulas and [*mixture.packing.shapes],
         has_mode=has_mode,
         several_modes=(densities[1:] > densities[0] - RIVAL).any(),
         seed=seed,
@@ -185,9 +184,11 @@ def _start(model: Model, mode: Params) -> dict[str, Any]:
         for each in packing.parameters
         if model.mixture.free_sizes.get(each.name)
     }
-    if isinstance(mixture := model.mixture, RegressionMixture):
+    if (mixture := model.mixture).formulas:
         values = {
-            name: x for name, x in values.items() if name not in mixture.family.coefficients()
+            name: x
+            for name, x in values.items()
+            if name not in regression_source.coefficients(mixture)
         }
         values |= {
             name: x.tolist() for name, x in regression_source.variables(mixture, mode).items()
@@ -207,13 +208,13 @@ def _free_only(mixture: Mixture, start: dict[str, Any]) -> dict[str, Any]:
 
 def _sorting(mixture: Mixture, mode: Params) -> dict[str, Any]:
     """`standard_order`, as the parameter to sort by or as lines that score each pairing."""
-    groups = exchangeable(mixture)
-    if isinstance(mixture, RegressionMixture):
-        if mixture.family.glm and len(groups) < mixture.components:
-            return _within(groups, regression_source.closeness(mixture, mode))
-        mixture = mixture.plain
+    groups = mixture.exchangeable
+    if mixture.family.predictor and len(groups) < mixture.components:
+        return _within(groups, regression_source.closeness(mixture, mode))
     free = [
-        x for x in mixture.family.parameters if not x.shared and x.name not in mixture.constants
+        x
+        for x in mixture.family.parameters
+        if x.per_component and not x.shared and x.name not in mixture.constants
     ]
     if not free or len(groups) == mixture.components:
         return {}
@@ -240,7 +241,7 @@ def _sorting(mixture: Mixture, mode: Params) -> dict[str, Any]:
     elif first.dims:
         flat = f"np.reshape({{}}[{{}}], ({mixture.components}, -1))".format
         lines = [f"closeness = {flat('start', name)} @ {flat('draw', name)}.T"]
-    elif first.scale in [each.name for each in free] and needs_matching(mixture, mode):
+    elif first.scale in [each.name for each in free] and mixture.needs_matching(mode):
         centre, unit = float(mode[first.name].mean()), float(mode[str(first.scale)].mean())
         lines = [
             f"places = [(np.array(x[{name}]) - {centre}) / {unit:.4g} for x in (start, draw)]",

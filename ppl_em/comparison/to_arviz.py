@@ -21,7 +21,6 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.labels import relabel, standard_order
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, select
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.specify import Model
 from ppl_em.model.user import UserMixture
 
@@ -61,6 +60,8 @@ def to_arviz(model: Model, answer: Answer, estimates: list[Params], seed: int) -
 def _groups(
     mixture: Mixture, model: Model, draws: Params, like: Params, rng: np.random.Generator
 ) -> dict[str, xr.Dataset]:
+    if mixture.formulas:
+        return regression_arviz.groups(mixture, model, draws, like, rng)
     data, name = model.data, mixture.family.words.outcome
     prior = prior_draws(model, draws, like, rng)
     cells = mixture.cells(data, keep_empty=True)
@@ -82,9 +83,6 @@ def _groups(
         "prior_predictive": predictions(prior),
         "observed_data": xr.Dataset({name: (dims, observed)}, items),
     }
-
-
-_groups.register(RegressionMixture, regression_arviz.groups)
 
 
 @_groups.register

@@ -9,7 +9,7 @@ from ppl_em.em.problem import blocks
 from ppl_em.em.step import Expectation, normalise
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import LOG_ZERO
-from ppl_em.model.mixture import Mixture, log_joint
+from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
 
 
@@ -30,7 +30,7 @@ def predictive(
     joint = np.full((mixture.components, len(cells)), -np.inf)
     for part in blocks(len(points), joint.size):
         params = mixture.packing.unpack(points[part])
-        each = log_joint(mixture.family, cells, params)
+        each = mixture.log_joint(cells, params)
         if learnt:
             each += learnt(params)
         largest = np.maximum(joint, each.max(axis=0))

@@ -78,7 +78,7 @@ def run_em(
     problem = problem_for(mixture, cells, use_prior)
 
     if model.start is not None:
-        if log_likelihood(mixture.family, cells, model.start) < LOG_ZERO / 2:
+        if log_likelihood(mixture, cells, model.start) < LOG_ZERO / 2:
             raise InputError("this start gives some row probability zero; move it off the edge")
         runs = climb(problem, mixture.packing.pack(model.start)[None], schedule, record=True)
     else:
@@ -161,7 +161,7 @@ def _gather(model: Model, problem: Problem, runs: Runs, plain: bool) -> Fit:
     if model.start is None and not plain:
         ends = relabel(mixture, ends)
     params = select(ends, 0)
-    value = float(log_likelihood(mixture.family, model.cells, params))
+    value = float(log_likelihood(mixture, model.cells, params))
     return Fit(
         params=params,
         log_likelihood=value,

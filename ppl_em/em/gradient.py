@@ -21,15 +21,14 @@ from ppl_em.model.families.normal import FEWEST
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.user import NO_PRIOR, SAMPLERS_PRIOR, Evaluation, UserFamily, UserMixture
 
 COLLAPSED = np.log(1e7)  # a density this much higher than the pooled fit's has no width left
 
 
 def problem_for(mixture: Mixture, cells: Cells, use_prior: bool = False) -> Problem:
-    if isinstance(mixture, RegressionMixture):
-        return RegressionProblem(mixture, cells, use_prior)  # type: ignore[arg-type]
+    if mixture.formulas:
+        return RegressionProblem(mixture, cells, use_prior)
     if isinstance(mixture, UserMixture):
         return GradientProblem(mixture, cells, use_prior)
     return Problem(mixture, cells, use_prior)

@@ -9,8 +9,6 @@ from ppl_em.em import neighbours
 from ppl_em.em.gradient import GradientProblem
 from ppl_em.em.repairs import e_step_without, least_needed, orders
 from ppl_em.em.step import e_step
-from ppl_em.model.labels import exchangeable
-from ppl_em.model.mixture import log_joint
 
 
 def even_start(problem: GradientProblem) -> Array:
@@ -29,7 +27,7 @@ def spread_starts(problem: GradientProblem, runs: int, rng: np.random.Generator)
     outcomes = _standardised(mixture.data.values, counts)
     scores = mixture.family.scores(pooled)[mixture.describes.sum(axis=1).argmax()].T
     scores = _standardised(scores[:, scores.any(axis=0)], counts)
-    anonymous = len(exchangeable(mixture.symmetric(problem.cells))) == 1
+    anonymous = len(mixture.symmetric(problem.cells).exchangeable) == 1
 
     def dealt(run: int) -> Array:
         blend = np.exp(rng.uniform(np.log(0.002), np.log(0.3)))
@@ -55,14 +53,14 @@ def spread_starts(problem: GradientProblem, runs: int, rng: np.random.Generator)
 @np.errstate(all="ignore")
 def missed_cluster_starts(problem: GradientProblem, best: Array) -> Array:
     """Give a component the cells explained worst, or only the half of its own explained best."""
-    family, cells, params = problem.mixture.family, problem.cells, problem.packing.unpack(best)
-    responsibilities, log_marginal = e_step(family, cells, params)
+    mixture, cells, params = problem.mixture, problem.cells, problem.packing.unpack(best)
+    responsibilities, log_marginal = e_step(mixture, cells, params)
     worst, assignments = log_marginal <= np.quantile(log_marginal, 0.05), []
     for freed, point in least_needed(problem, best):
         dealt = e_step_without(problem, point, freed).responsibilities * ~worst
         dealt[freed] = worst
         assignments.append(dealt + 1e-4)
-    for k, order in enumerate(log_joint(family, cells, params).argsort(axis=-1)):
+    for k, order in enumerate(mixture.log_joint(cells, params).argsort(axis=-1)):
         shares, dealt = responsibilities[k] * cells.counts, responsibilities + 1e-12
         dealt[k, order[shares[order].cumsum() < shares.sum() / 2]] = 0
         assignments.append(dealt / dealt.sum(axis=0))

@@ -7,7 +7,6 @@ from ppl_em.em.gradient import problem_for
 from ppl_em.em.optima import redundant_components
 from ppl_em.em.result import Fit
 from ppl_em.em.step import e_step
-from ppl_em.model.labels import exchangeable
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 
@@ -37,7 +36,7 @@ def scatter(model: Model, centres: Params, rng: np.random.Generator, size: int =
     They are drawn as if the labels were known but the data a ninth the size, so none is on an edge.
     """
     mixture, cells = model.mixture, model.cells
-    responsibilities = e_step(mixture.family, cells, centres).responsibilities
+    responsibilities = e_step(mixture, cells, centres).responsibilities
     shares = responsibilities * cells.counts
     sizes = shares.sum(axis=-1, keepdims=True)
     # Small components keep all their data, or the chain would not start in its mode at all.
@@ -49,7 +48,7 @@ def plausible_modes(fit: Fit) -> list[Params]:
     """The fit itself, then the other optima that could hold any mass."""
     problem, objective = fit.problem, fit.starts[fit.winner].objective
     # With a redundant component a fit is only a saddle, unless it matters which one is redundant.
-    distinct = len(exchangeable(problem.mixture)) > 1 and problem.use_prior
+    distinct = len(problem.mixture.exchangeable) > 1 and problem.use_prior
     rivals = [
         optimum
         for optimum in fit.optima[int(fit.converged) :]

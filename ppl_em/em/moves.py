@@ -94,7 +94,7 @@ def _stepped(problem: Problem, points: Array) -> Array:
     runs, count, size = points.shape
     stepped = np.empty_like(points)
     # A few points at a time, since each needs a copy of its run's data.
-    for part in blocks(count, runs * problem.mixture.components * problem.cells.lines):
+    for part in blocks(count, runs * problem.mixture.components * len(problem.cells.rows)):
         some = points[:, part]
         own = problem.take(np.arange(runs).repeat(some.shape[1])) if some.shape[1] > 1 else problem
         stepped[:, part] = own.step(some.reshape(-1, size))[0].reshape(some.shape)

@@ -111,9 +111,10 @@ def _(problem: GradientProblem, point: Array) -> list[tuple[int, ...]]:
 @redundant_components.register
 @np.errstate(all="ignore")
 def _(problem: RegressionProblem, point: Array) -> list[tuple[int, ...]]:
-    family, cells, params = problem.mixture.family, problem.cells, problem.packing.unpack(point)
-    shares = e_step(family, cells, params).responsibilities * cells.counts
-    return _empty_or_twins(shares.T, family.log_kernels(params, cells).T)
+    mixture, cells, params = problem.mixture, problem.cells, problem.packing.unpack(point)
+    shares = e_step(mixture, cells, params).responsibilities * cells.counts
+    logs = cells.by_cell(mixture.family.log_kernel(params, cells.rows.statistics))
+    return _empty_or_twins(shares.T, logs.T)
 
 
 def _empty_or_twins(shares: Array, logs: Array) -> list[tuple[int, ...]]:

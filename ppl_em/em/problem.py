@@ -57,18 +57,18 @@ class Problem:
 
     def step(self, points: Array) -> tuple[Array, Array]:
         """The next points (run, entry), and the objective at the ones passed in."""
-        if len(points) * self.mixture.components * self.cells.lines <= BLOCK:
+        if len(points) * self.mixture.components * len(self.cells.rows) <= BLOCK:
             return self._step(points)
         parts = [self.take(part)._step(points[part]) for part in self.blocks(len(points))]
         return np.concatenate([a for a, _ in parts]), np.concatenate([b for _, b in parts])
 
     def blocks(self, runs: int) -> Iterator[slice]:
-        return blocks(runs, self.mixture.components * self.cells.lines)
+        return blocks(runs, self.mixture.components * len(self.cells.rows))
 
     def _step(self, points: Array) -> tuple[Array, Array]:
         params = self.packing.unpack(points)
         prior = self.mixture.prior if self.use_prior else None
-        updated, objective = em_step(self.mixture.family, self.cells, params, prior, self.held)
+        updated, objective = em_step(self.mixture, self.cells, params, prior, self.held)
         if self.use_prior:
             objective = objective + self.mixture.log_prior(params)
         return self.packing.pack(updated), objective
@@ -87,13 +87,16 @@ class Problem:
         family, unpack = self.mixture.family, self.packing.unpack
         parts = self.blocks(len(points))
         return np.concatenate(
-            [family.degenerate(unpack(points[part]), self.cells.take(part)) for part in parts]
+            [
+                family.degenerate(unpack(points[part]), self.cells.take(part).ungrouped())
+                for part in parts
+            ]
         )
 
     def fitted_to(self, responsibilities: Array, near: Array) -> Array:
         """An M-step with no prior, from points `near`, for responsibilities (run, K, cell)."""
-        family, current = self.mixture.family, self.packing.unpack(near)
-        params = m_step(family, self.cells, responsibilities, None, self.held, current)
+        mixture, current = self.mixture, self.packing.unpack(near)
+        params = m_step(mixture, self.cells, responsibilities, None, self.held, current)
         return np.where(np.isfinite(points := self.packing.pack(params)), points, near)
 
     def packed(self, params: Params) -> Array:

@@ -14,9 +14,9 @@ from ppl_em.model.parameters import Params
 def _residuals(problem: RegressionProblem, params: Params) -> Array:
     """How far each cell lies above each component: (..., K or 1, cell)."""
     family, cells = problem.mixture.family, problem.cells
-    if glm := family.glm:
-        statistics = cells.rows.statistics
-        gaps, sizes = glm.derivatives(glm.predictor(params, statistics), statistics)
+    if linear := family.predictor:
+        own, design = family.parts(cells.rows.statistics)  # type: ignore[attr-defined]
+        gaps, sizes = family.plain.predictor_derivatives(linear(params, design), params, own)
     else:
         gaps, sizes = family.position(cells.rows.values)[..., None, :], np.ones(1)
     # A little more on the size keeps a row that is all but certain from lying infinitely far.
@@ -25,8 +25,8 @@ def _residuals(problem: RegressionProblem, params: Params) -> Array:
 
 def _few_cells(problem: RegressionProblem, chances: Array, rng: np.random.Generator) -> Array:
     """Shares (..., cell) of just enough cells to fit a component, and a little of all the data."""
-    cells, glm = problem.cells, problem.mixture.family.glm
-    needed = -(-(1 + len(glm.varying)) * len(cells) // cells.lines) if glm else 1
+    cells, glm = problem.cells, problem.mixture.family.predictor
+    needed = -(-(1 + len(glm.varying)) * len(cells) // len(cells.rows)) if glm else 1
     count = needed * rng.choice([1, 1, 2, 4] if glm else [1], (*chances.shape[:-1], 1))
     # The cells whose exponential clocks ring first are a sample without replacement.
     clocks = rng.standard_exponential(chances.shape) / (chances + 1e-300)
@@ -70,11 +70,12 @@ def even_start(problem: RegressionProblem) -> Array:
 def _new_components(problem: RegressionProblem, best: Array, shares: Array) -> Params:
     """One for each run's shares (run, 1, cell), under the best fit's shared coefficients."""
     family, params = problem.mixture.family, problem.packing.unpack(np.tile(best, (len(shares), 1)))
-    own = [x.name for x in family.component.parameters if x.per_component]
+    own = [x.name for x in family.parameters if x.per_component]
     held = {name: params[name] for name in ["shared_coef"] if name in params}
     near = held | {name: np.repeat(problem.pooled[name][None], len(shares), axis=0) for name in own}
     for _ in range(2):
-        near = family.improve_components(problem.cells, shares, near, None, held)
+        cells = problem.cells
+        near = family.m_step(cells.rows.statistics, cells.by_row(shares), near, None, held)
     return {name: np.nan_to_num(near[name][:, 0], nan=0.5) for name in own}
 
 
@@ -95,8 +96,8 @@ def reseeded_starts(
 def _surprise(problem: RegressionProblem, point: Array) -> Array:
     """Minus the log density of each cell, for each of its rows."""
     cells = problem.cells
-    logs = e_step(problem.mixture.family, cells, problem.packing.unpack(point)).log_marginal
-    return -logs / np.maximum(cells.by_cell(np.ones(cells.lines)), 1)
+    logs = e_step(problem.mixture, cells, problem.packing.unpack(point)).log_marginal
+    return -logs / np.maximum(cells.by_cell(np.ones(len(cells.rows))), 1)
 
 
 @np.errstate(all="ignore")
@@ -104,7 +105,11 @@ def rearranged_starts(problem: RegressionProblem, best: Array, rng: np.random.Ge
     """Regressions have many maxima even for two components; and one may hug a line very closely."""
     mixture, count = problem.mixture, problem.mixture.components
     starts = [reseeded_starts(problem, best, 16, rng)] if count == 2 else []
-    if (glm := mixture.family.glm) and glm.plain.parameters[1:] and not glm.parameters[-1].shared:
+    if (
+        mixture.family.predictor
+        and "sigma" in mixture.packing.shapes
+        and not mixture.family.parameters[-1].shared
+    ):
         for factor in (0.3, 0.1, 0.03):
             narrow = problem.packing.unpack(np.tile(best, (count, 1)))
             narrow["sigma"] = np.where(
@@ -120,7 +125,7 @@ def missed_cluster_starts(problem: RegressionProblem, best: Array) -> Array:
     family, cells, params = problem.mixture.family, problem.cells, problem.packing.unpack(best)
     order, total = np.argsort(-_surprise(problem, best), kind="stable"), cells.counts.sum()
     above = np.atleast_2d(_residuals(problem, params)).min(axis=0)[order] > 0
-    marginal = e_step(family, cells, params).log_marginal - cells.log_constant
+    marginal = e_step(problem.mixture, cells, params).log_marginal - cells.log_constant
     found, size = [], 8
     while size < len(cells) / 20:
         for chosen in (order[:size][above[:size]], order[:size][~above[:size]]):
@@ -129,14 +134,16 @@ def missed_cluster_starts(problem: RegressionProblem, best: Array) -> Array:
                 new = _new_components(part, best, part.cells.counts[None, None])
                 weight = float(part.cells.counts.sum() / total)
                 moved = part.packing.unpack(replaced(part, best[None], np.zeros(1, np.intp), new))
-                own = family.log_kernels(moved, part.cells)[0, 0] + np.log(weight)
+                own = part.cells.by_cell(family.log_kernel(moved, part.cells.rows.statistics))[
+                    0, 0
+                ] + np.log(weight)
                 ratios = np.logaddexp(own - marginal[chosen], np.log1p(-weight))
                 gain = float(part.cells.counts @ ratios + total * (1 - weight) * np.log1p(-weight))
                 found.append((np.nan_to_num(gain, posinf=0), new | {"weights": np.array([weight])}))
         size *= 4
-    glm = family.glm
+    glm = family.predictor
     single = cells.sizes is None and total < 3 * len(cells)  # in a sketch, any row looks like many
-    if glm and single and "sigma" in params and not glm.parameters[-1].shared:
+    if glm and single and "sigma" in params and not family.parameters[-1].shared:
         width = 0.2 * float(params["weights"] @ params["sigma"])
         gain, weight, line, sigma = tightest_line(
             cells.rows.statistics, cells.counts, marginal, width

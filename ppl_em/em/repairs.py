@@ -17,8 +17,7 @@ from ppl_em.em.problem import Problem
 from ppl_em.em.step import Expectation, e_step, normalise
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
-from ppl_em.model.labels import exchangeable
-from ppl_em.model.mixture import Mixture, log_joint
+from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, select
 
 MERGES = 2  # how many of the least needed components are tried elsewhere
@@ -29,7 +28,7 @@ SETTLED, LARGEST_SETTLED, SETTLING_STEPS = 8, 64, 8  # groups of each size; cell
 def e_step_without(problem: Problem, point: Array, k: int) -> Expectation:
     """Component k gets no cells but those that are labelled as its own."""
     cells = problem.cells
-    joint = log_joint(problem.mixture.family, cells, problem.packing.unpack(point))
+    joint = problem.mixture.log_joint(cells, problem.packing.unpack(point))
     joint[k, cells.labels != k] = -np.inf
     return normalise(joint, cells)
 
@@ -53,7 +52,7 @@ def least_needed(problem: Problem, best: Array) -> list[tuple[int, Array]]:
 def orders(mixture: Mixture, most: int, rng: np.random.Generator) -> Indices:
     """Where components are not alike, each order has its own maximum: at most so many (n, K)."""
     count = mixture.components
-    if len(exchangeable(mixture)) == 1:
+    if len(mixture.exchangeable) == 1:
         return np.empty((0, count), dtype=np.intp)
     if factorial(count) <= most:
         return np.array([*permutations(range(count))])
@@ -127,7 +126,9 @@ def missed_cluster_starts(problem: Problem, best: Array) -> Array:
     every size as the candidates. It costs a few EM steps, and a good fit leaves no start to try.
     """
     family, cells, packing = problem.mixture.family, problem.cells, problem.packing
-    log_marginal = e_step(family, cells, packing.unpack(best)).log_marginal - cells.log_constant
+    log_marginal = (
+        e_step(problem.mixture, cells, packing.unpack(best)).log_marginal - cells.log_constant
+    )
     # Chance alone gains about log n somewhere among n observations, and seldom 7 more.
     chance = np.log(cells.counts.sum()) + 7
     points = (

@@ -75,7 +75,7 @@ def memberships(mixture: Mixture, params: Params, data: Data) -> Array:
 
 
 def cell_memberships(mixture: Mixture, params: Params, cells: Cells) -> Array:
-    responsibilities, log_marginal = e_step(mixture.family, cells, params)
+    responsibilities, log_marginal = e_step(mixture, cells, params)
     return np.where(log_marginal > LOG_ZERO / 2, responsibilities, np.nan).T
 
 
@@ -87,11 +87,12 @@ class Step(Mapping[str, float]):
 
     def __init__(self, model: Model, number: int, params: Params) -> None:
         family, cells = model.mixture.family, model.cells
-        responsibilities, log_marginal = e_step(family, cells, params)
+        responsibilities, log_marginal = e_step(model.mixture, cells, params)
         shares = responsibilities * cells.counts
         self.model, self.number, self.params = model, number, params
         self.sizes = shares.sum(axis=-1)  # (K,): the expected number of observations
-        self.totals = family.totals(cells.statistics, shares)  # such as expected heads and tails
+        # Such as the expected heads and tails. Covariates leave no such summary.
+        self.totals = {} if model.mixture.formulas else family.totals(cells.statistics, shares)
         self.log_likelihood = float(cells.counts @ log_marginal)
 
     @property
@@ -239,7 +240,7 @@ class Estimate:
     def memberships(self, data: Any) -> Array:
         """P(component | row) for any data: (row, K). NaN for a row that no component can give."""
         mixture = self.model.mixture
-        if type(mixture) is Mixture:  # a few rows do not show every answer of an item
+        if mixture.is_plain:  # a few rows do not show every answer of an item
             data = as_data(data, mixture.family, like=self.model.data)
         return memberships(mixture, self.params, mixture.read(data))
 

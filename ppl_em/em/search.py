@@ -24,7 +24,6 @@ from ppl_em.em.starts import (
     spread_starts,
 )
 from ppl_em.em.step import log_likelihood
-from ppl_em.model.default_prior import standard_prior
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
 SMALLEST_SKETCH = 400
@@ -40,14 +39,14 @@ def search(problem: Problem, starts: int | None, rng: np.random.Generator) -> Ru
     if mixture.components == 1 or (cells.labels != UNKNOWN).all():
         return climb(problem, even_start(problem)[None], record=True)  # nothing is hidden
 
-    if cells.lines <= MANY_CELLS:
+    if len(cells.rows) <= MANY_CELLS:
         runs = _explore(problem, starts, rng)
     else:
         enough = min(20 * len(mixture.packing.entries), 500 + 5 * mixture.dimension)
         size = min(max(SMALLEST_SKETCH, enough), MANY_CELLS)
         rough = replace(problem, cells=sketch(mixture.family, cells, size))
         runs = _explore(rough, starts, rng)
-        finer = cells.lines > 30 * size
+        finer = len(cells.rows) > 30 * size
         if finer:
             rough = replace(problem, cells=sketch(mixture.family, cells, 10 * size))
             _carry_over(rough, runs, size, finalists=4 * FINALISTS)
@@ -89,17 +88,18 @@ def _last_resort(problem: Problem, rng: np.random.Generator) -> Array:
     mixture = problem.mixture
     if mixture.fixed or mixture.labelled:
         return even_start(problem)
-    components = mixture.components - 1
-    prior = standard_prior(mixture.family, problem.cells, components)
-    smaller = replace(mixture, names=mixture.names[:-1], prior=prior)
+    smaller = replace(mixture, names=mixture.names[:-1]).symmetric(problem.cells)
     runs = search(replace(problem, mixture=smaller, use_prior=False), None, rng)
     best = smaller.packing.unpack(runs.points[runs.valid_objective.argmax()])
-    return mixture.packing.pack(smaller.doubled(best, int(best["weights"].argmax())))
+    k = int(best["weights"].argmax())
+    twins = smaller.permute(best, np.array([*range(smaller.components), k]))
+    twins["weights"][[k, -1]] /= 2
+    return problem.packed(twins)
 
 
 def _brief(problem: Problem) -> Schedule:
     """Only the best runs need the last digits, so the others get less patience if it is costly."""
-    work = problem.cells.lines * problem.mixture.components * len(problem.packing.entries)
+    work = len(problem.cells.rows) * problem.mixture.components * len(problem.packing.entries)
     return Schedule(patience=int(np.clip(1e5 / work, 4, 40)))
 
 
@@ -146,7 +146,7 @@ def _improve(problem: Problem, runs: Runs, *proposals: Callable[[Any, Array], Ar
 
 def _race(problem: Problem, points: Array, to_beat: float) -> Runs:
     """Climb from each point. On many cells, only the leaders after a few steps go further."""
-    if problem.cells.lines <= MANY_CELLS:
+    if len(problem.cells.rows) <= MANY_CELLS:
         return climb(problem, points, _brief(problem), record=True)
     runs = climb(problem, points, Schedule(plain_steps=4, accelerate=False), record=True)
     leaders = np.argsort(-runs.valid_objective, kind="stable")[:FINALISTS]
@@ -195,7 +195,7 @@ def _scored(problem: Problem, points: Array) -> Runs:
     """Runs that stop where they start. They take an E-step each, and no M-step."""
     mixture, points = problem.mixture, problem.feasible(points)
     parts = (mixture.packing.unpack(points[part]) for part in problem.blocks(len(points)))
-    objective = np.concatenate([log_likelihood(mixture.family, problem.cells, x) for x in parts])
+    objective = np.concatenate([log_likelihood(mixture, problem.cells, x) for x in parts])
     if problem.use_prior:
         objective += mixture.log_prior(mixture.packing.unpack(points))
     steps = np.zeros(len(points), np.int64)

@@ -64,7 +64,7 @@ def reseeded_starts(problem: Problem, best: Array, runs: int, rng: np.random.Gen
     With many components a fresh start seldom gets them all right, but this need mend only one.
     """
     family, cells, components = problem.mixture.family, problem.cells, problem.mixture.components
-    surprise = -e_step(family, cells, problem.packing.unpack(best)).log_marginal
+    surprise = -e_step(problem.mixture, cells, problem.packing.unpack(best)).log_marginal
     surprise = (surprise - surprise.min() + 1e-3) ** 2
     positions = family.position(cells.values)
     # In turn: a common cell, one that the fit explains badly, and one at either extreme.
@@ -97,7 +97,7 @@ def even_start(problem: Problem) -> Array:
     """The start that uses nothing but the labels. With none, every component is the same."""
     mixture, cells = problem.mixture, problem.cells
     allowed = cells.allowed(mixture.components) + 1e-9
-    params = m_step(mixture.family, cells, allowed / allowed.sum(axis=-2, keepdims=True), None, {})
+    params = m_step(mixture, cells, allowed / allowed.sum(axis=-2, keepdims=True), None, {})
     return np.nan_to_num(problem.packing.pack(params), nan=0.5)
 
 

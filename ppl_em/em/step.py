@@ -3,16 +3,14 @@
 Leading axes are a batch, so one call steps many starts or many data sets.
 """
 
-from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
 
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
-from ppl_em.model.family import Family
-from ppl_em.model.mixture import log_joint
-from ppl_em.model.parameters import Params, hold
+from ppl_em.model.mixture import Mixture
+from ppl_em.model.parameters import Params
 from ppl_em.model.priors import Prior
 
 
@@ -21,9 +19,9 @@ class Expectation(NamedTuple):
     log_marginal: Array  # (..., cell): log P(cell)
 
 
-def e_step(family: Family, cells: Cells, params: Params) -> Expectation:
+def e_step(mixture: Mixture, cells: Cells, params: Params) -> Expectation:
     """Bayes' rule: how likely is it that each component produced each cell?"""
-    return normalise(log_joint(family, cells, params), cells)
+    return normalise(mixture.log_joint(cells, params), cells)
 
 
 def normalise(joint: Array, cells: Cells) -> Expectation:
@@ -37,9 +35,8 @@ def normalise(joint: Array, cells: Cells) -> Expectation:
     return Expectation(responsibilities, log_marginal)
 
 
-@singledispatch
 def m_step(
-    family: Family,
+    mixture: Mixture,
     cells: Cells,
     responsibilities: Array,
     prior: Prior | None,
@@ -48,30 +45,24 @@ def m_step(
 ) -> Params:
     """Fit each component to its expected share of the data. A prior adds its pseudo-counts."""
     shares = responsibilities * cells.counts[..., None, :]
-    sizes = shares.sum(axis=-1)
-    if prior is not None:
-        sizes = sizes + (prior.weights.alpha - 1)
-    weights = sizes / sizes.sum(axis=-1, keepdims=True)
-    totals = family.totals(cells.statistics, shares)
-    components = family.maximise(totals, None if prior is None else prior.components, held)
-    return hold({"weights": weights, **components}, held)
+    return mixture.m_step(cells, shares, current, prior, held)
 
 
 @np.errstate(all="ignore")  # empty components and spikes are the driver's to notice
 def em_step(
-    family: Family,
+    mixture: Mixture,
     cells: Cells,
     params: Params,
     prior: Prior | None = None,
     held: Params | None = None,
 ) -> tuple[Params, Array]:
     """The updated parameters, and the log-likelihood of the ones passed in."""
-    responsibilities, log_marginal = e_step(family, cells, params)
-    updated = m_step(family, cells, responsibilities, prior, held or {}, params)
+    responsibilities, log_marginal = e_step(mixture, cells, params)
+    updated = m_step(mixture, cells, responsibilities, prior, held or {}, params)
     # A component with no share of the data has the estimate 0/0, and stays where it was.
     updated = {name: np.where(np.isnan(new), params[name], new) for name, new in updated.items()}
     return updated, np.vecdot(cells.counts, log_marginal)
 
 
-def log_likelihood(family: Family, cells: Cells, params: Params) -> Array:
-    return np.vecdot(cells.counts, e_step(family, cells, params).log_marginal)
+def log_likelihood(mixture: Mixture, cells: Cells, params: Params) -> Array:
+    return np.vecdot(cells.counts, e_step(mixture, cells, params).log_marginal)

@@ -7,8 +7,7 @@ refitted to the rows beside them, ever more narrowly.
 import numpy as np
 
 from ppl_em.data.observations import Array
-from ppl_em.model.regression.m_step import gram
-from ppl_em.model.regression.newton import newton
+from ppl_em.model.newton import gram, newton
 from ppl_em.model.spacing import spaced
 
 MOST_ROWS, LINES, FOLLOWED = 30_000, 192, 6
@@ -22,7 +21,7 @@ def tightest_line(
     `log_marginal` is each row's under the fit, less the constant, and `width` is a first sigma.
     """
     some = spaced(len(counts), MOST_ROWS)
-    outcomes, design, counts = statistics[some, 0], statistics[some, 2:], counts[some]
+    outcomes, design, counts = statistics[some, 0], statistics[some, 1:], counts[some]
     inverse, total = np.exp(-np.maximum(log_marginal[some], -600)), counts.sum()
 
     def ratios(lines: Array, sigma: float) -> Array:

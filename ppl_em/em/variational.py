@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from ppl_em.data.observations import Array
 from ppl_em.em.problem import Problem
 from ppl_em.em.step import Expectation, e_step, normalise
+from ppl_em.model import conjugate
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
 from ppl_em.model.held import given
@@ -64,7 +65,9 @@ def variational_e_step(mixture: Mixture, cells: Cells, q: Prior) -> Expectation:
 def variational_m_step(mixture: Mixture, cells: Cells, responsibilities: Array) -> Prior:
     """The posterior, had each component's expected share been observed (Bishop 10.58 to 10.63)."""
     shares = responsibilities * cells.counts
-    return mixture.given(shares.sum(axis=-1), mixture.family.totals(cells.statistics, shares))
+    return conjugate.posterior(
+        mixture, shares.sum(axis=-1), mixture.family.totals(cells.statistics, shares)
+    )
 
 
 def divergence(mixture: Mixture, q: Prior) -> Array:
@@ -140,7 +143,7 @@ class Variational(Problem):
 
     def start_from(self, params: Params) -> Array:
         """The q that follows an ordinary E-step at these parameters."""
-        responsibilities = e_step(self.mixture.family, self.cells, params).responsibilities
+        responsibilities = e_step(self.mixture, self.cells, params).responsibilities
         return self.to_points(variational_m_step(self.mixture, self.cells, responsibilities))
 
     def _step(self, points: Array) -> tuple[Array, Array]:

@@ -50,7 +50,7 @@ def resamples(
     for first in range(0, replicates, size):
         count = min(size, replicates - first)
         if parametric:
-            yield replicate_cells(estimate.model.mixture.family, estimate.params, cells, count, rng)
+            yield replicate_cells(estimate.model.mixture, estimate.params, cells, count, rng)
         else:
             counts = rng.multinomial(int(total), cells.counts / total, size=count)
             yield replace(cells, counts=counts.astype(float))

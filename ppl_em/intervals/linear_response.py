@@ -21,6 +21,7 @@ from ppl_em.em.variational import (
     variational_m_step,
 )
 from ppl_em.intervals.mean_field import moments
+from ppl_em.model import conjugate
 from ppl_em.model.cells import Cells
 from ppl_em.model.derivatives import representable
 from ppl_em.model.parameters import Support
@@ -117,7 +118,9 @@ def _unit_directions(
     )
     shares[:, probed] = 0
     # The other cells are taken into the prior, once.
-    rest = mixture.given(shares.sum(axis=-1), mixture.family.totals(cells.statistics, shares))
+    rest = conjugate.posterior(
+        mixture, shares.sum(axis=-1), mixture.family.totals(cells.statistics, shares)
+    )
     mixture, own = replace(mixture, prior=rest), slopes(few)
 
     rng, moves, pulls = np.random.default_rng(0), [], []

@@ -6,9 +6,8 @@ from numpy.typing import NDArray
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.driver import Schedule, climb
 from ppl_em.em.result import Fit
-from ppl_em.model.labels import exchangeable, needs_matching, standard_order
+from ppl_em.model.labels import standard_order
 from ppl_em.model.parameters import Params, select
-from ppl_em.model.regression.mixture import RegressionMixture
 
 IN_SIGHT = 8  # a drop in log-likelihood beyond which a fit shows in no curve
 
@@ -25,7 +24,7 @@ def simpler_starts(fit: Fit, fewer: Params | None, entry: int) -> list[Array]:
 def with_one_fewer(fit: Fit) -> Params | None:
     """The best fit with an empty component, if it is high enough to show in a profile."""
     mixture = fit.model.mixture
-    if isinstance(mixture, RegressionMixture):
+    if mixture.formulas:
         return None
     starts = [start for k in range(mixture.components) for start in _simpler(fit, False, k)]
     if not starts:
@@ -88,7 +87,7 @@ def _kept_place(fit: Fit, points: Array, components: Indices) -> NDArray[np.bool
     mixture = fit.model.mixture
     params, runs = mixture.packing.unpack(points), np.arange(len(points))
     group_of = np.empty(mixture.components, dtype=int)
-    for number, group in enumerate(exchangeable(mixture)):
+    for number, group in enumerate(mixture.exchangeable):
         group_of[group] = number
     peers = group_of == group_of[components, None]
     present = peers & (params["weights"] > 1e-9)
@@ -96,7 +95,7 @@ def _kept_place(fit: Fit, points: Array, components: Indices) -> NDArray[np.bool
     means, original = mixture.family.mean(params), mixture.family.mean(fit.params)
     ahead = means - means[runs, components, None]
     tied = np.abs(ahead) <= 1e-6 * np.ptp(original)
-    if needs_matching(mixture, fit.params):
+    if mixture.needs_matching(fit.params):
         matched = standard_order(mixture, params, fit.params)[runs, components] == components
         return matched | ((present & ~tied).sum(axis=1) < peers.sum(axis=1) - 1)
     before = original - original[components, None]

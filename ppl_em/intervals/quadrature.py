@@ -15,7 +15,7 @@ from scipy.special import betainc
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.problem import blocks
 from ppl_em.model.held import PartlyHeld
-from ppl_em.model.labels import exchangeable, standard_order
+from ppl_em.model.labels import standard_order
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import Beta
@@ -92,7 +92,7 @@ def sorted_densities(
         arguments = np.stack([*some.arguments.values()], axis=-1).swapaxes(0, 1)
         pdf = np.exp(np.maximum(arguments @ terms - some.log_normaliser().T[..., None], -200))
         cdf = panels.cdf(pdf)
-        for group in exchangeable(mixture):
+        for group in mixture.exchangeable:
             if not mixture.movable[components + group[0]]:  # held alike, so never exchanged
                 ranks[part, group, group] = 1
                 continue

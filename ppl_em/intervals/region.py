@@ -16,7 +16,7 @@ from ppl_em.data.observations import Array
 from ppl_em.em.result import Fit
 from ppl_em.em.starts import even_start, off_edges
 from ppl_em.intervals.information import information
-from ppl_em.model.labels import exchangeable, features, needs_matching, relabel
+from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params
 from ppl_em.model.uncertainty import Z
 
@@ -47,16 +47,16 @@ class Region:
         self.inside = packing.pack(relabel(self.mixture, packing.unpack(inside), fit.params))
         self.errors = errors
 
-        pairs = [pair for group in exchangeable(self.mixture) for pair in combinations(group, 2)]
+        pairs = [pair for group in self.mixture.exchangeable for pair in combinations(group, 2)]
         self.first, self.second = np.array(pairs, dtype=int).reshape(-1, 2).T
-        self.matched = needs_matching(self.mixture, fit.params)
+        self.matched = self.mixture.needs_matching(fit.params)
         apart = self.differences(fit.params)
         self.apart = apart / np.maximum(np.vecdot(apart, apart), 1e-300)[:, None]
 
     def differences(self, params: Params) -> Array:
         """Between each pair of components, in whatever tells them apart: (..., pair, feature)."""
         if self.matched:
-            places = features(self.mixture, params, self.fit.params)
+            places = self.mixture.features(params, self.fit.params)
         else:
             places = self.mixture.family.mean(params)[..., None]
         return places[..., self.second, :] - places[..., self.first, :]

@@ -36,7 +36,7 @@ MOST_WORK = {PROFILE: 25_000, PARAMETRIC: 4_000, NONPARAMETRIC: 20_000}
 
 def work(estimate: Estimate) -> int:
     """The size of a problem, by which defaults are chosen: distinct rows × free parameters."""
-    return estimate.model.cells.lines * estimate.model.mixture.dimension
+    return len(estimate.model.cells.rows) * estimate.model.mixture.dimension
 
 
 def _is_quick(kind: str, fit: Fit) -> bool:

@@ -45,7 +45,7 @@ def wilson(chance: float, size: float) -> tuple[float, float, float]:
 def known_chances(fit: Estimate) -> dict[str, tuple[float, float, float]]:
     """The family's chances that are determined although the parameters are not."""
     family, cells = fit.model.mixture.family, fit.model.cells
-    if not (fit.equivalence and fit.is_best_maximum):
+    if fit.model.mixture.formulas or not (fit.equivalence and fit.is_best_maximum):
         return {}
     chances = family.determined(fit.params, cells)
     known = (

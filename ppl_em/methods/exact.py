@@ -23,9 +23,10 @@ from ppl_em.intervals.quadrature import (
     weight_marginals,
 )
 from ppl_em.methods.job import Method
+from ppl_em.model import conjugate
 from ppl_em.model.allocations import allocation_cost, allocations
 from ppl_em.model.held import PartlyHeld
-from ppl_em.model.labels import exchangeable, relabel
+from ppl_em.model.labels import relabel
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, select, stack
 from ppl_em.model.priors import Conjugate, Dirichlet, Prior, ScalarDistribution
@@ -104,7 +105,7 @@ def _in_closed_form(model: Model) -> bool:
     mixture = model.mixture
     known = mixture.components == 1 or (model.cells.labels != UNKNOWN).all()
     conjugate = mixture.family.conjugate and isinstance(mixture.prior.components, Conjugate)
-    return bool(known and conjugate and len(exchangeable(mixture)) == mixture.components)
+    return bool(known and conjugate and len(mixture.exchangeable) == mixture.components)
 
 
 def _conjugate_posterior(model: Model, *batch: int) -> Prior:
@@ -196,7 +197,7 @@ def solve(model: Model, like: Params | None = None) -> Exact:
 def draw(model: Model, like: Params | None, size: int, rng: np.random.Generator) -> Params:
     """Independent draws: an allocation by its probability, then the parameters given that."""
     if _in_closed_form(model):
-        return model.mixture.draw(_conjugate_posterior(model, size), rng)
+        return conjugate.draw(model.mixture, _conjugate_posterior(model, size), rng)
     return relabel(model.mixture, _draw(model, *_by_allocation(model)[1:], size, rng), like)
 
 
@@ -209,7 +210,9 @@ def _draw(
     rng: np.random.Generator,
 ) -> Params:
     rows = rng.choice(len(chances), size, p=chances / chances.sum())
-    return model.mixture.draw(Prior(Dirichlet(alphas[rows]), of_allocations(posteriors, rows)), rng)
+    return conjugate.draw(
+        model.mixture, Prior(Dirichlet(alphas[rows]), of_allocations(posteriors, rows)), rng
+    )
 
 
 def log_evidence(model: Model) -> float:
@@ -228,7 +231,7 @@ def _by_allocation(model: Model) -> tuple[float, Array, Array, Any]:
     mixture, cells = model.mixture, model.cells
     sizes, totals, log_ways = allocations(model)
     prior: Any = mixture.prior.components
-    after = mixture.given(sizes, totals)
+    after = conjugate.posterior(mixture, sizes, totals)
     posteriors: Any = after.components
     each = posteriors.log_normaliser() - prior.log_normaliser()
     if (held := mixture.fixed.get(mixture.family.parameters[0].name)) is not None:

@@ -30,6 +30,6 @@ def exchange_step(
             both = sum_within((~both).astype(float), each.sizes) == 0
         proposed[each.name] = np.where(both, value[:, order], value)
     pairs = stack([params, proposed])
-    before, after = log_likelihood(mixture.family, cells, pairs) + mixture.log_prior(pairs)
+    before, after = log_likelihood(mixture, cells, pairs) + mixture.log_prior(pairs)
     accepted = (np.log(rng.random(len(before))) < after - before).astype(int)
     return {name: value[accepted, range(len(accepted))] for name, value in pairs.items()}

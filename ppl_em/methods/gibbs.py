@@ -11,8 +11,8 @@ from ppl_em.em.modes import plausible_modes, scatter
 from ppl_em.em.step import e_step
 from ppl_em.methods.exchange import exchange_step
 from ppl_em.methods.job import Job, Method
+from ppl_em.model import conjugate
 from ppl_em.model.cells import Cells
-from ppl_em.model.labels import exchangeable
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, select, stack
 from ppl_em.model.specify import Model
@@ -23,12 +23,12 @@ RETRY_BUDGET = 1e8  # in the same unit: some seconds
 
 
 def gibbs_step(mixture: Mixture, cells: Cells, params: Params, rng: np.random.Generator) -> Params:
-    responsibilities = e_step(mixture.family, cells, params).responsibilities
+    responsibilities = e_step(mixture, cells, params).responsibilities
     # EM shares each cell out in these proportions. Gibbs deals whole observations.
     shares = rng.multinomial(cells.counts.astype(np.int64), responsibilities.mT).mT.astype(float)
     totals = mixture.family.totals(cells.statistics, shares)
     # EM takes the best parameters for the totals. Gibbs draws them from their posterior.
-    return mixture.draw(mixture.given(shares.sum(axis=-1), totals), rng)
+    return conjugate.draw(mixture, conjugate.posterior(mixture, shares.sum(axis=-1), totals), rng)
 
 
 @np.errstate(all="ignore")
@@ -59,7 +59,7 @@ def fit(job: Job) -> Draws:
     mixture, cells, starts = job.model.mixture, job.model.cells, chain_starts(job)
     steps, thin, attempts = WARMUP + job.draws, 1, []
     work = steps * (SWEEP + job.chains * mixture.components * len(cells))
-    trade = bool(mixture.fixed) and len(exchangeable(mixture)) > 1
+    trade = bool(mixture.fixed) and len(mixture.exchangeable) > 1
     while True:
         with progress.task("Sampling by Gibbs"):
             visited = gibbs_chain(mixture, cells, starts, steps, job.seed, thin, trade)

@@ -18,8 +18,7 @@ from ppl_em.em.step import e_step, m_step
 from ppl_em.findings import Finding
 from ppl_em.methods.job import Job, Method
 from ppl_em.model.cells import Cells
-from ppl_em.model.family import Family
-from ppl_em.model.mixture import log_joint
+from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 from ppl_em.phrases import counted, indefinite, listing
@@ -32,9 +31,9 @@ def likeliest(joint: Array) -> NDArray[np.bool_]:
     return joint >= joint.max(axis=-2, keepdims=True) - TIE
 
 
-def c_step(family: Family, cells: Cells, params: Params) -> tuple[Array, Array]:
+def c_step(mixture: Mixture, cells: Cells, params: Params) -> tuple[Array, Array]:
     """Responsibilities of 0 or 1, and the classification log-likelihood. The first wins a tie."""
-    joint = log_joint(family, cells, params)
+    joint = mixture.log_joint(cells, params)
     chosen = likeliest(joint).argmax(axis=-2, keepdims=True)
     responsibilities = (chosen == np.arange(joint.shape[-2])[:, None]).astype(float)
     return responsibilities, np.vecdot(cells.counts, joint.max(axis=-2) + cells.log_constant)
@@ -44,10 +43,10 @@ class Classification(Problem):
     """EM with the C-step in place of the E-step."""
 
     def step(self, points: Array) -> tuple[Array, Array]:
-        family, params = self.mixture.family, self.packing.unpack(points)
-        responsibilities, objective = c_step(family, self.cells, params)
+        mixture, params = self.mixture, self.packing.unpack(points)
+        responsibilities, objective = c_step(mixture, self.cells, params)
         updated = self.packing.pack(
-            m_step(family, self.cells, responsibilities, None, self.held, params)
+            m_step(mixture, self.cells, responsibilities, None, self.held, params)
         )
         # A component with no rows has the estimate 0/0, and stays where it was.
         return np.where(np.isnan(updated), points, updated), objective
@@ -64,9 +63,9 @@ def fit(job: Job) -> Estimate:
     answer = job.estimate(
         mixture.packing.unpack(runs.points[0]), converged=runs.stops[0] == CONVERGED
     )
-    ties = likeliest(log_joint(mixture.family, cells, answer.params)).sum(axis=0) > 1
-    labels, _ = c_step(mixture.family, cells, answer.params)
-    chances = e_step(mixture.family, cells, job.mle.params).responsibilities
+    ties = likeliest(mixture.log_joint(cells, answer.params)).sum(axis=0) > 1
+    labels, _ = c_step(mixture, cells, answer.params)
+    chances = e_step(mixture, cells, job.mle.params).responsibilities
     extras = {
         "classification_log_likelihood": float(runs.objective[0]),
         "steps": int(runs.steps[0]),
@@ -80,7 +79,7 @@ def fit(job: Job) -> Estimate:
 
 def _emptied(answer: Estimate) -> list[str]:
     mixture = answer.model.mixture
-    responsibilities, _ = c_step(mixture.family, answer.model.cells, answer.params)
+    responsibilities, _ = c_step(mixture, answer.model.cells, answer.params)
     return [mixture.names[k] for k in np.flatnonzero(~responsibilities.any(axis=-1))]
 
 

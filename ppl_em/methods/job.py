@@ -18,7 +18,7 @@ from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.step import log_likelihood
 from ppl_em.findings import Finding
 from ppl_em.limits import DEFAULT_SEED, at_most, within_limit
-from ppl_em.model.labels import exchangeable, relabel
+from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params, stack
 from ppl_em.model.specify import Model
 
@@ -149,7 +149,7 @@ class Job:
     def estimate(self, params: Params, *, converged: bool = True, **extras: float) -> Estimate:
         """A method's one set of parameters as its answer."""
         params = relabel(self.model.mixture, params, self.order)
-        value = float(log_likelihood(self.model.mixture.family, self.model.cells, params))
+        value = float(log_likelihood(self.model.mixture, self.model.cells, params))
         return Estimate(self.model, params, value, None, converged, extras=extras)
 
     def distribution(self, draws: Params, **extras: float) -> Draws:
@@ -161,8 +161,8 @@ class Job:
     @cached_property
     def _prior_orders(self) -> bool:
         mixture = self.model.mixture
-        groups = len(exchangeable(mixture))
-        return groups > 1 and groups > len(exchangeable(self.model.symmetric.mixture))
+        groups = len(mixture.exchangeable)
+        return groups > 1 and groups > len(self.model.symmetric.mixture.exchangeable)
 
     def _ordered(self, fit: Fit) -> Fit:
         if self.like is None and self._prior_orders and self.model.start is None:

@@ -63,5 +63,5 @@ def find_map(model: Model, guide: Fit, like: Params, seed: int) -> Estimate:
 
     point = snap_to_edges(Problem(mixture, model.cells, True), mixture.packing.pack(params)[None])
     params = relabel(mixture, mixture.packing.unpack(point[0]), like)
-    value = float(log_likelihood(mixture.family, model.cells, params))
+    value = float(log_likelihood(mixture, model.cells, params))
     return Estimate(model, params, value, value + float(mixture.log_prior(params)), converged)

@@ -20,6 +20,7 @@ from ppl_em.intervals.mean_field import moments, summary
 from ppl_em.limits import DEFAULT_SEED
 from ppl_em.methods.gibbs import gibbs_chain
 from ppl_em.methods.job import Job, Method, check_sampling
+from ppl_em.model import conjugate
 from ppl_em.model.identifiability import MOST_PARAMETERS
 from ppl_em.model.labels import relabel, standard_order
 from ppl_em.model.mixture import Mixture
@@ -49,7 +50,7 @@ def fit(job: Job) -> Draws:
     order = standard_order(mixture, moments(mixture, problem.to_q(path[-1, 2:]))[0], job.order)
     arguments = mixture.permute(problem.packing.unpack(path[-1, 2:]), order)
     point = problem.packing.pack(arguments)
-    draws = mixture.draw(problem.to_q(np.tile(point, (job.chains, job.draws, 1))), rng)
+    draws = conjugate.draw(mixture, problem.to_q(np.tile(point, (job.chains, job.draws, 1))), rng)
 
     columns = summary(mixture, problem.to_q(point), draws)
     valid = converged and mixture.dimension <= MOST_PARAMETERS and not job.mle.equivalence

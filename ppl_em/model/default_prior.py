@@ -1,43 +1,23 @@
-"""The prior that a model has unless the user gives another."""
-
-from functools import singledispatch
+"""The prior of a family that gives no conjugate one."""
 
 import numpy as np
 
-from ppl_em.model.cells import Cells
-from ppl_em.model.family import Family
-from ppl_em.model.parameters import Support
-from ppl_em.model.priors import Beta, Dirichlet, Distribution, LogNormal, Normal, Prior
+from ppl_em.data.observations import Array
+from ppl_em.model.parameters import Parameter, Support
+from ppl_em.model.priors import Beta, Distribution, LogNormal, Normal
+
+LOG_SD = 3  # of a positive parameter: 95% lies within a factor of 350
+WIDTH = 10  # of a real one, in standard errors from one observation
 
 
-@singledispatch
-def standard_prior(family: Family, cells: Cells, components: int, strength: float = 1) -> Prior:
-    """The family's prior, with its arguments spelled out for each component."""
-    weights = Dirichlet(np.full(components, float(strength)))
-    if family.conjugate:
-        shape = (components, *[1] * len(family.parameters[0].dims))
-        return Prior(weights, family.prior(cells, components, strength).broadcast(shape))
-    return Prior(weights, _weak_priors(family, cells, components, strength))
-
-
-@np.errstate(all="ignore")
-def _weak_priors(
-    family: Family, cells: Cells, components: int, strength: float
-) -> dict[str, Distribution]:
-    """For each parameter, a wide prior about what a single component would be."""
-    shares = (cells.counts / cells.counts.sum())[None]
-    pooled = family.maximise(family.totals(cells.statistics, shares), None, {})
-    slopes, priors = family.score(pooled, cells.statistics), {}
-    for each in family.parameters:
-        centre = np.nan_to_num(each.support.to_free(pooled[each.name]), neginf=0)
-        spread = np.nan_to_num((slopes[each.name] ** 2 @ shares[0]) ** -0.5, nan=1, posinf=1)
-        by_support: dict[Support, Distribution] = {
-            Support.UNIT: Beta(strength, strength),
-            Support.POSITIVE: LogNormal(centre, 3 / strength**0.5),
-            # `spread` is the standard error from one observation.
-            Support.REAL: Normal(
-                centre, 10 * np.maximum(spread, np.abs(centre) * (not each.scale)) / strength**0.5
-            ),
-        }
-        priors[each.name] = by_support[each.support].broadcast((components, *centre.shape[1:]))
-    return priors
+def weak_prior(each: Parameter, pooled: Array, information: Array, strength: float) -> Distribution:
+    """A wide prior about a one-component fit, which has this information from one observation."""
+    if each.support is Support.UNIT:
+        return Beta(strength, strength)
+    centre = np.nan_to_num(each.support.to_free(pooled), neginf=0)
+    if each.support is Support.POSITIVE:
+        return LogNormal(centre, LOG_SD / strength**0.5)
+    spread = np.nan_to_num(information**-0.5, nan=1, posinf=1)
+    if not each.scale:
+        spread = np.maximum(spread, np.abs(centre))
+    return Normal(centre, WIDTH * spread / strength**0.5)

@@ -7,6 +7,8 @@ import numpy as np
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import Parameter, Params, Support
 
+NUMERICAL_ROUNDING = 1e-8  # the relative error of a gradient that is taken by differences
+
 
 def representable(point: Array, steps: Array) -> Array:
     """Steps that survive being added to the point, even if that is 1.7e12 and they are tiny."""

@@ -13,9 +13,15 @@ from numpy.typing import NDArray
 
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, Layout
 from ppl_em.model.cells import Cells
-from ppl_em.model.derivatives import differentiate
-from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, hold
+from ppl_em.model.default_prior import weak_prior
+from ppl_em.model.derivatives import NUMERICAL_ROUNDING, differentiate
+from ppl_em.model.generic import generic_values
+from ppl_em.model.links import LINKS, Link
+from ppl_em.model.newton import DIFFERENCE, SHORT_STEP, central_differences, improve
+from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support, hold
+from ppl_em.model.predictor import LinearPredictor
 from ppl_em.model.priors import Distribution
+from ppl_em.model.spacing import spaced
 from ppl_em.model.words import Words
 
 # What each component's share of the data adds up to, such as its expected heads and tails.
@@ -131,6 +137,12 @@ class Family(ABC):
         """Sum the data, giving each component its share (..., K, cell) of each cell."""
         return {"size": shares.sum(axis=-1), "sums": shares @ statistics}
 
+    def m_step(
+        self, statistics: Array, shares: Array, current: Params | None, prior: Any, fixed: Params
+    ) -> Params:
+        """By formula. A family that has none may instead raise Q, from the `current` values."""
+        return self.maximise(self.totals(statistics, shares), prior, fixed)
+
     def design(self, values: Array) -> Array:
         """The values with the outcome erased. A missing one stays missing."""
         design = values.copy()
@@ -173,7 +185,83 @@ class Family(ABC):
     def conjugate(self) -> bool:
         return self.gives("prior") and self.gives("update")
 
+    @property
+    def takes_prior(self) -> bool:
+        """Whether the M-step can take in the prior."""
+        return self.conjugate
+
+    def default_prior(self, cells: Cells, components: int, strength: float) -> Any:
+        """The conjugate one or a weak one, with its arguments spelled out for each component."""
+        if self.conjugate:
+            shape = (components, *[1] * len(self.parameters[0].dims))
+            return self.prior(cells, components, strength).broadcast(shape)
+        return self.weak_priors(cells, components, strength)
+
+    @np.errstate(all="ignore")
+    def weak_priors(self, cells: Cells, components: int, strength: float) -> dict[str, Any]:
+        shares = cells.counts / cells.counts.sum()
+        pooled = self.m_step(cells.statistics, shares[None], None, None, {})
+        scores, priors = self.score(pooled, cells.statistics), {}
+        for each in self.parameters:
+            prior = weak_prior(each, pooled[each.name], scores[each.name] ** 2 @ shares, strength)
+            priors[each.name] = prior.broadcast((components, *pooled[each.name].shape[1:]))
+        return priors
+
+    # Optional: quicker covariates. They make the first parameter link⁻¹(predictor), row by row
+
+    predictor: ClassVar[LinearPredictor | None] = None  # a `Regression` has one
+    sure_step: ClassVar[float] = SHORT_STEP  # Newton's raises Q if it moves no predictor further
+
+    @property
+    def plain(self) -> Family:
+        """The outcome's family, without covariates."""
+        return self
+
+    @property
+    def link(self) -> Link:
+        return LINKS[self.parameters[0].support]
+
+    def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
+        """`log_kernel` at a predictor (..., K, row). `params` has the other parameters."""
+        first, *others = self.parameters
+        by_row = {first.name: self.link.inverse(predictor).mT}
+        for each in others:
+            by_row[each.name] = np.broadcast_to(params[each.name][..., None], predictor.shape).mT
+        return self.log_kernel(by_row, statistics[..., None, :])[..., 0].mT
+
+    def predictor_derivatives(
+        self, predictor: Array, params: Params, statistics: Array
+    ) -> tuple[Array, Array]:
+        """The first derivative of `row_kernels` in the predictor, and minus the second."""
+        first, step = self.parameters[0], np.array(DIFFERENCE)
+        if first.support is Support.REAL:
+            step = step * (params[first.scale][..., None] if first.scale else 1 + abs(predictor))
+        return central_differences(
+            lambda at: self.row_kernels(at, params, statistics), predictor, step
+        )
+
+    def maximise_others(
+        self, predictor: Array, params: Params, statistics: Array, shares: Array, prior: Any
+    ) -> Params:
+        """The M-step for all parameters but the first, or a step towards it."""
+        found = {each.name: params[each.name] for each in self.parameters[1:]}
+        for each in self.parameters[1:]:
+
+            def q(value: Array, each: Parameter = each) -> Array:
+                kernels = self.row_kernels(predictor, found | {each.name: value}, statistics)
+                total = np.vecdot(shares, kernels)
+                total = total.sum(axis=-1, keepdims=True) if each.shared else total
+                return total + (prior[each.name].log_densities(value)[0] if prior else 0)
+
+            found[each.name] = improve(q, found[each.name], each.support)
+        return found
+
     # Optional: derivatives, which are otherwise taken numerically
+
+    @property
+    def rounding(self) -> float:
+        """The relative error of `score`."""
+        return 1e-12 if self.gives("score") else NUMERICAL_ROUNDING
 
     def score(self, params: Params, statistics: Array) -> Params:
         """The kernel's slope in each parameter, for one fit: (K, *dims, cell)."""
@@ -235,6 +323,24 @@ class Family(ABC):
         value = params[first.name]
         return value.mean(axis=tuple(range(-len(first.dims), 0))) if first.dims else value
 
+    def needs_matching(self, like: Params) -> bool:
+        """Whether components are arrays, or two differ more in spread than in location."""
+        first = self.parameters[0]
+        if first.dims or first.scale is None:
+            return bool(first.dims)
+        return nested(like[first.name], like[first.scale])
+
+    def features(self, params: Params, like: Params) -> Array:
+        """Each component as a point (..., K, feature), on scales that do not depend on units."""
+        first = self.parameters[0]
+        parts = [params[first.name]]
+        if first.scale:
+            centre, spread = like[first.name].mean(axis=0), first.natural_scale(like).mean(axis=0)
+            logs = np.log(np.clip(first.natural_scale(params), 1e-300, 1e300))
+            parts = [(parts[0] - centre) / spread, logs]
+        shape = params["weights"].shape
+        return np.concatenate([each.reshape(*shape, -1) for each in parts], axis=-1)
+
     # Optional: words, and what the data cannot answer
 
     @property
@@ -244,6 +350,14 @@ class Family(ABC):
     def check(self, data: Data) -> None:
         """Refuse data on which no component has a density."""
         return None
+
+    def generic_point(self, cells: Cells, components: int, fixed: Params, rng: Any) -> Params:
+        """Components well apart, with no coincidence among their values."""
+        some = cells.subset(spaced(len(cells), 200))
+        shares = np.full((1, len(some)), 1 / len(some))
+        prior = self.prior(some, components, 2) if self.conjugate else None  # off the edges
+        typical = self.m_step(some.statistics, shares, None, prior, {})
+        return generic_values(self.parameters, typical, components, fixed, rng)
 
     def too_little(self, cells: Cells, components: int) -> str | None:
         """The textbook's reason, if it applies, for a mixture that the rank test has rejected."""
@@ -256,6 +370,12 @@ class Family(ABC):
     def degenerate(self, params: Params, cells: Cells) -> NDArray[np.bool_]:
         """Which fits of a batch owe their likelihood to a spike."""
         return np.zeros(params["weights"].shape[:-1], dtype=bool)
+
+
+def nested(location: Array, spread: Array) -> bool:
+    """Whether two components differ more in spread than in location."""
+    apart = np.abs(location - location[:, None]) / np.maximum(spread, spread[:, None])
+    return bool((apart < 0.5 * np.abs(np.log(spread / spread[:, None]))).any())
 
 
 def outcomes_between(low: float, high: float, design: Array, most: int) -> Array | None:

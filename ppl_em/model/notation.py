@@ -1,7 +1,7 @@
 """Starts, truths and priors as users write them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 from ppl_em.model.family import Family
-from ppl_em.model.parameters import Params, Support
+from ppl_em.model.parameters import Packing, Params, Support
 from ppl_em.model.priors import Dirichlet, Gamma, Prior
+from ppl_em.model.weights import Weighting
 
 Numbers = str | Sequence[float] | np.ndarray | Mapping[str, Any]
 Priors = str | Sequence[str] | Mapping[str, str]
@@ -57,21 +58,31 @@ def parse_numbers(text: str, what: str) -> list[float]:
 
 
 def parse_params(
-    given: Numbers, family: Family, items: int, components: int | None, what: str = "start"
+    given: Numbers,
+    family: Family,
+    items: int,
+    components: int | None,
+    what: str = "start",
+    weighting: Weighting | None = None,
 ) -> Params:
     """Read K − 1 weights followed by each parameter's values, or a mapping from names to values."""
+
+    def packing(k: int) -> Packing:
+        own = family.packing([""] * k, [""] * items)
+        return weighting.packing(own) if weighting else own
+
     if isinstance(given, Mapping):
-        params = _from_mapping(given, family, items, components, what)
+        params = _from_mapping(given, packing, components, what)
     else:
         numbers = np.ravel(parse_numbers(given, what) if isinstance(given, str) else given)
-        params = _from_sequence(numbers.astype(float), family, items, components, what)
+        params = _from_sequence(numbers.astype(float), packing, components, what)
 
     weights = params["weights"]
     if not (np.all(weights > 0) and abs(weights.sum() - 1) < 1e-9):
         shown = ", ".join(f"{weight:g}" for weight in weights)
         raise InputError(f"{what}: the weights must be above 0 and sum to 1, but are {shown}")
     spreads = {each.scale for each in family.parameters}
-    for each in family.parameters:
+    for each in packing(len(weights)).parameters[1:]:
         value = params[each.name]
         low, high = each.bounds(value.shape)
         bad = ~np.isfinite(value) | (value < low) | (value > high)
@@ -86,10 +97,10 @@ def parse_params(
 
 
 def _from_mapping(
-    given: Mapping[str, Any], family: Family, items: int, components: int | None, what: str
+    given: Mapping[str, Any], packing: Callable[[int], Packing], components: int | None, what: str
 ) -> Params:
     components = components or np.size(given.get("weights", 1))
-    shapes = family.packing([""] * components, [""] * items).shapes
+    shapes = packing(components).shapes
     try:
         return {
             name: np.broadcast_to(np.array(given[name], float), shape).copy()
@@ -100,16 +111,16 @@ def _from_mapping(
 
 
 def _from_sequence(
-    numbers: np.ndarray, family: Family, items: int, components: int | None, what: str
+    numbers: np.ndarray, packing: Callable[[int], Packing], components: int | None, what: str
 ) -> Params:
     def sizes(k: int) -> list[int]:
-        return [*family.packing([""] * k, [""] * items).sizes.values()]
+        return [*packing(k).sizes.values()]
 
     candidates = [components] if components else range(1, LIMITS["components"] + 1)
     matching = [k for k in candidates if sum(sizes(k)) == len(numbers)]
     if not matching:
         k = components or 2
-        names = ["weights", *(each.name for each in family.parameters)]
+        names = packing(k).shapes
         parts = ", ".join(f"{n} for {name}" for n, name in zip(sizes(k), names, strict=True))
         raise InputError(
             f"{what} has {len(numbers)} numbers, but K = {k} takes {sum(sizes(k))}: {parts}"
@@ -117,8 +128,8 @@ def _from_sequence(
     k = matching[0]
     weights, *values = np.split(numbers, np.cumsum(sizes(k))[:-1])
     params: Params = {"weights": np.append(weights, 1 - weights.sum())}
-    shapes = family.packing([""] * k, [""] * items).shapes
-    for each, value in zip(family.parameters, values, strict=True):
+    shapes = packing(k).shapes
+    for each, value in zip(packing(k).parameters[1:], values, strict=True):
         shape = shapes[each.name]
         if not each.per_component:
             params[each.name] = value.reshape(shape)

@@ -352,16 +352,16 @@ class Dirichlet(Conjugate):
 class Prior:
     """The prior of a whole mixture."""
 
-    weights: Dirichlet
+    weights: Any  # a Dirichlet; or, if covariates set the weights, the prior of their coefficients
     # The family's conjugate prior; or, if it has none, an independent one for each parameter.
     components: Any
 
-    def parts(self, parameters: tuple[Parameter, ...]) -> list[Part]:
-        """Each independent factor, with those of the family's parameters that it is over."""
+    def parts(self, parameters: tuple[Parameter, ...], weights: Parameter = WEIGHTS) -> list[Part]:
+        """Each independent factor, with the parameters that it is over."""
         if isinstance(self.components, Distribution):
-            return [((WEIGHTS,), self.weights), (parameters, self.components)]
+            return [((weights,), self.weights), (parameters, self.components)]
         return [
-            ((WEIGHTS,), self.weights),
+            ((weights,), self.weights),
             *(((each,), self.components[each.name]) for each in parameters),
         ]
 

@@ -1,7 +1,7 @@
 """Seeded data from a known mixture."""
 
 from collections.abc import Mapping, Sequence
-from functools import singledispatch
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,9 @@ from ppl_em.limits import DEFAULT_SEED, LIMITS, within_limit
 from ppl_em.model.cells import Cells
 from ppl_em.model.families import MultivariateNormal, Polytomous, as_family, suited
 from ppl_em.model.family import Family
-from ppl_em.model.mixture import log_joint
+from ppl_em.model.mixture import Mixture, Simulated
 from ppl_em.model.notation import Numbers, parse_numbers, parse_params
-from ppl_em.model.parameters import Params, select
+from ppl_em.model.parameters import Params
 
 
 def simulate(
@@ -147,8 +147,18 @@ def draw_rows(
 ) -> tuple[Array, Indices]:
     """The model's own story: pick a hidden component for each row, then draw from it."""
     hidden = rng.choice(len(params["weights"]), size=len(design), p=params["weights"])
+    return draw_values(family, params, design, hidden, rng), hidden
+
+
+def draw_values(
+    family: Family, params: Params, design: Array, hidden: Indices, rng: np.random.Generator
+) -> Array:
+    own = {
+        each.name: params[each.name][hidden] if each.per_component else params[each.name]
+        for each in family.parameters
+    }
     try:
-        return family.draw(select(params, hidden), design, rng), hidden
+        return family.draw(own, design, rng)
     except ValueError as error:  # NumPy's generators have limits of their own
         raise InputError(f"cannot simulate from these parameters: {error}") from None
 
@@ -160,23 +170,45 @@ def designs(family: Family, cells: Cells) -> tuple[Array, Array, Indices]:
     return design[examples], np.bincount(groups, cells.counts).astype(float), examples
 
 
-@singledispatch
+def with_outcomes(family: Family, cells: Cells, new: Simulated) -> Cells:
+    """The cells with new outcomes, or a batch of them. A label shows the new component."""
+    counts = np.broadcast_to(cells.counts, new.hidden.shape)
+    labels = np.where(cells.labels == UNKNOWN, UNKNOWN, new.hidden)
+    if cells.sizes is None:
+        return replace(family.cells(new.values, counts, labels), covariates=cells.covariates)
+    firsts = family.cells(new.values[..., cells.sizes.cumsum() - cells.sizes, :], counts, labels)
+    grouped = firsts.with_members(family.cells(new.values, cells.rows.counts), cells.sizes)
+    return replace(grouped, covariates=cells.covariates)
+
+
 def replicate_cells(
-    family: Family, params: Params, like: Cells, replicates: int, rng: np.random.Generator
+    mixture: Mixture, params: Params, like: Cells, replicates: int, rng: np.random.Generator
 ) -> Cells:
     """A batch of new data sets with the design of `like`, drawn from one set of parameters."""
+    if not mixture.formulas and (dealt := _dealt(mixture, params, like, replicates, rng)):
+        return dealt
+    if like.by_row(like.counts).sum() > LIMITS["rows"]:
+        raise InputError(f"cannot simulate more than {LIMITS['rows']:,} such observations")
+    cells = like.expanded()
+    drawn = [mixture.simulate(params, cells, rng) for _ in range(replicates)]
+    values, hidden = map(np.stack, zip(*drawn, strict=True))
+    return with_outcomes(mixture.family, cells, Simulated(values, hidden))
+
+
+def _dealt(
+    mixture: Mixture, params: Params, like: Cells, replicates: int, rng: np.random.Generator
+) -> Cells | None:
+    """Counts dealt over the possible outcomes, if those are fewer than the observations."""
+    family, tables = mixture.family, []
     rows, counts, examples = designs(family, like)
-    revealed = like.labels[examples] != UNKNOWN
-    # Dealing counts over the possible outcomes costs by the outcome, not by the observation.
     most = int(min(max(counts.sum(), 1_000), 1_000_000))
-    tables = []
-    for row, count, known in zip(rows, counts, revealed, strict=True):
+    for row, count, known in zip(rows, counts, like.labels[examples] != UNKNOWN, strict=True):
         values = family.outcomes(params, row, most)
         if values is None:
-            return _replicate_rows(family, params, (rows, counts, revealed), replicates, rng)
+            return None
         most -= len(values)
         outcomes = family.cells(values, np.ones(len(values)))
-        chances = np.exp(log_joint(family, outcomes, params) + outcomes.log_constant)
+        chances = np.exp(mixture.log_joint(outcomes, params) + outcomes.log_constant)
         labels = np.arange(len(chances)) if known else np.array([UNKNOWN])
         chances = chances.ravel() if known else chances.sum(axis=0)
         dealt = rng.multinomial(int(count), chances / chances.sum(), size=replicates)
@@ -184,19 +216,3 @@ def replicate_cells(
     values, dealt, labels = map(np.concatenate, zip(*tables, strict=True))
     seen = dealt.any(axis=1)
     return family.cells(values[seen], dealt[seen].T.astype(float, order="C"), labels[seen])
-
-
-def _replicate_rows(
-    family: Family,
-    params: Params,
-    plan: tuple[Array, Array, np.ndarray],
-    replicates: int,
-    rng: np.random.Generator,
-) -> Cells:
-    rows, counts, revealed = plan
-    if counts.sum() > LIMITS["rows"]:
-        raise InputError(f"cannot simulate more than {LIMITS['rows']:,} such observations")
-    design, revealed = rows.repeat(counts.astype(int), axis=0), revealed.repeat(counts.astype(int))
-    drawn = [draw_rows(family, params, design, rng) for _ in range(replicates)]
-    values, hidden = map(np.stack, zip(*drawn, strict=True))
-    return family.cells(values, np.ones(hidden.shape), np.where(revealed, hidden, UNKNOWN))

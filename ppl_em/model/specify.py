@@ -16,25 +16,23 @@ from ppl_em.data.objects import as_data
 from ppl_em.data.observations import Data
 from ppl_em.errors import InputError
 from ppl_em.limits import within_limit
+from ppl_em.model.built_in import BuiltInMixture
 from ppl_em.model.cells import Cells
-from ppl_em.model.default_prior import standard_prior
 from ppl_em.model.families import as_family, suited
 from ppl_em.model.family import Family
 from ppl_em.model.held import Held, read_fixed
-from ppl_em.model.labels import exchangeable
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.notation import Numbers, Priors, as_texts, parse_params, parse_prior
 from ppl_em.model.parameters import Params
-from ppl_em.model.priors import Dirichlet, Prior
+from ppl_em.model.predictor import scaling
+from ppl_em.model.priors import Prior
 from ppl_em.model.quantities import Definitions
 from ppl_em.model.regression.family import Regression
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.regression.priors import (
-    RegressionPrior,
     change_priors,
 )
-from ppl_em.model.regression.specify import regression_family
 from ppl_em.model.symbols import Symbols, in_labels, read_symbols
+from ppl_em.model.weights import ConstantWeights, LogitWeights, Weighting
 from ppl_em.model.words import Nouns, read_nouns
 
 
@@ -70,13 +68,12 @@ class Model:
 
     def with_strength(self, strength: float) -> Model:
         """The same model under the family's own prior of this strength."""
-        family, components = self.mixture.family, self.mixture.components
-        return self.with_prior(standard_prior(family, self.cells, components, strength))
+        return self.with_prior(self.mixture.default_prior(self.cells, strength))
 
     @cached_property
     def symmetric(self) -> Model:
         """As `Mixture.symmetric`."""
-        if len(exchangeable(self.mixture)) == 1:
+        if len(self.mixture.exchangeable) == 1:
             return self
         return replace(self, mixture=self.mixture.symmetric(self.cells))
 
@@ -120,74 +117,61 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
             "this needs data and a family; a PyMC model can be given to compare, assess and fit_em"
         )
     chosen, formulas = options.get("family"), RegressionFormulas.among(options)
-    chosen = chosen.plain if isinstance(chosen, Regression) else chosen
+    chosen = None if chosen is None else as_family(chosen).plain
     roles = formulas.roles if formulas and not isinstance(data, Data) else None
-    data = as_data(
-        data,
-        None if chosen is None else as_family(chosen),
-        columns=roles,
-        drop_missing=options.get("drop_missing"),
-    )
+    data = as_data(data, chosen, columns=roles, drop_missing=options.get("drop_missing"))
     family = as_family(chosen or data.layout)
     family = suited(family, len(data.columns), data.answers, options.get("covariance"))
     data = with_covariates(data, formulas) if formulas else data
     family.check(data)
+    weighting: Weighting = ConstantWeights()
     if isinstance(data, RegressionData):
-        family = regression_family(family, data)
+        family, weighting, formulas = *_composed(family, data), data.formulas
 
     start = options.get("start")
     if components is not None:
         components = within_limit("components", components)
     if start is not None:
-        start = parse_params(start, family, len(data.columns), components)
+        start = parse_params(start, family, len(data.columns), components, weighting=weighting)
         components = len(start["weights"])
     names = _component_names(data.label_names, components)
     used = data.counts > 0
     labelled = [data.label_names[i] for i in np.unique(data.labels[used]) if i >= 0]
 
-    packing = family.packing(names, data.columns)
+    packing = weighting.packing(family.packing(names, data.columns))
     symbols = read_symbols(given, packing) if (given := options.get("symbols")) else {}
     held = [in_labels(text, symbols) for text in as_texts(options.get("fix") or ())]
     fixed = read_fixed(held, packing, start)
     known = tuple(map(names.index, labelled))
-    if isinstance(data, RegressionData) and isinstance(family, Regression):
-        bare = RegressionPrior(Dirichlet(np.ones(len(names))), None)
-        regression = RegressionMixture(
-            family, names, data.columns, bare, fixed, known, symbols=symbols, formulas=data.formulas
-        )
-        return _completed(_held(Model(data, regression, start)), options.get("prior"))
-    cells = family.cells(data.values[used], data.counts[used])
-    prior = parse_prior(
-        options.get("prior"), family, names, standard_prior(family, cells, len(names))
-    )
-    mixture = Mixture(family, names, data.columns, prior, fixed, known, symbols=symbols)
-    return _held(Model(data, mixture, start))
+    # The default prior depends on the cells, which the mixture makes.
+    parts = family, names, data.columns, Prior(None, None), fixed, known
+    mixture = BuiltInMixture(*parts, symbols=symbols, weighting=weighting, formulas=formulas)
+    cells = mixture.cells(data)
+    _check_fixed(mixture, start or {})
+    prior, others = change_priors(options.get("prior"), packing, mixture.default_prior(cells))
+    mixture = replace(mixture, prior=parse_prior(others, family, names, prior))
+    return Model(data, mixture, start and weighting.completed(mixture.hold(start), cells))
 
 
-def _held(model: Model) -> Model:
-    """With the held values in its start too."""
-    if model.mixture.fixed and not model.mixture.dimension:
-        raise InputError("every parameter is fixed, so there is nothing to fit")
-    return replace(model, start=model.mixture.hold(model.start)) if model.start else model
+def _composed(family: Family, data: RegressionData) -> tuple[Family, Weighting]:
+    """The components and the weights that the data's formulas ask for."""
+    if data.terms["varying"] or data.terms["shared"]:
+        family = Regression.of(family, data)
+    if data.groups:
+        family = family.in_words(replace(family.words, observation="group"))
+    if terms := data.terms["weights_by"]:
+        return family, LogitWeights(terms, scaling(data.weights_by, data.counts))
+    return family, ConstantWeights()
 
 
-def _completed(model: Model, priors: Priors | None) -> Model:
-    """A regression with its prior, and with the weights that its start's coefficients give."""
-    model = model.with_strength(1)
-    mixture, start = model.mixture, model.start
-    assert isinstance(mixture, RegressionMixture)
-    prior, others = change_priors(priors, mixture.packing, mixture.prior)
-    plain = Prior(prior.weights, prior.components)
-    plain = parse_prior(others, mixture.family.component, mixture.names, plain)
-    model = model.with_prior(replace(prior, weights=plain.weights, components=plain.components))
-    if not mixture.family.weights_by:
-        return model
-    if "weights" in mixture.fixed:
+def _check_fixed(mixture: Mixture, start: Params) -> None:
+    if mixture.weighting.predictor and "weights" in mixture.fixed:
         raise InputError("with --weights-by the weights follow from weight_coef, so fix that")
-    for given in (start or {}, mixture.fixed):
+    if mixture.fixed and not mixture.dimension:
+        raise InputError("every parameter is fixed, so there is nothing to fit")
+    for given in (start, mixture.fixed):
         if "weight_coef" in given and np.nan_to_num(given["weight_coef"][0]).any():
             raise InputError("the first component is the reference, so its weight_coef must be 0")
-    return replace(model, start=mixture.family.with_weights(start, model.cells)) if start else model
 
 
 def _is_written(data: Any) -> bool:

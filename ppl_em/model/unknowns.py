@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ppl_em.data.formulas import RegressionFormulas
 from ppl_em.data.observations import Array
+from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Probabilities
 from ppl_em.model.family import Family
 from ppl_em.model.held import groups, left_over
 from ppl_em.model.parameters import (
-    WEIGHTS,
     Packing,
     Parameter,
     Params,
     hold,
-    select,
 )
-from ppl_em.model.priors import Prior
+from ppl_em.model.predictor import LinearPredictor
+from ppl_em.model.priors import Part, Prior
 from ppl_em.model.quantities import Quantity, read_quantities
 from ppl_em.model.symbols import entry_names
+from ppl_em.model.weights import ConstantWeights, Weighting
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class Unknowns:
     labelled: tuple[int, ...] = ()  # the components that some row is known to come from
     definitions: tuple[str, ...] = ()  # of derived quantities, such as "gap=p[2]-p[1]"
     symbols: dict[str, str] = field(default_factory=dict)  # a book's, such as "q" for "p[2]"
+    weighting: Weighting = field(default_factory=ConstantWeights)
+    formulas: RegressionFormulas | None = None  # if there are covariates or groups
 
     @property
     def components(self) -> int:
@@ -50,7 +54,17 @@ class Unknowns:
 
     @cached_property
     def packing(self) -> Packing:
-        return self.family.packing(self.names, self.columns)
+        return self.weighting.packing(self.family.packing(self.names, self.columns))
+
+    @property
+    def predictors(self) -> list[LinearPredictor]:
+        return [each for each in (self.family.predictor, self.weighting.predictor) if each]
+
+    def centred(self, params: Params, sign: int = 1) -> Params:
+        """With each intercept taken at the average covariates; or with `sign` −1, back at zero."""
+        for each in self.predictors:
+            params = each.centred(params, sign)
+        return params
 
     @cached_property
     def constants(self) -> Params:
@@ -67,30 +81,41 @@ class Unknowns:
 
     @cached_property
     def movable(self) -> NDArray[np.bool_]:
-        """Which packed entries are estimated: not fixed, and not the weight of a lone component."""
-        lone = {"weights": np.zeros(1, dtype=bool)} if self.components == 1 else {}
-        return self.packing.pack(self.is_free | lone)  # type: ignore[arg-type, return-value]
+        """Which packed entries are estimated. A lone weight is 1, and the first log odds are 0."""
+        free = dict(self.is_free)
+        if self.components == 1:
+            free["weights"] = np.zeros(1, dtype=bool)
+        if self.weighting.predictor:
+            free["weight_coef"] = free["weight_coef"] & (np.arange(self.components) > 0)[:, None]
+        return self.packing.pack(free)  # type: ignore[arg-type, return-value]
 
     @cached_property
     def free_sizes(self) -> dict[str, int]:
         """How many numbers it takes to set the free entries of each parameter that has any."""
         sizes = {name: n for name, n in self.packing.sizes.items() if name not in self.constants}
-        for each in self.partly_held:
-            free = self.is_free[each.name][0 if each.shared else ...]
-            sizes[each.name] = int(free.sum()) - len(self.free_groups(each))
+        for each in self.packing.parameters:
+            if each in self.partly_held:
+                free = self.is_free[each.name][0 if each.shared else ...]
+                sizes[each.name] = int(free.sum()) - len(self.free_groups(each))
+            elif each.is_coefficient and each.name in sizes:
+                sizes[each.name] = int(self.movable[self.packing.slices[each.name]].sum())
+        if self.weighting.predictor:
+            del sizes["weights"]  # they follow from the coefficients
         return sizes
 
     @property
     def partly_held(self) -> list[Parameter]:
+        """But for coefficients, which the Newton step and the sampler fix as constraints."""
         names = self.fixed.keys() - self.constants.keys()
-        return [each for each in self.packing.parameters if each.name in names]
+        return [x for x in self.packing.parameters if x.name in names and not x.is_coefficient]
 
     @property
     def fixed_names(self) -> list[str]:
         """Whole parameters by their name, and otherwise the entries."""
         labels = self.packing.unpack(np.array(self.packing.labels))
-        held = (labels[each.name][~self.is_free[each.name]].tolist() for each in self.partly_held)
-        return [*self.constants, *(label for each in held for label in each)]
+        partly = (name for name in self.fixed if name not in self.constants)
+        entries = (labels[name][~self.is_free[name]].tolist() for name in partly)
+        return [*self.constants, *(label for each in entries for label in each)]
 
     def free_groups(self, each: Parameter) -> tuple[int, ...]:
         """The number of free entries in each set of a parameter's that has a fixed sum."""
@@ -121,24 +146,41 @@ class Unknowns:
     def dimension(self) -> int:
         return sum(self.free_sizes.values())
 
-    def directions(self, params: Params) -> Array:
-        """How the packed parameters may move, in steps a natural unit long: (entry, direction).
+    def factors(self, prior: Prior) -> list[Part]:
+        return prior.parts(self.family.parameters, self.weighting.parameter)
 
-        An entry that is on an edge stays there.
-        """
-        weights = Probabilities(**vars(WEIGHTS), sizes=(self.components,))
-        # A held probability counts as on the edge, so that no other trades against it.
-        params = params | {
-            each.name: params[each.name] * self.is_free[each.name]
-            for each in self.packing.parameters
-            if groups(each, self.packing)
-        }
-        rows = [self.packing.spread_out(WEIGHTS, [weights.directions(params)])]
-        for each in self.family.parameters:
-            own = [each.directions(select(params, k)) for k in range(self.components)]
-            rows.append(self.packing.spread_out(each, own))
-        directions = np.concatenate(rows)
-        return directions[directions.any(axis=1) & ~directions[:, ~self.movable].any(axis=1)].T
+    def default_prior(self, cells: Cells, strength: float = 1) -> Prior:
+        """The prior unless the user gives another; above strength 1, one that pulls harder."""
+        rows = cells.ungrouped()
+        if cells.sizes is not None:  # a family expects its cells in order
+            order = np.argsort(rows.values[:, 0], kind="stable")
+            rows = rows.subset(order[rows.counts[order] > 0])
+        own = self.family.default_prior(rows, self.components, strength)
+        return Prior(self.weighting.prior(cells, self.components, strength), own)
+
+    @cached_property
+    def priors(self) -> list[Part]:
+        """The factors of the prior that bear on a parameter that is estimated."""
+        return [
+            (parameters, part)
+            for parameters, part in self.factors(self.prior)
+            if any(self.free_sizes.get(each.name) for each in parameters)
+        ]
+
+    @cached_property
+    def free_priors(self) -> list[Part]:
+        """The same, but one over a partly held parameter has its free entries' arguments, flat."""
+        parts = []
+        for (each, *others), part in self.priors:
+            if each in self.partly_held and not others:
+                free = self.is_free[each.name]
+                own = {
+                    key: np.broadcast_to(x, free.shape)[free] for key, x in part.arguments.items()
+                }
+                sizes = {"sizes": self.free_groups(each)} if isinstance(each, Probabilities) else {}
+                part = replace(part, **own, **sizes)
+            parts.append(((each, *others), part))
+        return parts
 
     @cached_property
     def quantities(self) -> tuple[str, ...]:
@@ -164,12 +206,9 @@ class Unknowns:
     @cached_property
     def describes(self) -> NDArray[np.bool_]:
         """Which entries each component's density depends on: (K, entry)."""
-        return np.array(
-            [
-                [
-                    each != WEIGHTS and (each.shared or at[0] == k)
-                    for each, at in self.packing.entries
-                ]
-                for k in range(self.components)
-            ]
-        )
+        every, own = np.arange(self.components), self.family.parameters
+        columns = [
+            (every == (at[0] if each.per_component and not each.shared else every)) & (each in own)
+            for each, at in self.packing.entries
+        ]
+        return np.array(columns).T

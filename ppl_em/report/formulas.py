@@ -2,7 +2,6 @@
 
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Parameter
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.user import UserMixture
 from ppl_em.phrases import listing
 from ppl_em.report.quantities import meaning
@@ -11,7 +10,7 @@ from ppl_em.report.teaching.numerals import BLANK, fill
 
 def model_formulas(mixture: Mixture) -> list[str]:
     """The mixture's density, and one component's if its family spells it out."""
-    if isinstance(mixture, RegressionMixture):
+    if mixture.formulas:
         return _regression_formulas(mixture)
     outcome = f"{(mixture.family.formulas.columns or 'x')[0]}_i"
     lines = [rf"P({outcome}) = \sum_{{k=1}}^{{{mixture.components}}} w_k \, f_k({outcome})"]
@@ -48,18 +47,18 @@ def component_density(mixture: Mixture) -> str:
     return mixture.family.formulas.in_symbols.get("density", "")
 
 
-def _regression_formulas(mixture: RegressionMixture) -> list[str]:
-    family, glm = mixture.family, mixture.family.glm
-    row = "ir" if mixture.formulas.group else "i"
-    weight, product = "w_{ik}" if family.weights_by else "w_k", r"\prod_r " * (row != "i")
+def _regression_formulas(mixture: Mixture) -> list[str]:
+    family, glm = mixture.family, mixture.family.predictor
+    row = "ir" if mixture.formulas and mixture.formulas.group else "i"
+    weight, product = "w_{ik}" if mixture.weighting.predictor else "w_k", r"\prod_r " * (row != "i")
     total = rf"\sum_{{k=1}}^{{{mixture.components}}}"
     lines = [rf"P(y_i) = {total} {weight} \, {product}f_k(y_{{{row}}})"]
     if glm:
-        first = glm.plain.parameters[0].symbol
-        link = {"log odds": r"\mathrm{logit} \, ", "log rate": r"\log "}.get(glm.link, "")
+        first = family.plain.parameters[0].symbol
+        link = {"logit": r"\mathrm{logit} \, ", "log": r"\log "}.get(family.link.name, "")
         shared = rf" + \gamma \cdot z_{{{row}}}" * bool(glm.shared)
         lines.append(rf"{link}{first}_{{{row}k}} = \beta_k \cdot x_{{{row}}}{shared}")
-    return lines + [r"w_{ik} \propto \exp(\alpha_k \cdot v_i)"] * bool(family.weights_by)
+    return lines + [r"w_{ik} \propto \exp(\alpha_k \cdot v_i)"] * bool(mixture.weighting.predictor)
 
 
 def symbol_meanings(mixture: Mixture) -> list[tuple[str, str]]:
@@ -70,7 +69,7 @@ def symbol_meanings(mixture: Mixture) -> list[tuple[str, str]]:
         (each.symbol, f"{_called(mixture, each)}, the {meaning(mixture, each)}")
         for each in mixture.packing.parameters
     ]
-    if isinstance(mixture, RegressionMixture):
+    if mixture.formulas:
         coords, plain = mixture.packing.coords, mixture.family.plain
         terms = {"x": "term", "z": "shared_term", "v": "weight_term"}
         named += [

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ppl_em.comparison.ladder import labellings
 from ppl_em.comparison.result import Result
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.words import Words
 from ppl_em.phrases import counted, listing, number, proper
 from ppl_em.report.answers import points, samplers
@@ -90,7 +89,7 @@ def _of_comparison(result: Result) -> Iterator[str]:
         f"to {counted(result.data.observations, words.observation, words.observations)} with "
         f"ppl-em {result.versions.get('ppl-em', '')} (seed {result.seed})."
     )
-    if isinstance(mixture, RegressionMixture):
+    if mixture.formulas:
         roles = {
             "varying": "Each component had its own coefficients for {}.",
             "shared": "All components had the same coefficients for {}.",

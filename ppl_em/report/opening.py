@@ -37,7 +37,7 @@ def about(result: Result) -> str:
 def notation(mixture: Mixture) -> str:
     """What names such as p[1] mean, since the first sentences use them."""
     plain = not any(each.dims or each.shared for each in mixture.family.parameters)
-    if type(mixture) is not Mixture or mixture.components == 1 or not plain:
+    if not mixture.is_plain or mixture.components == 1 or not plain:
         return ""
     named = zip(
         mixture.quantities, quantities.meanings(mixture), mixture.packing.entries, strict=False

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from ppl_em.comparison.result import Result
 from ppl_em.data import columns
@@ -15,8 +16,6 @@ from ppl_em.data.observations import Array
 from ppl_em.data.roles import find_column
 from ppl_em.errors import InputError
 from ppl_em.model.parameters import Params
-from ppl_em.model.regression.family import Regression
-from ppl_em.model.regression.newton import standardised
 from ppl_em.model.spacing import spaced
 from ppl_em.phrases import listing
 from ppl_em.report import style
@@ -83,9 +82,8 @@ def _spread(result: Result) -> tuple[Params | None, str]:
         source = f"95% credible intervals ({drawn[0].look.label})"
         return packing.unpack(points[spaced(len(points), BAND_DRAWS)]), source
     # Without draws, the coefficients are taken to be Normal about EM's estimate.
-    fit, family = result.estimate, result.mixture.family
-    assert isinstance(family, Regression)
-    varies = result.mixture.movable & [x.name in family.coefficients() for x, _ in packing.entries]
+    fit = result.estimate
+    varies = result.mixture.movable & [x.is_coefficient for x, _ in packing.entries]
     errors = fit.columns.get("se", np.full(len(varies), np.nan))[: len(varies)][varies]
     if not (errors > 0).all():
         return None, ""
@@ -178,12 +176,12 @@ def _figure(
 
 def curves(result: Result) -> Figure | None:
     family, data = result.mixture.family, result.data
-    if not (isinstance(family, Regression) and (glm := family.glm)):
+    if not (linear := family.predictor):
         return None
     assert isinstance(data, RegressionData)
 
     def means(params: Params, terms: Array) -> Array:
-        return glm.inverse_link(glm.scaled(params) @ standardised(terms, glm.scaling).T)
+        return family.link.inverse(linear(params, linear.design(terms)))
 
     heights, words = family.position(data.distinct_rows)[data.distinct_of_row], family.words
     title = "Each component's regression, over the data"
@@ -197,11 +195,11 @@ def curves(result: Result) -> Figure | None:
 
 def weight_curves(result: Result) -> Figure | None:
     family = result.mixture.family
-    if not (isinstance(family, Regression) and family.weights_by and result.mixture.components > 1):
+    if not (linear := result.mixture.weighting.predictor) or result.mixture.components == 1:
         return None
 
     def chances(params: Params, terms: Array) -> Array:
-        return np.exp(family.log_weights(params, standardised(terms, family.scaling)))
+        return softmax(linear(params, linear.design(terms)), axis=-2)
 
     word = family.words.component
     title = f"How the chance of each {word} depends on the covariates"

@@ -23,7 +23,7 @@ def two_ways(result: Result) -> Markup:
     else:
         exact = source.model_block(result.model)
         code, rounded = LONG_NUMBER.subn(lambda found: f"{float(found[0]):.4g}", exact)
-    plain = type(mixture) is Mixture
+    plain = mixture.is_plain
     updates = [*_updates(mixture)] if plain else []
     sizes = fit.weights * result.data.observations
     return render(

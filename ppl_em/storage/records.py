@@ -20,15 +20,16 @@ from ppl_em.data.observations import Data
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.errors import InputError
 from ppl_em.methods.exact import Exact
+from ppl_em.model.built_in import BuiltInMixture
 from ppl_em.model.families import FAMILIES
 from ppl_em.model.family import Family, Formulas, Words
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Packing, Parameter, Support
 from ppl_em.model.priors import Distribution
-from ppl_em.model.regression.mixture import RegressionMixture
 from ppl_em.model.specify import Model
 from ppl_em.model.user import Coordinates, Graph, UserMixture, UserPacking
 from ppl_em.model.words import Nouns
+from ppl_em.storage.mixtures import describe_mixture, restore_mixture
 from ppl_em.storage.rows import describe_column, restore_column
 from ppl_em.storage.user_models import recall, worked_out
 
@@ -38,7 +39,7 @@ Shared = dict[type, Any]  # what many records refer to, such as the model, and s
 KIND = "@kind"
 ANSWERS = {"search": Fit, "estimate": Estimate, "draws": Draws, "exact": Exact}
 RECORDS = ANSWERS | {"words": Words, "formulas": Formulas, "parameter": Parameter}
-RECORDS |= {"regression": RegressionMixture, "regression data": RegressionData}
+RECORDS |= {"regression data": RegressionData}
 RECORDS |= {"own mixture": UserMixture, "own packing": UserPacking, "coordinates": Coordinates}
 RECORDS |= {"graph": Graph}
 CONTAINERS: dict[str, Any] = {"list": list, "pairs": dict}
@@ -118,6 +119,8 @@ def _describe(value: Any, shared: Shared) -> Any:
             return {KIND: "table", "names": describe(tuple(value.columns)), "columns": columns}
         case Support():
             return {KIND: "support", "name": value.name.lower()}
+        case BuiltInMixture():
+            return describe_mixture(value, describe)
         case Family():  # all its attributes, whether or not they are fields
             return {KIND: "family", **_identity(type(value)), "attributes": describe(vars(value))}
         case Distribution():
@@ -148,6 +151,8 @@ def _restore(value: Any, annotation: Any, shared: Shared) -> Any:
         return value
     if get_origin(annotation) in (Union, UnionType):  # X | None
         annotation = get_args(annotation)[0]
+    if annotation is Mixture and isinstance(value, dict) and value.get(KIND) != "own mixture":
+        return restore_mixture(value, lambda part, kind: _restore(part, kind, shared))
     inner = [each for each in get_args(annotation) if each is not ...] or [Any]
     match value:
         case list():

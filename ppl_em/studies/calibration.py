@@ -58,7 +58,7 @@ def _rank_truth(setting: Setting, number: int) -> Row:
 def _quantities(model: Model, params: Params) -> Array:
     mixture = model.mixture
     values = mixture.measure(params)[..., list(estimated(mixture).values())]
-    return np.append(values, log_likelihood(mixture.family, model.cells, params)[..., None], -1)
+    return np.append(values, log_likelihood(mixture, model.cells, params)[..., None], -1)
 
 
 def judge_ranks(ranks: pd.DataFrame, quantities: list[str]) -> pd.DataFrame:

@@ -21,7 +21,7 @@ def fresh_cells(setting: Setting, seen: Cells, replicate: int) -> Cells:
         data = setting.simulate(setting.seed("fresh", replicate), trials=FRESH)
         return setting.mixture.cells(data)
     outcomes = family.cells(values, np.ones(len(values)))
-    chances = np.exp(e_step(family, outcomes, truth).log_marginal)
+    chances = np.exp(e_step(setting.mixture, outcomes, truth).log_marginal)
     return family.cells(values[chances > 0], chances[chances > 0])
 
 

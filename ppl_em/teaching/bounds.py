@@ -53,7 +53,7 @@ def lower_bound(
     if q is None:
         source = params if touching is None else touching
         at = parse_params(source, family, len(model.data.columns), components, "touching")
-        shares = e_step(family, cells, at).responsibilities
+        shares = e_step(model.mixture, cells, at).responsibilities
     elif touching is not None:
         raise InputError("give either q or touching, not both")
     else:
@@ -64,9 +64,9 @@ def lower_bound(
         shares = _checked_shares(np.asarray(q, float), counts > 0, components).T
     terms = np.array(
         [
-            log_likelihood(family, cells, model.start),
-            bound(family, cells, shares, model.start),
-            -divergence(family, cells, shares, model.start),
+            log_likelihood(model.mixture, cells, model.start),
+            bound(model.mixture, cells, shares, model.start),
+            -divergence(model.mixture, cells, shares, model.start),
         ]
     )
     total, lower, gap = np.where(terms < IMPOSSIBLE, -np.inf, terms).tolist()
@@ -92,7 +92,7 @@ def objective_along(problem: Problem, touching: Array, points: Array) -> tuple[A
     Both are NaN where the parameters are impossible.
     """
     mixture, cells, unpack = problem.mixture, problem.cells, problem.packing.unpack
-    q = e_step(mixture.family, cells, unpack(touching[..., None, :])).responsibilities
+    q = e_step(mixture, cells, unpack(touching[..., None, :])).responsibilities
     # A step can round to p = 1 while Q still gives the other outcome a share of 1e-20. The bound
     # there is finite, but would be computed as that share of log(0).
     lowest, highest = problem.packing.bounds
@@ -100,8 +100,8 @@ def objective_along(problem: Problem, touching: Array, points: Array) -> tuple[A
     inside = (abs(clipped - points) < 1e-14).all(axis=-1)
     params = unpack(clipped)
     log_prior = mixture.log_prior(params) if problem.use_prior else 0.0
-    objective = log_likelihood(mixture.family, cells, params) + log_prior
-    lower = bound(mixture.family, cells, q, params) + log_prior
+    objective = log_likelihood(mixture, cells, params) + log_prior
+    lower = bound(mixture, cells, q, params) + log_prior
     inside &= (problem.packing.parameter_scale(clipped) >= 0).all(axis=-1)
     return (
         np.where(inside & (objective > IMPOSSIBLE), objective, np.nan),

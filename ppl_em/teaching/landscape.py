@@ -10,7 +10,6 @@ from ppl_em.data.observations import Array
 from ppl_em.em.driver import Schedule, climb
 from ppl_em.model.constrained import Probabilities
 from ppl_em.model.identifiability import rank_test
-from ppl_em.model.labels import exchangeable
 from ppl_em.model.parameters import WEIGHTS
 from ppl_em.teaching.problem import TeachingProblem, slices
 
@@ -108,7 +107,7 @@ def landscape(
     mixture, packing = problem.mixture, problem.packing
     entries, (low, high) = over or plane(problem)
     pair = {problem.packing.entries[entry][1][0] for entry in entries}
-    mirrored = any(pair <= set(group) for group in exchangeable(mixture))
+    mirrored = any(pair <= set(group) for group in mixture.exchangeable)
     # A run takes up to 10 + 2 · entries jumps, of three steps each.
     cost = mixture.components * len(problem.cells) * (30 + 6 * len(problem.best))
     side = int(np.clip(np.sqrt((1 + mirrored) * WORK / cost), 15, FINEST))

@@ -17,7 +17,6 @@ from ppl_em.em.step import log_likelihood
 from ppl_em.errors import InputError
 from ppl_em.limits import within_limit
 from ppl_em.model.family import LOG_ZERO
-from ppl_em.model.labels import exchangeable
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import ModelOptions, specify
 from ppl_em.model.symbols import listed_entries
@@ -173,7 +172,7 @@ class Marker:
             raise InputError("this start gives some row probability zero; move it off the edge")
         marks, usual = [], [*slips(self.problem)]
         unseen = [each for each in usual if each.code not in ("two_steps", "rounded_early")]
-        alike = len(exchangeable(self.problem.mixture)) == 1
+        alike = len(self.problem.mixture.exchangeable) == 1
         for row, gap in enumerate(np.diff([0, *steps.numbers])):
             mark, before = Mark(steps.numbers[row], (*steps.table.texts[row],)), rows[-1]
             if before is None:
@@ -282,7 +281,7 @@ class Marker:
 
         def both(values: Array) -> Array:
             params = self._params(values, held.order)
-            value = log_likelihood(mixture.family, self.problem.cells, params)
+            value = log_likelihood(mixture, self.problem.cells, params)
             prior = mixture.log_prior(params) if self.problem.use_prior else 0
             return np.where(value > LOG_ZERO / 2, [value, value + prior], np.nan).T
 

@@ -10,7 +10,6 @@ from ppl_em.errors import InputError
 from ppl_em.intervals.mean_field import moments
 from ppl_em.methods import Methods, as_methods
 from ppl_em.methods.hard_em import Classification, c_step
-from ppl_em.model.mixture import Mixture, log_joint
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import Prior
 from ppl_em.model.specify import Model
@@ -18,7 +17,7 @@ from ppl_em.model.specify import Model
 
 def one_method(methods: Methods, model: Model) -> str:
     """The name of the method whose step is to be worked."""
-    if type(model.mixture) is not Mixture:
+    if not model.mixture.is_plain:
         raise InputError("a step is worked for a family's own M-step, without covariates or groups")
     method, *others = as_methods(methods)
     if others or method.name not in ("mle", "map", *STEPS):
@@ -29,7 +28,7 @@ def one_method(methods: Methods, model: Model) -> str:
 
 
 def hard_em_step(model: Model, start: Params, number: int, lines: Indices) -> dict[str, Any]:
-    mixture, family, cells = model.mixture, model.mixture.family, model.cells
+    mixture, cells = model.mixture, model.cells
     problem, packing = Classification(mixture, cells), mixture.packing
     point, taken = packing.pack(start)[None], 1
     while taken < number and not np.array_equal(following := problem.step(point)[0], point):
@@ -37,13 +36,13 @@ def hard_em_step(model: Model, start: Params, number: int, lines: Indices) -> di
             break  # a spike, from which there is no further step
         point, taken = following, taken + 1
     before, after = packing.unpack(point[0]), packing.unpack(problem.step(point)[0][0])
-    labels, objective = c_step(family, cells, before)
-    joint = log_joint(family, cells.subset(lines), before) + cells.log_constant[lines]
+    labels, objective = c_step(model.mixture, cells, before)
+    joint = model.mixture.log_joint(cells.subset(lines), before) + cells.log_constant[lines]
     return _shared(model, lines, joint, labels) | {
         "number": taken,
         "before": before,
         "after": after,
-        "objectives": np.array([objective, np.nan, c_step(family, cells, after)[1]]),
+        "objectives": np.array([objective, np.nan, c_step(model.mixture, cells, after)[1]]),
     }
 
 
@@ -84,7 +83,7 @@ def by_row(model: Model, before: Params, factors: tuple[Prior, ...]) -> Array:
     mixture, cells = model.mixture, model.mixture.cells(model.data, keep_empty=True)
     if factors:
         return variational_e_step(mixture, cells, factors[0])[0].T[model.data.row_cells]
-    return c_step(mixture.family, cells, before)[0].T[model.data.row_cells]
+    return c_step(mixture, cells, before)[0].T[model.data.row_cells]
 
 
 STEPS = {"hard_em": hard_em_step, "vb": variational_step}

@@ -73,7 +73,7 @@ def _endings(problem: TeachingProblem, objective: Array, stops: np.ndarray) -> n
 def _describe(problem: TeachingProblem, frames: Array) -> tuple[Array, ...]:
     steps, attained, points = frames[:, 0], frames[:, 1], frames[:, 2:]
     shown = problem.cells.subset(spaced(len(problem.cells), MOST_ROWS))
-    shares = e_step(problem.mixture.family, shown, problem.packing.unpack(points)).responsibilities
+    shares = e_step(problem.mixture, shown, problem.packing.unpack(points)).responsibilities
     step = problem.step(points)[0] - points
     curves = objective_along(problem, points, points[:, None] + STRIDES[:, None] * step[:, None])
     objective, bound = (curve - attained[:, None] for curve in curves)

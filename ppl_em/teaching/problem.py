@@ -11,7 +11,6 @@ from ppl_em.em.result import Estimate
 from ppl_em.em.starts import sketch
 from ppl_em.em.step import m_step
 from ppl_em.model.cells import Cells
-from ppl_em.model.default_prior import standard_prior
 from ppl_em.model.family import Family
 from ppl_em.model.parameters import Params, hold
 from ppl_em.model.specify import Model
@@ -79,8 +78,8 @@ def _leaning(problem: Problem, pooled: float) -> Params:
     family, packing, components = mixture.family, mixture.packing, mixture.components
     shares = (slices(family, cells, components) + pooled / components) * cells.allowed(components)
     # A prior keeps it off the edges.
-    prior = standard_prior(family, cells, components, strength=2) if family.conjugate else None
-    params = m_step(family, cells, shares / shares.sum(axis=0), prior, mixture.fixed)
+    prior = mixture.default_prior(cells, strength=2) if family.conjugate else None
+    params = m_step(mixture, cells, shares / shares.sum(axis=0), prior, mixture.fixed)
     scale = packing.unpack(packing.parameter_scale(packing.pack(params)))
     rounded = {name: _round(value, scale[name]) for name, value in params.items()}
     for each in family.parameters:

@@ -10,7 +10,6 @@ from ppl_em.data.observations import Array
 from ppl_em.em.problem import Problem
 from ppl_em.em.step import e_step, m_step
 from ppl_em.model.families import Normal
-from ppl_em.model.mixture import log_joint
 from ppl_em.model.parameters import Params
 
 Step = Callable[[Params], Params]
@@ -29,13 +28,13 @@ class Slip:
 
 
 def shares(problem: Problem, params: Params) -> Array:
-    return e_step(problem.mixture.family, problem.cells, params).responsibilities
+    return e_step(problem.mixture, problem.cells, params).responsibilities
 
 
 def update(problem: Problem, responsibilities: Array, held: Params | None = None) -> Params:
     prior = problem.mixture.prior if problem.use_prior else None
-    family, held = problem.mixture.family, problem.held | (held or {})
-    return m_step(family, problem.cells, responsibilities, prior, held)
+    held = problem.held | (held or {})
+    return m_step(problem.mixture, problem.cells, responsibilities, prior, held)
 
 
 def right_step(problem: Problem, params: Params) -> Params:
@@ -68,13 +67,13 @@ def slips(problem: Problem) -> Iterator[Slip]:
 
 
 def _of_e_step(problem: Problem) -> Iterator[Slip]:
-    family, cells, words = problem.mixture.family, problem.cells, problem.mixture.family.words
+    cells, words = problem.cells, problem.mixture.family.words
 
     def no_weights(params: Params) -> Params:
         return update(problem, shares(problem, params | {"weights": params["weights"] ** 0}))
 
     def unscaled(constant: bool, by_n: bool, params: Params) -> Params:
-        joint = np.exp(log_joint(family, cells, params) + constant * cells.log_constant)
+        joint = np.exp(problem.mixture.log_joint(cells, params) + constant * cells.log_constant)
         weights = {"weights": joint @ cells.counts / cells.counts.sum()}
         return update(problem, joint) | (weights if by_n else {})
 

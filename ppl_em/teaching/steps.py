@@ -12,7 +12,6 @@ from ppl_em.data.columns import natural_order
 from ppl_em.data.observations import Array, Indices
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
-from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Packing, Support
 from ppl_em.model.specify import Model, ModelOptions, specify
 from ppl_em.model.symbols import Symbols, as_latex, listed_entries, read_symbols, with_greek
@@ -55,7 +54,7 @@ def _complete(packing: Packing, entries: list[int], values: Array, otherwise: Ar
 
 
 def markable(model: Model) -> Model:
-    if type(model.mixture) is not Mixture:
+    if not model.mixture.is_plain:
         raise InputError("a regression or a PyMC model has no one right M-step to mark against")
     return model
 

@@ -119,7 +119,7 @@ def _end(first: WorkedStep) -> Estimate | None:
     """Where plain EM settles, if a student's own program would get there soon."""
     model, params = first.model, first.after
     for _ in range(100):
-        following, objective = em_step(model.mixture.family, model.cells, params)
+        following, objective = em_step(model.mixture, model.cells, params)
         if all(abs(following[name] - value).max() < 1e-8 for name, value in params.items()):
             return Estimate(model, params, float(objective), None, converged=True)
         params = following
@@ -128,10 +128,10 @@ def _end(first: WorkedStep) -> Estimate | None:
 
 def _two_components(fit: Estimate) -> bool:
     """Whether EM ends on an identified fit, off the edges, that is clearly better than one."""
-    family, cells, packing = fit.model.mixture.family, fit.model.cells, fit.model.mixture.packing
-    single = m_step(family, cells, np.ones((1, len(cells))), None, {})
+    cells, packing = fit.model.cells, fit.model.mixture.packing
+    single = m_step(fit.model.mixture, cells, np.ones((1, len(cells))), None, {})
     return bool(
-        fit.log_likelihood > log_likelihood(family, cells, single) + 2
+        fit.log_likelihood > log_likelihood(fit.model.mixture, cells, single) + 2
         and packing.parameter_scale(packing.pack(fit.params)).min() > 0.05
         and fit.weights.min() * cells.counts.sum() > 1.5
         and fit.params.get("sigma", np.ones(1)).min() > 0.4

@@ -16,7 +16,6 @@ from ppl_em.errors import InputError
 from ppl_em.limits import within_limit
 from ppl_em.methods import Methods
 from ppl_em.model.family import LOG_ZERO, Totals
-from ppl_em.model.mixture import log_joint
 from ppl_em.model.parameters import Parameter, Params
 from ppl_em.model.priors import Conjugate, Prior
 from ppl_em.model.spacing import spaced
@@ -138,17 +137,17 @@ def work_step(model: Model, use_prior: bool = False, number: int = 1) -> WorkedS
         earlier = run_em(begun, use_prior=use_prior, steps=number - 1)
         before, number = earlier.params, earlier.steps + 1  # it may have stopped sooner
 
-    responsibilities, log_marginal = e_step(family, cells, before)
+    responsibilities, log_marginal = e_step(mixture, cells, before)
     if log_marginal.min() < LOG_ZERO / 2:
         raise InputError("this start gives some row probability zero; move it off the edge")
-    after, objective = em_step(family, cells, before, prior, mixture.fixed)
+    after, objective = em_step(mixture, cells, before, prior, mixture.fixed)
     shares = responsibilities * cells.counts
     likeliest = np.arange(mixture.components)[:, None] == responsibilities.argmax(axis=0)
 
     log_priors = [mixture.log_prior(each) if use_prior else 0.0 for each in (before, after, after)]
-    lifted = bound(family, cells, responsibilities, after), log_likelihood(family, cells, after)
+    lifted = bound(mixture, cells, responsibilities, after), log_likelihood(mixture, cells, after)
     constant = cells.counts @ cells.log_constant
-    q_values = [(shares * log_joint(family, cells, each)).sum() for each in (before, after)]
+    q_values = [(shares * mixture.log_joint(cells, each)).sum() for each in (before, after)]
     rows = spaced(len(cells), MOST_ROWS)
     shown = cells.subset(rows)
     return WorkedStep(
@@ -156,15 +155,15 @@ def work_step(model: Model, use_prior: bool = False, number: int = 1) -> WorkedS
         use_prior,
         number,
         rows,
-        log_joint=(log_joint(family, shown, before) + shown.log_constant).T,
+        log_joint=(mixture.log_joint(shown, before) + shown.log_constant).T,
         shares=responsibilities[:, rows].T,
         sizes=shares.sum(axis=-1),
         totals=family.totals(cells.statistics, shares),
         before=before,
         after=after,
-        known=m_step(family, cells, likeliest.astype(float), prior, mixture.fixed),
+        known=m_step(mixture, cells, likeliest.astype(float), prior, mixture.fixed),
         objectives=np.array([objective, *lifted]) + log_priors,
-        log_joint_after=(log_joint(family, shown, after) + shown.log_constant).T,
+        log_joint_after=(mixture.log_joint(shown, after) + shown.log_constant).T,
         q_values=np.array([*q_values, 0.0]) + constant,
         log_priors=np.array(log_priors[:2]),
     )

@@ -193,7 +193,7 @@ def test_the_log_densities_are_equal(case):
         assert log_density(built, mixture, params) == pytest.approx(fast, rel=1e-6, abs=1e-4)
         assert len(built.coords["row"]) == model.data.observations
     if mixture.family.conjugate:  # the others leave out their constants
-        rows = e_step(mixture.family, cells, params).log_marginal
+        rows = e_step(mixture, cells, params).log_marginal
         assert fast == pytest.approx(cells.counts @ rows + mixture.log_prior(params), rel=1e-6)
 
 

@@ -7,17 +7,21 @@ import ppl_em
 from ppl_em import coins, example, fit_em, uncertainty
 from ppl_em.em.step import log_likelihood
 from ppl_em.intervals.wald import standard_errors
+from ppl_em.model.information import directions as free_directions
 
 
 def numerical_errors(fit):
     """Standard errors from second differences of the objective itself."""
     mixture = fit.model.mixture
-    point, directions = mixture.packing.pack(fit.params), 1e-4 * mixture.directions(fit.params).T
+    point, directions = (
+        mixture.packing.pack(fit.params),
+        1e-4 * free_directions(mixture, fit.model.cells, fit.params).T,
+    )
 
     def height(shift):
         params = mixture.packing.unpack(point + shift)
         prior = 0 if fit.log_posterior is None else mixture.log_prior(params)
-        return log_likelihood(mixture.family, fit.model.cells, params) + prior
+        return log_likelihood(mixture, fit.model.cells, params) + prior
 
     hessian = [
         [height(a + b) - height(a - b) - height(b - a) + height(-a - b) for a in directions]

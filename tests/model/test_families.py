@@ -81,9 +81,7 @@ def test_numpy_and_pymc_densities_agree(case, trials, seed, components):
     params = select(model.mixture.draw_prior(model.cells, 1, np.random.default_rng(seed)), 0)
     density = Density(model)
 
-    ours = log_likelihood(model.mixture.family, model.cells, params) + model.mixture.log_prior(
-        params
-    )
+    ours = log_likelihood(model.mixture, model.cells, params) + model.mixture.log_prior(params)
     theirs, _ = density.function(jacobian=False)(density.to_points(params))
     assert theirs == pytest.approx(ours, rel=1e-9)
 

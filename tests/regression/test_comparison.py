@@ -128,7 +128,7 @@ def test_the_users_model_has_scipys_likelihood_and_our_prior(number, kinds):
     likelihood, prior = model.compile_fn(parts, inputs=model.value_vars, mode="FAST_COMPILE")(point)
     assert_allclose(likelihood, problem.log_likelihood(problem.truth))
     # The script's log odds are in units of their prior sd.
-    scale = (problem.components - 1) * np.log(mixture.prior.weight_coef.sd).sum()
+    scale = (problem.components - 1) * np.log(mixture.prior.weights.sd[0]).sum()
     assert_allclose(prior - scale, mixture.log_prior(problem.truth), atol=1e-5)
 
 

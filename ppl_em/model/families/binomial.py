@@ -1,7 +1,7 @@
 """Coins: heads in a known number of flips."""
 
 import numpy as np
-from scipy.special import betainc, betaln
+from scipy.special import betainc, betaln, expit
 
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
@@ -61,6 +61,23 @@ class Binomial(Family):
     def expected_log_kernel(self, q: Beta, held: Params, statistics: Array) -> Array:
         """heads · E[log p] + tails · E[log(1 − p)]."""
         return np.stack(q.expected_logs(), axis=-1) @ statistics.mT
+
+    # Covariates, which give each row its own log odds
+
+    sure_step = 1  # under the canonical link (Bach 2010)
+
+    def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
+        """heads · log odds − flips · log(1 + odds), which keeps its digits where p nears 1."""
+        heads, flips = statistics[..., None, :, 0], statistics.sum(axis=-1)[..., None, :]
+        softplus = np.maximum(predictor, 0) + np.log1p(np.exp(-np.abs(predictor)))
+        return heads * predictor - flips * softplus
+
+    def predictor_derivatives(
+        self, predictor: Array, params: Params, statistics: Array
+    ) -> tuple[Array, Array]:
+        p = expit(predictor)
+        expected = statistics.sum(axis=-1)[..., None, :] * p
+        return statistics[..., None, :, 0] - expected, expected * (1 - p)
 
     # Simulation and prediction
 

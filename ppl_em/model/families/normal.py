@@ -1,6 +1,7 @@
 """Measurements in one dimension: the Gaussian mixture."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -96,8 +97,10 @@ class Normal(Family):
 
     def log_kernel(self, params: Params, statistics: Array) -> Array:
         """−(x − mu)² / (2 sigma²) − log sigma."""
-        mu, sigma = params["mu"][..., None], params["sigma"][..., None]
-        kernel = _squares(statistics, mu)
+        return self.row_kernels(params["mu"][..., None], params, statistics)
+
+    def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
+        kernel, sigma = _squares(statistics, predictor), params["sigma"][..., None]
         kernel *= -0.5 / sigma**2  # in place, since there may be a million cells
         kernel -= np.log(sigma)
         return kernel
@@ -127,6 +130,24 @@ class Normal(Family):
             degrees = self._pool(size + free) + 2 * prior.shape + 1
             variance = (self._pool(squares) + 2 * prior.scale) / degrees
         return {"mu": mu, "sigma": np.broadcast_to(np.sqrt(variance), mu.shape)}
+
+    sure_step = np.inf  # Q is quadratic in the means
+
+    def predictor_derivatives(
+        self, predictor: Array, params: Params, statistics: Array
+    ) -> tuple[Array, Array]:
+        precision, residuals = params["sigma"][..., None] ** -2.0, statistics.mT - predictor
+        return np.multiply(residuals, precision, out=residuals), precision
+
+    def maximise_others(
+        self, predictor: Array, params: Params, statistics: Array, shares: Array, prior: Any
+    ) -> Params:
+        squares = self._pool(np.vecdot(shares, _squares(statistics, predictor)))
+        degrees = self._pool(shares.sum(axis=-1))
+        if prior:
+            squares = squares + 2 * prior["sigma"].scale
+            degrees = degrees + 2 * prior["sigma"].shape + 1
+        return {"sigma": np.broadcast_to(np.sqrt(squares / degrees), predictor.shape[:-1])}
 
     def _pool(self, totals: Array) -> Array:
         return np.nansum(totals, axis=-1, keepdims=True) if self.shared_variance else totals

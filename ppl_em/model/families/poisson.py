@@ -56,6 +56,18 @@ class Poisson(Family):
         """events · E[log rate] − exposure · E[rate]."""
         return np.stack([q.expected_log(), -q.shape / q.rate], axis=-1) @ statistics.mT
 
+    sure_step = 1  # under the canonical link (Bach 2010)
+
+    def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
+        events, exposure = statistics[..., None, :, 0], statistics[..., None, :, 1]
+        return events * predictor - exposure * self.link.inverse(predictor)
+
+    def predictor_derivatives(
+        self, predictor: Array, params: Params, statistics: Array
+    ) -> tuple[Array, Array]:
+        expected = statistics[..., None, :, 1] * self.link.inverse(predictor)
+        return statistics[..., None, :, 0] - expected, expected
+
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
         exposure = design[:, 1]
         return np.column_stack([rng.poisson(params["rate"] * exposure), exposure])

@@ -1,1 +1,1 @@
-"""Mixtures with covariates, or with groups of rows that share one component."""
+"""Covariates for any family: its first parameter follows a linear predictor, through a link."""

@@ -1,225 +1,275 @@
-"""Any family, with groups of rows that share a component, or weights that depend on covariates."""
+"""A family whose first parameter depends on covariates."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.data.observations import UNKNOWN, Array, Indices
+from ppl_em.data.covariates import RegressionData
+from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
-from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
+from ppl_em.model.derivatives import NUMERICAL_ROUNDING, differentiate
 from ppl_em.model.families.normal import FEWEST
-from ppl_em.model.family import LOG_ZERO, Family, Totals, Words, log
-from ppl_em.model.mixture import log_joint
-from ppl_em.model.parameters import Packing, Parameter, Params, hold
-from ppl_em.model.regression.glm import GLM, INTERCEPT
-from ppl_em.model.regression.m_step import improve_coefficients, improve_weights, log_softmax
-from ppl_em.model.regression.priors import WEIGHT_COEF, RegressionPrior
-from ppl_em.model.regression.units import Units
+from ppl_em.model.family import Family, Totals, Words, log, nested
+from ppl_em.model.links import Link
+from ppl_em.model.newton import gram
+from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support, hold
+from ppl_em.model.predictor import LinearPredictor, scaling
+from ppl_em.model.regression import m_step, priors
+from ppl_em.model.weights import log_softmax
 
-
-def _needs_units(*_: Any) -> NoReturn:
-    raise InputError("this cannot be done for a model with covariates or groups")
+ROUGH_STEPS = 3  # of Newton's method: from no slopes, they come near enough for a start
+LARGEST_COUNT = 1e15  # NumPy draws none beyond 9e18, which a draw from the prior may ask for
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Regression(Family):
-    """Its cells are `Units`. With `weights_by`, `weights` is the average of the cells' own."""
+    """Values are the outcome's columns, then the terms; statistics end in the design."""
 
-    component: Family  # a GLM, if the components have covariates
-    weights_by: tuple[str, ...]
-    scaling: Array  # of the weights' terms
+    outcome_family: Family
+    varying: tuple[str, ...]
+    shared: tuple[str, ...]
+    scaling: Array
+    unit: float
     words: Words  # type: ignore[misc]
-    name: str = "regression"  # type: ignore[misc]
 
-    log_kernel = maximise = draw = _needs_units  # type: ignore[assignment]
+    takes_prior = True
 
-    @property
-    def plain(self) -> Family:
-        """The outcome's family, without covariates."""
-        return self.component.plain if isinstance(self.component, GLM) else self.component
+    @classmethod
+    def of(cls, plain: Family, data: RegressionData) -> Regression:
+        first, rows, counts = plain.parameters[0], data.distinct_rows, data.distinct_counts
+        if first.shared or any(each.dims for each in plain.parameters):
+            raise InputError(
+                "--varying and --shared need one binomial, Poisson or Normal outcome, or a family "
+                "whose parameters are single numbers; for other data, --weights-by lets "
+                "covariates predict the component"
+            )
+        unit = float(scaling(rows[:, :1], counts)[1, 1]) if first.support is Support.REAL else 1.0
+        if first.support is Support.REAL and not np.ptp(rows[counts > 0, 0]):
+            raise InputError(f"every value is {rows[0, 0]:g}, so there is no spread to fit")
+        overall = f"{plain.words.overall.removeprefix('overall ')} at the average covariates"
+        words = replace(plain.words, component="component", observation="row", overall=overall)
+        design = scaling(rows[:, len(data.columns) :], counts)
+        return cls(
+            outcome_family=plain,
+            varying=data.terms["varying"],
+            shared=data.terms["shared"],
+            scaling=design,
+            unit=unit,
+            words=words,
+        )
 
-    @property
-    def glm(self) -> GLM | None:
-        return self.component if isinstance(self.component, GLM) else None
+    # What the outcome's family settles
 
+    plain = property(lambda self: self.outcome_family)
+    name = property(lambda self: self.plain.name)  # type: ignore[assignment]
     layout = property(lambda self: self.plain.layout)  # type: ignore[assignment]
-    always_identified = property(lambda self: self.component.always_identified)  # type: ignore[assignment]
     discrete = property(lambda self: self.plain.discrete)  # type: ignore[assignment]
     outcome_columns = property(lambda self: self.plain.outcome_columns)  # type: ignore[assignment]
 
     @property
+    def link(self) -> Link:
+        return self.plain.link
+
+    @cached_property
+    def predictor(self) -> LinearPredictor:  # type: ignore[override]
+        naming = "coef", "term", "coefficient", r"\beta"
+        return LinearPredictor(*naming, self.varying, self.shared, self.scaling, self.unit)
+
+    @property
+    def others(self) -> tuple[Parameter, ...]:
+        return self.plain.parameters[1:]
+
+    @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (*self.component.parameters, *[WEIGHT_COEF] * bool(self.weights_by))
+        return (*self.predictor.parameters, *self.others)
 
     def packing(self, components: Sequence[str], columns: Sequence[str]) -> Packing:
-        own = self.component.packing(components, columns)
-        if not self.weights_by:
-            return own
-        terms = {"weight_term": (INTERCEPT, *self.weights_by)}
-        return Packing((*own.parameters, WEIGHT_COEF), own.coords | terms)
+        coords = {"component": tuple(components), **self.predictor.coords}
+        return Packing((WEIGHTS, *self.parameters), coords)
+
+    def as_plain(self, params: Params, predictor: Array) -> Params:
+        """The plain family's parameters at these values of the predictor."""
+        others = {each.name: params[each.name] for each in self.others}
+        return {self.plain.parameters[0].name: self.link.inverse(predictor), **others}
+
+    def at_average(self, params: Params) -> Params:
+        """The plain family's parameters with every term at its average."""
+        return self.as_plain(params, self.predictor.joined(params) @ self.scaling[:, 0])
 
     def mean(self, params: Params) -> Array:
-        return self.component.mean(params)
+        return self.plain.mean(self.at_average(params))
 
     def outcome(self, values: Array) -> Array:
-        return self.plain.outcome(values)
+        return self.plain.outcome(self._outcomes(values))
 
     def divisor(self, values: Array) -> Array:
-        return self.plain.divisor(values)
+        return self.plain.divisor(self._outcomes(values))
 
-    def totals(self, statistics: Array, shares: Array) -> Totals:
-        return {}
+    def _outcomes(self, values: Array) -> Array:
+        return values[..., : 1 - self.predictor.terms]
 
-    def coefficients(self) -> dict[str, Array]:
-        """For each parameter that is one, the change that moves a predictor by about a unit."""
-        units = {}
-        if glm := self.glm:
-            units = glm.parted(glm.unit * _natural_units(glm.scaling)[None])
-        return units | ({"weight_coef": _natural_units(self.scaling)} if self.weights_by else {})
+    def _terms(self, values: Array) -> Array:
+        return values[..., 1 - self.predictor.terms :]
 
-    # The E-step
+    def parts(self, statistics: Array) -> tuple[Array, Array]:
+        """The plain family's statistics, and the design."""
+        return statistics[..., : -self.predictor.terms], statistics[..., -self.predictor.terms :]
 
-    def log_weights(self, params: Params, design: Array) -> Array:
-        """(..., K, cell), or (..., K, 1) if they are the same for all cells."""
-        if not self.weights_by:
-            return log(params["weights"])[..., None]
-        return log_softmax(params["weight_coef"] @ self.scaling @ design.mT)
+    # The log density
 
-    def log_kernels(self, params: Params, cells: Units) -> Array:
-        """A group's rows are independent, given its component: (..., K, cell)."""
-        return cells.by_cell(self.component.log_kernel(params, cells.rows.statistics))
+    def statistics(self, values: Array) -> Array:
+        own = self.plain.statistics(self._outcomes(values))
+        return np.concatenate([own, self.predictor.design(self._terms(values))], axis=-1)
 
-    def with_weights(self, params: Params, cells: Cells) -> Params:
-        """With the weights that `weight_coef` gives, averaged over the cells."""
-        if not self.weights_by:
-            return params
-        chances = np.exp(self.log_weights(params, cells.statistics))
-        shares = cells.counts / cells.counts.sum(axis=-1, keepdims=True)
-        return params | {"weights": np.vecdot(chances, shares[..., None, :])}
+    def log_constant(self, values: Array) -> Array:
+        return self.plain.log_constant(self._outcomes(values))
+
+    def log_kernel(self, params: Params, statistics: Array) -> Array:
+        own, design = self.parts(statistics)
+        return self.plain.row_kernels(self.predictor(params, design), params, own)
 
     # The M-step
 
-    def improve(
-        self,
-        cells: Units,
-        shares: Array,
-        params: Params,
-        prior: RegressionPrior | None,
-        held: Params,
+    def m_step(
+        self, statistics: Array, shares: Array, current: Params | None, prior: Any, fixed: Params
     ) -> Params:
-        """Parameters for which Q is higher than at `params`."""
-        updated = self.improve_components(cells, shares, params, prior, held)
-        if not self.weights_by:
-            sizes = shares.sum(axis=-1) + (0 if prior is None else prior.weights.alpha - 1)
-            return hold({"weights": sizes / sizes.sum(axis=-1, keepdims=True), **updated}, held)
-        sd, coef = None if prior is None else prior.weight_coef.sd, params["weight_coef"]
-        updated["weight_coef"] = improve_weights(
-            coef, cells.statistics, self.scaling, shares, sd, held.get("weight_coef")
-        )
-        return self.with_weights(hold(updated, held), cells)
+        if current is None:
+            return self.maximise(self.totals(statistics, shares), prior, fixed)
+        return m_step.improve(self.plain, self.predictor, statistics, shares, current, prior, fixed)
 
-    def improve_components(
-        self,
-        cells: Units,
-        shares: Array,
-        params: Params,
-        prior: RegressionPrior | None,
-        held: Params,
-    ) -> Params:
-        family, statistics, shares = self.component, cells.rows.statistics, cells.by_row(shares)
-        own = None if prior is None else prior.components
-        if isinstance(family, GLM):
-            return improve_coefficients(family, statistics, shares, params, own, held)
-        return family.maximise(family.totals(statistics, shares), own, held)
+    def totals(self, statistics: Array, shares: Array) -> Totals:
+        """No summary short of the rows themselves will do."""
+        return {"statistics": statistics, "shares": shares}
 
-    def level(self, cells: Units, shape: tuple[int, ...]) -> Params:
-        """Components (..., K) that are all alike and ignore the covariates, to improve on."""
-        params = {"weights": np.full(shape, 1 / shape[-1])}
-        if glm := self.glm:
-            counts = cells.by_row(cells.counts)[..., None, :]
-            outcome, size = (counts @ cells.rows.statistics[..., :2]).T
-            coef = np.zeros((*shape, len(glm.scaling)))
-            coef[..., 0] = np.transpose(glm.typical(outcome, size))
-            params |= glm.parted(coef)
-            params |= {each.name: np.full(shape, glm.unit) for each in glm.plain.parameters[1:]}
-        if self.weights_by:
-            params["weight_coef"] = np.zeros((*shape, len(self.scaling)))
+    def maximise(self, totals: Totals, prior: Any, held: Params) -> Params:
+        """Roughly: a few steps from the best fit that has no slopes."""
+        statistics, shares = totals["statistics"], totals["shares"]
+        params = self.level(statistics, shares)
+        for _ in range(ROUGH_STEPS if self.plain.sure_step < np.inf else 1):
+            params = self.m_step(statistics, shares, hold(params, held), prior, held)
         return params
 
+    def level(self, statistics: Array, shares: Array) -> Params:
+        """The best fit that has no slopes, kept half an observation off the edges."""
+        first, own = self.plain.parameters[0], self.parts(statistics)[0]
+        fit = self.plain.maximise(self.plain.totals(own, shares), None, {})
+        (lower, upper), value = first.support.bounds, fit.pop(first.name)
+        margin = 0.5 / (1 + shares.sum(axis=-1))
+        value = np.where(value > lower, np.where(value < upper, value, 1 - margin), margin)
+        coef = np.zeros((*value.shape, self.predictor.terms))
+        coef[..., 0] = first.support.to_free(value)
+        return self.predictor.parted(coef) | fit
+
+    def default_prior(self, cells: Cells, components: int, strength: float) -> Any:
+        own, design = self.parts(cells.statistics)
+        level = self.level(cells.statistics, cells.counts[None])["coef"][0, 0]
+        found = priors.of_coefficients(
+            self.predictor, design, cells.counts, level, components, strength
+        )
+        if self.others:
+            weak = self.plain.weak_priors(replace(cells, statistics=own), components, strength)
+            found |= {each.name: weak[each.name] for each in self.others}
+        if scale := self.plain.parameters[0].scale:
+            width = priors.tightest_fit(cells.values[:, 0], design, self.unit, components)
+            prior = priors.SqrtInverseGamma(strength, strength * width**2 / 2)
+            found[scale] = prior.broadcast((components,))
+        return found
+
+    # Derivatives, with each intercept taken at the average covariates
+
+    @property
+    def rounding(self) -> float:
+        exact = self.plain.gives("predictor_derivatives") and not self.others
+        return super().rounding if exact else NUMERICAL_ROUNDING
+
+    def score(self, params: Params, statistics: Array) -> Params:
+        own, design = self.parts(statistics)
+        predictor = self.predictor(params, design)
+        by_row = self.plain.predictor_derivatives(predictor, params, own)[0]
+        by_term = by_row[:, None] * (design * np.diag(self.scaling)).T
+        names = (each.name for each in self.predictor.parameters)
+        coefficients = zip(names, np.split(by_term, [1 + len(self.varying)], axis=1), strict=False)
+        return dict(coefficients) | self._other_scores(predictor, params, own)
+
+    def _other_scores(self, predictor: Array, params: Params, own: Array) -> Params:
+        return differentiate(
+            lambda at: self.plain.row_kernels(predictor, at, own), self.others, params
+        )
+
+    def curvature(self, params: Params, statistics: Array, shares: Array) -> Array:
+        own, design = self.parts(statistics)
+        predictor, design = self.predictor(params, design), design * np.diag(self.scaling)
+        block = -gram(shares * self.plain.predictor_derivatives(predictor, params, own)[1], design)
+        if not self.others:
+            return block
+
+        def gradient(at: Params) -> Array:
+            by_row = self.plain.predictor_derivatives(predictor, at, own)[0]
+            others = self._other_scores(predictor, at, own).values()
+            sums = (np.vecdot(shares, each) for each in others)
+            return np.column_stack([(shares * by_row) @ design, *sums])
+
+        columns = np.stack([*differentiate(gradient, self.others, params).values()], axis=-1)
+        cross, corner = np.split(columns, [self.predictor.terms], axis=1)
+        return np.block([[block, cross], [cross.mT, corner]])
+
     def split_scores(self, params: Params, cells: Cells) -> list[Array]:
-        assert isinstance(cells, Units)
-        return [*map(cells.by_cell, self.component.split_scores(params, cells.rows))]
+        """By the intercept, and by each of the first two slopes."""
+        own, design = self.parts(cells.statistics)
+        by_row = self.plain.predictor_derivatives(self.predictor(params, design), params, own)[0]
+        return [(by_row * term)[:, None] for term in design.T[: 1 + min(len(self.varying), 2)]]
+
+    # Simulation, order and spikes
+
+    def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
+        terms = self._terms(design)
+        predictor = np.vecdot(self.predictor.scaled(params), self.predictor.design(terms))
+        if self.discrete and self.link.name == "log":
+            predictor = np.minimum(predictor, np.log(LARGEST_COUNT / self.divisor(design)))
+        drawn = self.plain.draw(self.as_plain(params, predictor), self._outcomes(design), rng)
+        return np.column_stack([drawn, terms])
+
+    def generic_point(self, cells: Cells, components: int, fixed: Params, rng: Any) -> Params:
+        first, own = self.plain.parameters[0], self.parts(cells.statistics)[0]
+        outcomes = replace(cells, values=self._outcomes(cells.values), statistics=own)
+        params = self.plain.generic_point(outcomes, components, fixed, rng)
+        scaled = rng.uniform(-0.5, 0.5, (components, self.predictor.terms)) * self.unit
+        scaled[:, 0] = first.support.to_free(params.pop(first.name))
+        scaled[:, 1 + len(self.varying) :] = scaled[0, 1 + len(self.varying) :]
+        return self.predictor.unscaled(scaled) | params
+
+    def needs_matching(self, like: Params) -> bool:
+        """Regressions that cross have no order by their means."""
+        scale = self.plain.parameters[0].scale
+        return bool(self.varying or (scale and nested(self.mean(like), like[scale])))
+
+    def features(self, params: Params, like: Params) -> Array:
+        centred = self.predictor.scaled(params) - self.predictor.scaled(like).mean(axis=0)
+        if not (scale := self.plain.parameters[0].scale):
+            return centred
+        logs = np.log(np.maximum(params[scale], 1e-300))[..., None]
+        return np.concatenate([centred / like[scale].mean(), logs], axis=-1)
 
     def degenerate(self, params: Params, cells: Cells) -> NDArray[np.bool_]:
         """A spike fits a few rows all but exactly, where a far wider component explains them."""
-        assert isinstance(cells, Units)
-        if not self.component.gives("degenerate") and "sigma" not in params:
+        if not (scale := self.plain.parameters[0].scale):
             return super().degenerate(params, cells)
-        rows = replace(cells.rows, counts=cells.by_row(cells.counts))
-        if not (glm := self.glm):
-            return self.component.degenerate(params, rows)
-        sigma = params["sigma"]
-        sizes = params["weights"] * rows.counts.sum(axis=-1, keepdims=True)
-        few = (sizes < FEWEST + 2 * len(glm.varying)) & (sizes > 1e-6)
+        sigma = params[scale]
+        sizes = params["weights"] * cells.counts.sum(axis=-1, keepdims=True)
+        few = (sizes < FEWEST + 2 * len(self.varying)) & (sizes > 1e-6)
         few &= cells.unlabelled(sigma.shape[-1])  # a labelled group is no chance clump
         dwarfed = few[..., None] & (sigma[..., None] < 0.1 * sigma[..., None, :])
         if dwarfed.any():
-            shares = cells.by_row(np.exp(log_softmax(log_joint(self, cells, params))))
-            squares = -2 * (glm.log_kernel(params, rows.statistics) + np.log(sigma)[..., None])
-            dwarfed &= shares @ squares.mT < 16 * shares.sum(axis=-1, keepdims=True)
-        return dwarfed.any(axis=(-2, -1)) | ~(sigma > 1e-8 * glm.unit).all(axis=-1)
-
-    # Simulation
-
-    def hidden(self, params: Params, cells: Cells, rng: np.random.Generator) -> Indices:
-        """A component for each cell, from one set of parameters."""
-        chances = np.exp(self.log_weights(params, cells.statistics)).T
-        return categorical(np.broadcast_to(chances, (len(cells), chances.shape[1])), rng)
-
-    def draw_rows(
-        self, params: Params, cells: Units, hidden: Indices, rng: np.random.Generator
-    ) -> Array:
-        """New values for the rows of these cells, which have these components."""
-        return self.draw_values(params, cells.rows.values, cells.repeated(hidden), rng)
-
-    def draw_values(
-        self, params: Params, values: Array, hidden: Indices, rng: np.random.Generator
-    ) -> Array:
-        family = self.component
-        own = {
-            x.name: params[x.name][hidden if x.per_component else ...] for x in family.parameters
-        }
-        try:
-            return family.draw(own, family.design(values), rng)
-        except ValueError as error:  # NumPy's generators have limits of their own
-            raise InputError(f"cannot simulate from these parameters: {error}") from None
-
-    def with_rows(self, cells: Units, values: Array, hidden: Indices) -> Units:
-        """These cells with other outcomes, or a batch of them. A label shows the new component."""
-        rows = self.component.cells(values, cells.rows.counts)
-        counts = np.broadcast_to(cells.counts, hidden.shape)
-        labels = np.where(cells.labels == UNKNOWN, UNKNOWN, hidden)
-        constant = cells.by_cell(rows.log_constant)
-        return replace(cells, counts=counts, labels=labels, log_constant=constant, rows=rows)
-
-
-def _natural_units(scaling: Array) -> Array:
-    """An intercept at zero moves further than one at the centre, for the same change of fit."""
-    units = 1 / np.diag(scaling)
-    units[0] = np.abs(scaling[:, 0]) @ units
-    return units
-
-
-@log_joint.register
-def _(family: Regression, cells: Units, params: Params) -> Array:
-    joint = family.log_kernels(params, cells)
-    joint += family.log_weights(params, cells.statistics)
-    if cells.labelled:
-        joint = np.where(cells.allowed(joint.shape[-2]), joint, 1e50 * LOG_ZERO)
-    return joint
+            joint = self.log_kernel(params, cells.statistics) + log(params["weights"])[..., None]
+            shares = np.exp(log_softmax(joint)) * cells.counts[..., None, :]
+            centres = self.predictor(params, self.parts(cells.statistics)[1])
+            squares = ((cells.values[..., None, :, 0] - centres) / sigma[..., None]) ** 2
+            dwarfed &= shares @ squares.mT < 4**2 * shares.sum(axis=-1, keepdims=True)
+        return dwarfed.any(axis=(-2, -1)) | ~(sigma > 1e-8 * self.unit).all(axis=-1)

@@ -4,7 +4,6 @@ A vector holds the user's variables end to end, on their natural scale. A point 
 the free coordinates of PyMC's transforms.
 """
 
-from ppl_em.model.user import dispatch  # noqa: F401 (it registers its functions)
 from ppl_em.model.user.family import Coordinates, UserFamily, UserPacking
 from ppl_em.model.user.graph import NO_PRIOR, PRIOR, SAMPLERS_PRIOR, Evaluation, Graph, pick
 from ppl_em.model.user.mixture import Structure, UserMixture

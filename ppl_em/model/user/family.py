@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from ppl_em.data.observations import Array, Indices
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import LOG_ZERO, Family, Totals, Words
-from ppl_em.model.mixture import log_joint
 from ppl_em.model.parameters import Packing, Parameter, Params
 from ppl_em.model.user.graph import (
     NO_PRIOR,
@@ -173,13 +172,3 @@ class UserFamily(Family):
         return np.concatenate(
             [pick(*self.graph.simulate(each[None], rng), rng) for each in vectors]
         )
-
-
-@log_joint.register
-def _(family: UserFamily, cells: Cells, params: Params) -> Array:
-    points = family.to_points(family.packed.pack(params))
-    wanted, joints = cells.statistics[:, 0].astype(np.intp), []
-    for point in points.reshape(-1, 1, points.shape[-1]):
-        at = family.expect(point, np.zeros(1), NO_PRIOR)
-        joints.append(np.maximum(at.log_densities + at.log_weights, LOG_ZERO)[0, wanted].T)
-    return np.reshape(joints, (*points.shape[:-1], *joints[0].shape))

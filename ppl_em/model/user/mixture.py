@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,11 +12,15 @@ from numpy.typing import NDArray
 
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices
 from ppl_em.errors import InputError
+from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
-from ppl_em.model.mixture import Mixture
+from ppl_em.model.derivatives import NUMERICAL_ROUNDING, representable
+from ppl_em.model.family import LOG_ZERO, nested
+from ppl_em.model.mixture import Information, Jacobian, Mixture, Simulated
 from ppl_em.model.parameters import Params, Support
 from ppl_em.model.user.family import UserFamily, UserPacking
 from ppl_em.model.user.graph import (
+    NO_PRIOR,
     SAMPLERS_PRIOR,
 )
 
@@ -125,3 +130,138 @@ class UserMixture(Mixture):
 
     def describe_prior(self) -> dict[str, str]:
         return self.structure.priors
+
+    def log_joint(self, cells: Cells, params: Params) -> Array:
+        family = self.family
+        points = family.to_points(family.packed.pack(params))
+        wanted, joints = cells.statistics[:, 0].astype(np.intp), []
+        for point in points.reshape(-1, 1, points.shape[-1]):
+            at = family.expect(point, np.zeros(1), NO_PRIOR)
+            joints.append(np.maximum(at.log_densities + at.log_weights, LOG_ZERO)[0, wanted].T)
+        return np.reshape(joints, (*points.shape[:-1], *joints[0].shape))
+
+    def m_step(
+        self, cells: Cells, shares: Array, current: Params | None, prior: Any, fixed: Params
+    ) -> Params:
+        raise NotImplementedError("see em/gradient.py")
+
+    def simulate(
+        self, params: Params, cells: Cells, rng: np.random.Generator, hidden: Indices | None = None
+    ) -> Simulated:
+        """The model draws for its own rows, so a cell that is repeated takes those in turn."""
+        numbers, sizes = cells.statistics[:, 0].astype(np.intp), self.data.counts.astype(np.intp)
+        order = np.argsort(numbers, kind="stable")
+        turns = np.argsort(order) - np.searchsorted(numbers[order], numbers)
+        places = (sizes.cumsum() - sizes)[numbers] + turns % sizes[numbers]
+        rows = np.argsort(self.data.row_cells, kind="stable")[places]
+        outcomes, weights = self.family.graph.simulate(self.packing.pack(params)[None], rng)
+        hidden = categorical(weights[0, rows], rng) if hidden is None else hidden
+        return Simulated(outcomes[0, rows, hidden], hidden)
+
+    def prior_terms(self, params: Params) -> Params:
+        vectors, batch = self.packing.pack(params), self.packing.batch(params)
+        terms = self.family.graph.derived(vectors.reshape(-1, vectors.shape[-1]))[1]
+        return {name: term.reshape(batch + term.shape[1:]) for name, term in terms.items()}
+
+    def draw_prior(self, cells: Cells, size: int, rng: np.random.Generator) -> Params:
+        """At most `size` draws; none from a prior, such as a flat one, that has none to give."""
+        vectors = self.family.graph.draw_prior(size, rng)
+        none = np.empty((0, len(self.packing.entries)))
+        return self.packing.unpack(none if vectors is None else vectors)
+
+    def information(self, cells: Cells, params: Params, with_prior: bool) -> Information:
+        """From differences of the exact gradient: Q's is the complete information."""
+        family, counts = self.family, self.data.counts
+        prior = self.prior if with_prior else NO_PRIOR
+        point = family.to_points(self.packing.pack(params))
+        shares = family.expect(point[None], counts, prior).shares
+        steps = family.coordinates.units
+        for length in (1e-6, 1e-3):  # the first pass only finds a standard error for the second
+            steps = representable(point, length * steps)
+            nudged = point + np.array([1, -1])[:, None, None] * np.diag(steps)
+            up, down = family.q(nudged[None], shares, prior)[1][0]
+            complete = (down - up) * steps / 2
+            steps = np.fmin(steps / np.sqrt(np.abs(np.diag(complete))), family.coordinates.units)
+        up, down = (
+            [family.expect(x[None], counts, prior).gradient[0] for x in side] for side in nudged
+        )
+        observed = np.subtract(down, up) * np.diag(nudged[0] - nudged[1]) / 4
+        directions = np.subtract(*family.to_vectors(nudged)).T / 2
+        # Along a coordinate that has run to its end, nothing changes any more.
+        inside = np.diag(complete) > 1e-6 * length**2
+        complete, observed = ((m + m.T)[inside][:, inside] / 2 for m in (complete, observed))
+        complete, observed = complete / length**2, observed / length**2
+        return Information(directions[:, inside] / length, complete, complete - observed)
+
+    @cached_property
+    def exchangeable(self) -> list[Indices]:
+        groups: list[list[int]] = []
+        for k in range(self.components):
+            fitting = (g for g in groups if all((j, k) in self.structure.alike for j in g))
+            if group := next(fitting, None):
+                group.append(k)
+            else:
+                groups.append([k])
+        return [np.array(group) for group in groups]
+
+    def needs_matching(self, like: Params) -> bool:
+        if not self.structure.by_rank:
+            return True
+        vector, (lower, upper) = self.packing.pack(like), self.packing.bounds
+        for group in self.exchangeable:
+            own = [np.flatnonzero(each) for each in self.own_entries[group]]
+            located, spread = np.isinf(lower[own]), (lower[own] == 0) & np.isinf(upper[own])
+            if located[0].any() and spread[0].any():
+                pair = vector[own][:, [located[0].argmax(), spread[0].argmax()]]
+                if nested(*pair.T):
+                    return True
+        return False
+
+    def features(self, params: Params, like: Params) -> Array:
+        packing, own = self.packing, self.own_entries
+        (lower, upper), typical = packing.bounds, packing.ranges[2]
+        vectors, centre = packing.pack(params), packing.pack(like)
+        logs = np.log(np.maximum(vectors, 1e-300))
+        points = np.zeros((*vectors.shape[:-1], len(own), own.sum(axis=1).max()))
+        for group in self.exchangeable:
+            at = np.array([np.flatnonzero(each) for each in own[group]])
+            values = (vectors[..., at] - centre[at].mean(axis=0)) / typical[at].mean(axis=0)
+            positive = (lower[at] == 0) & np.isinf(upper[at])
+            points[..., group, : at.shape[1]] = np.where(positive, logs[..., at], values)
+        return points
+
+    def jacobian(self, cells: Cells, rng: np.random.Generator) -> Jacobian:
+        family, size = self.family, self.dimension
+        point, units = family.generic_points(1)[0], family.coordinates.units
+
+        def moved(steps: Array) -> Array:
+            return family.to_vectors(point + steps * units)
+
+        def batches() -> Iterator[tuple[Array, float]]:
+            # The data's own outcomes usually show full rank. Random counts mix the Jacobian's rows.
+            counts = rng.normal(size=(size + 5, len(cells))) / len(cells) ** 0.5
+            slopes = family.expect(np.tile(point, (size + 5, 1)), counts, NO_PRIOR).gradient
+            yield np.nan_to_num(slopes * units), 1e-11
+            nudged = moved(1e-5 * np.vstack([np.eye(size), -np.eye(size)]))
+            if (logs := self._simulated_logs(family.to_vectors(point), nudged)) is not None:
+                slopes = (logs[:size] - logs[size:]).T / 2e-5 / logs.shape[1] ** 0.5
+                yield np.nan_to_num(slopes), NUMERICAL_ROUNDING
+
+        return Jacobian(batches(), moved)
+
+    def predictions(self, cells: Cells, maxima: Params) -> Array:
+        vectors = self.packing.pack(maxima)
+        if (logs := self._simulated_logs(vectors[0], vectors)) is not None:
+            return logs
+        return np.logaddexp.reduce(self.log_joint(cells, maxima), axis=-2)
+
+    def _simulated_logs(self, source: Array, vectors: Array) -> Array | None:
+        """Each vector's log densities of outcomes drawn from `source`, if any can be drawn."""
+        family, rows = self.family, len(self.data.row_cells)
+        if not family.simulates:
+            return None
+        repeats = np.tile(source, (min(1 + 50 * self.dimension // rows, 50), 1))
+        outcomes = family.simulate(repeats, np.random.default_rng(0))
+        return np.array(
+            [np.hstack([family.graph.log_marginal(v, y) for y in outcomes]) for v in vectors]
+        )

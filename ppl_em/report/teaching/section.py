@@ -9,7 +9,6 @@ from ppl_em.comparison.result import Result
 from ppl_em.em.result import Estimate
 from ppl_em.errors import InputError
 from ppl_em.limits import within_limit
-from ppl_em.model.mixture import Mixture
 from ppl_em.report.answers import samplers
 from ppl_em.report.document import HTML
 from ppl_em.report.figure import Figure
@@ -107,7 +106,7 @@ class Lesson:
 
 
 def has_lesson(result: Result | Estimate) -> bool:
-    return type(result.model.mixture) is Mixture
+    return result.model.mixture.is_plain
 
 
 def lesson(result: Result | Estimate) -> Lesson:

@@ -1,4 +1,4 @@
-"""What the first release saved still opens. See write_format_1.py for how the files were made."""
+"""What each release saved still opens. See write_format_*.py for how the files were made."""
 
 import json
 import runpy
@@ -53,6 +53,24 @@ def test_every_value_comes_out_again_and_can_be_drawn_and_saved(old, name):
     assert again.html() == (folder / "report.html").read_text(encoding="utf-8")
 
 
+SECOND = ["em", "trace", "all-methods", "normal", "columns", "latent-class", "answers"]
+SECOND += ["exponential", "groups", "logistic", "linear", "poisson", "weights-by", "own-model"]
+
+
+@pytest.mark.parametrize("name", SECOND)
+def test_every_kind_of_model_in_format_2_opens_whole(tmp_path, name):
+    shutil.unpack_archive(HERE / "format_2.zip", tmp_path)
+    defined = runpy.run_path(str(HERE / "exponential.py")) if name == "exponential" else None
+    folder = tmp_path / name
+    stored, loaded = json.loads((folder / "results.json").read_text()), ppl_em.load(folder)
+    shares = pd.read_csv(folder / "memberships.csv").iloc[:, -2:]
+
+    assert_contains(loaded.to_json(), stored)
+    np.testing.assert_allclose(loaded.memberships()[shares.columns], shares, atol=1e-9)
+    assert not defined or type(loaded.mixture.family) is defined["Exponential"]
+    assert ppl_em.load(loaded.save(folder)).to_json() == loaded.to_json()
+
+
 def test_counts_of_rows_are_found_again(old):
     def counts(name):
         return ppl_em.load(old / name).data.row_counts
@@ -83,7 +101,9 @@ def test_what_was_implied_is_now_stated(old):
     assert trace[1].params["p"] == pytest.approx([0.71, 0.58], abs=0.005)  # Do and Batzoglou
 
 
-def test_a_study_opens_whole(old, run):
+@pytest.mark.parametrize("release", ["format_1.zip", "format_2.zip"])
+def test_a_study_opens_whole(tmp_path, run, release):
+    shutil.unpack_archive(HERE / release, old := tmp_path / "old")
     study = ppl_em.load_study(old / "study")
     for name in ("replicates", "intervals", "scores", "standings"):
         stored = pd.read_csv(old / "study" / f"{name}.csv")
