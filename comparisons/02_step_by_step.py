@@ -75,7 +75,7 @@ show(counted)
 # show(marking)
 # ```
 #
-# Change a number, and `check` shows the working of that step.
+# Change a number, and `print(marking.details())` shows the working of that step.
 #
 # </details>
 

@@ -48,6 +48,7 @@ from .studies.run import load_study as load_study
 from .studies.run import study as study
 from .teaching.bounds import lower_bound as lower_bound
 from .teaching.gibbs import gibbs as gibbs
+from .teaching.gradebook import mark as mark
 from .teaching.marking import check as check
 from .teaching.show import show as show
 from .teaching.worked import worked_step as worked_step

@@ -16,6 +16,7 @@ from ppl_em.cli.files import examples, report, simulate
 from ppl_em.cli.fitting import choose, compare, em
 from ppl_em.cli.homework import homework
 from ppl_em.cli.interrupts import interruptible
+from ppl_em.cli.mark import mark
 from ppl_em.cli.model import model
 from ppl_em.cli.predict import predict
 from ppl_em.cli.sections import InOrder
@@ -37,6 +38,7 @@ from ppl_em.errors import InputError
         step,
         check,
         homework,
+        mark,
         simulate,
         study,
         report,

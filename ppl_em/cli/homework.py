@@ -13,7 +13,7 @@ from ppl_em.cli.text import printable
 
 ROSTER_HELP = (
     "ROSTER is a file with a name on each line, or a table or workbook with a column of names. "
-    "DIR gets the folders data, handouts and keys, and answers.csv."
+    "DIR gets the folders handouts, sheets, data and keys, and answers.csv."
 )
 
 
@@ -24,6 +24,7 @@ ROSTER_HELP = (
 @opt.number("--trials", help="Rows of data.  [default: 6, 8 or 10, by family]")
 @opt.number("--flips", help="Flips per trial.  [default: from 8 to 12]")
 @opt.number("--steps", help="EM steps to work.  [default: 1]")
+@opt.PRIOR
 @opt.SYMBOLS
 @click.option(
     "--format",
@@ -37,7 +38,7 @@ ROSTER_HELP = (
 @opt.SOURCE
 @opt.SEED
 def homework(out: Path, form: str, **options: Any) -> None:
-    """A data set, a handout and a key for each student."""
+    """A data set, a handout, a sheet and a key for each student."""
     from ppl_em.folder import check_folder
 
     with working(options["roster"]):
@@ -47,4 +48,4 @@ def homework(out: Path, form: str, **options: Any) -> None:
     first, *others = made.tasks
     who = f"from {first} to {others[-1]}" if others else first
     click.echo(printable(f"{made}, {who}: {out}"))
-    click.echo("Hand out what is in handouts and data. Keep keys and answers.csv to yourself.")
+    click.echo("Hand out what is in handouts, sheets and data, and keep the rest to yourself.")

@@ -90,7 +90,7 @@ TEXT = Format(
     span=str,
     display=lambda formula: f"    {Math(formula)}",
     heading="== {} ==".format,
-    paragraph=lambda text: textwrap.fill(text, 80),
+    paragraph=lambda text: textwrap.fill(text, 80, break_on_hyphens=False),
     table=_text_table,
 )
 MARKDOWN = Format(

@@ -34,7 +34,7 @@ PAGE_LINES = 52
 HEADER_LINES = 4  # with its rules, and the space to the next tabular
 NAME_LETTERS = 20  # where room is short, a column of words wraps here, between words
 LONGEST_WORD = 48  # a longer one would leave no room for a number, and has to be broken
-FORM_LETTERS = 12  # six figures by hand; a letter is half an em
+FORM_LETTERS = 10  # six figures by hand; a letter is half an em
 
 
 def span(text: Span) -> str:

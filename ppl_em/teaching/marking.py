@@ -1,37 +1,33 @@
-"""`check`: mark a student's own EM. Each row is judged from the row above it, as they wrote it."""
+"""`check`: mark a student's own EM. A row is right if it follows from the row above, or the key."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import permutations
 from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.fit import check_map_em
 from ppl_em.em.problem import Problem
-from ppl_em.em.step import log_likelihood
 from ppl_em.errors import InputError
-from ppl_em.limits import within_limit
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import ModelOptions, specify
 from ppl_em.model.symbols import listed_entries
-from ppl_em.teaching.likelihoods import read_column
+from ppl_em.teaching import slips
 from ppl_em.teaching.marks import LOG_LIKELIHOOD, Mark, Marking, Mistake
-from ppl_em.teaching.problem import round_start
 from ppl_em.teaching.rounding import Range
-from ppl_em.teaching.slips import Slip, Step, right_step, rounded_step, slips
+from ppl_em.teaching.slips import Slip, Step
 from ppl_em.teaching.step_function import from_function
-from ppl_em.teaching.steps import Steps, from_table, markable, names_parameters
+from ppl_em.teaching.steps import Steps, complete, from_table, markable
 from ppl_em.teaching.worked import WorkedStep, work_step
-from ppl_em.teaching.written import MOST_STEPS, Rows, as_table, read_rows, transposed
+from ppl_em.teaching.written import read_table
 
 MOST_PERMUTED = 4  # components; beyond that, each row must keep the order of the start
 MOST_LEEWAY = 20  # half units in the last digit, for a slip made with rounded numbers
+NEARER = 10  # with that leeway, a slip is named only if it comes so many times nearer than EM
 
 
 def check(
@@ -50,266 +46,232 @@ def check(
     """
     if callable(steps):
         model = markable(specify(data, components, **options))
-        if model.start is None:  # under equal weights, leaving them out would not show
-            rising = np.arange(model.mixture.components) + 2.0
-            start = round_start(model) | {"weights": rising / rising.sum()}
-            model = replace(model, start=model.mixture.hold(start))
-        if within_limit("steps", count, called="count") > MOST_STEPS:
-            raise InputError(f"count must be at most {MOST_STEPS:,}")
-        return _best(from_function(steps, model, count, options.get("symbols")), options)
-
-    def marked(rows: Rows) -> Marking:
-        return _best(from_table(as_table(rows), data, components, options), options)
-
-    rows = read_rows(steps)
-    try:
-        upright = marked(rows)
-    except InputError:
-        if sideways := _sideways(rows, marked, right_rows=1):
-            return sideways
-        raise
-    return upright if upright.correct else _sideways(rows, marked, _right_rows(upright)) or upright
-
-
-def _sideways(rows: Rows, marked: Callable[[Rows], Marking], right_rows: int) -> Marking | None:
-    """With a column for each step, if more steps are then right, or as many and the names agree."""
-    with suppress(InputError):
-        marking = marked(turned := transposed(rows))
-        named = names_parameters(turned[0]) and not names_parameters(rows[0])
-        if _right_rows(marking) > right_rows or (named and _right_rows(marking) == right_rows):
-            note = "The table has a column for each step, and is shown here with a row for each."
-            return replace(marking, notes=(note, *marking.notes))
-    return None
-
-
-def _best(readings: Iterator[Steps], options: ModelOptions) -> Marking:
-    markings = [_mark(next(readings), options)]
-    with suppress(InputError):  # a less likely reading may make no sense
-        while not markings[-1].correct and (reading := next(readings, None)):
-            markings.append(_mark(reading, options))
-    return min(markings, key=lambda each: (-_right_rows(each), _mistakes(each)))
-
-
-def _mistakes(marking: Marking) -> int:
-    return sum(len(mark.mistakes) for mark in marking.marks)
-
-
-def _right_rows(marking: Marking) -> int:
-    return sum(mark.judged and not mark.mistakes for mark in marking.marks)
-
-
-def _mark(found: Steps, options: ModelOptions) -> Marking:
-    model, use_prior = found.model, bool(options.get("prior"))
-    if use_prior:
-        check_map_em(model)
-    mixture = model.mixture
-    marker = Marker(found, Problem(mixture, model.cells, use_prior))
-    # Labels in the data settle which component is which, but not the order of the columns.
-    open_order = mixture.labelled and not mixture.fixed and options.get("start") is None
-    with np.errstate(all="ignore"):
-        markings = [marker.marking(order) for order in marker.orders[: None if open_order else 1]]
-    return min(markings, key=_mistakes)
-
-
-@dataclass(frozen=True, eq=False)
-class Held:
-    """A row as the student may have held it."""
-
-    columns: Range
-    order: Indices  # their packed point is ours, indexed by this
+        found = from_function(steps, model, count, options.get("symbols"))
+    else:
+        found = from_table(read_table(steps), data, components, options)
+    if not found.numbers[-1]:
+        raise InputError("the table has only the start; add a row for each step")
+    return Marker(found, bool(options.get("prior"))).marking()
 
 
 @dataclass(frozen=True, eq=False)
 class Marker:
+    """A `Range` here is a row as the student may have held it, with any digits left unwritten."""
+
     steps: Steps
-    problem: Problem
+    use_prior: bool
+    decimals: int | None = None  # if the task set them, these count and not the digits written
 
-    @cached_property
-    def orders(self) -> list[Indices]:
-        """Each order of the components, as one of the packed entries. Ours comes first."""
-        mixture, packing = self.problem.mixture, self.problem.packing
-        places, own = (
-            packing.unpack(np.arange(len(packing.entries), dtype=float)),
-            range(mixture.components),
-        )
-        orders = permutations(own) if len(own) <= MOST_PERMUTED else [tuple(own)]
-        return [packing.pack(mixture.permute(places, np.array(o))).astype(np.intp) for o in orders]
-
-    @cached_property
-    def _blanks(self) -> NDArray[np.bool_]:
-        """(row, column): left out, though it is not held and does not follow from the others."""
-        entries, mixture = self.steps.entries, self.problem.mixture
-        asked = mixture.movable[entries] & np.isin(entries, listed_entries(mixture.packing))
-        return np.isnan(self.steps.table.values[:, : len(entries)]) & asked
-
-    def marking(self, order: Indices) -> Marking:
-        steps, labels = self.steps, self.problem.packing.labels
-        columns = [labels[entry] for entry in order[steps.entries]]
-        rows, marks, unseen = self._rows(order)
-        notes: list[str] = []
-        if len(steps.table.headers) > len(columns):
-            columns.append(LOG_LIKELIHOOD)
-            marks, notes = self._with_log_likelihoods(rows, marks)
-        if self._blanks.any():
-            notes.append("A row with a blank is not finished, though its other values are marked.")
-        for row in np.flatnonzero(self._blanks.any(axis=1)):
-            marks[row] = replace(marks[row], judged=bool(marks[row].mistakes), unfinished=True)
-        wrong = next((place for place, mark in enumerate(marks) if mark.mistakes), None)
-        if wrong is None and unseen and not self._blanks.any():
-            notes.append(
-                f"These digits would also pass if {unseen[0].cause}. Write "
-                "more digits to rule that out."
-            )
-        return Marking(steps.model, (*columns,), (*marks,), (*notes,), self._working(rows, wrong))
-
-    def _rows(self, order: Indices) -> tuple[list[Held | None], list[Mark], list[Slip]]:
-        """The start and each row as held; their marks; and the slips that no row has ruled out."""
-        steps, right = self.steps, partial(right_step, self.problem)
-        assert steps.model.start is not None
-        start = self.problem.packing.pack(steps.model.start)[steps.entries]
-        rows: list[Held | None] = [Held(Range(start, start, start), order)]
-        if self._log_likelihood(rows[0]) is None:
+    @np.errstate(all="ignore")
+    def marking(self) -> Marking:
+        steps = self.steps
+        if self.use_prior:
+            check_map_em(steps.model)
+        key = Range.exactly(self._start[steps.entries])
+        if not self._is_possible(key):
             raise InputError("this start gives some row probability zero; move it off the edge")
-        marks, usual = [], [*slips(self.problem)]
-        unseen = [each for each in usual if each.code not in ("two_steps", "rounded_early")]
-        alike = len(self.problem.mixture.exchangeable) == 1
+        # The row above as it was written, as it should have been, and as the key has it.
+        above = [key, key, key]
+        marks: list[Mark] = []
+        unseen = [each for each in self._slips if each.code not in ("two_steps", "rounded_early")]
+        working = None
         for row, gap in enumerate(np.diff([0, *steps.numbers])):
-            mark, before = Mark(steps.numbers[row], (*steps.table.texts[row],)), rows[-1]
-            if before is None:
-                rows.append(None)
-                marks.append(replace(mark, judged=False))
-                continue
-            expected, order, fits = self._compare(row, before, right, gap, on_paper=True)
-            if not fits.all():
-                mark = self._wrong(mark, row, expected, order, fits)
-                mark = self._with_slip(mark, row, before, usual, gap, expected)
-            unseen = [each for each in unseen if self._gives(row, before, each, gap)]
-            held = Held(expected.carried(*self._written(row)), self.orders[0] if alike else order)
-            rows.append(held if self._log_likelihood(held) is not None else None)
+            mark, below = self._mark(row, gap, above)
+            if working is None and mark.mistakes and gap:
+                working = self._working(above[0], steps.numbers[row], gap)
+            unseen = [each for each in unseen if self._gives(row, gap, above[0], each)]
             marks.append(mark)
-        return rows, marks, [each for each in unseen if self._differs(each, rows)]
+            above = below
+        marking = Marking(steps.model, self._columns, (*marks,), (), working)
+        # Under equal weights, some slips change nothing at all.
+        if marking.correct and (unseen := [*filter(self._changes_the_first_step, unseen)]):
+            note = f"These digits would also pass if {unseen[0].cause}."
+            return replace(marking, notes=(note,))
+        return marking
 
-    def _differs(self, slip: Slip, rows: list[Held | None]) -> bool:
-        """Whether the slip changes any of these steps at all. Under equal weights, some do not."""
-        values = np.stack([row.columns.value for row in rows[:-1] if row])
-        params, pack = self._params(values, self.orders[0]), self.problem.packing.pack
-        return not np.allclose(pack(slip.step(params)), pack(right_step(self.problem, params)))
+    def _mark(self, row: int, gap: int, above: list[Range]) -> tuple[Mark, list[Range]]:
+        """The verdict on a row, and the three forms of it that the next row may follow from."""
+        steps, (written, rounding) = self.steps, self._written(row)
+        blank = np.isnan(steps.values[row])
+        asked = self._asked if steps.numbers[row] else np.zeros_like(blank)
+        mark = Mark(steps.numbers[row], (*steps.texts[row],), int(asked.sum()))
+        mark = replace(mark, blanks=int((blank & asked).sum()))
+        sources = [each for each in above if self._is_possible(each)]
+        if not sources:
+            return replace(mark, judged=False), above
 
-    def _written(self, row: int) -> tuple[Array, Array]:
-        table, width = self.steps.table, len(self.steps.entries)
-        return table.values[row, :width], table.rounding[row, :width]
+        outcomes = (self._expected(row, gap, source) for source in sources)
+        expected = next(outcomes)
+        if not expected.admits(written, rounding).all():
+            fitting = (each for each in outcomes if each.admits(written, rounding).all())
+            expected = next(fitting, expected)
+        fits = expected.admits(written, rounding)
+        own = expected.carried(written, rounding)
+        corrected = Range(*np.where(fits, own, expected.widened(rounding)))
+        key = Range.exactly(self._run(self._right, gap, above[-1].value)[steps.entries])
+        below = [own, corrected, key]
 
-    def _params(self, values: Array, order: Indices) -> Params:
-        points = self.steps.complete(values, order)[..., np.argsort(order)]
-        return self.problem.packing.unpack(np.clip(points, *self.problem.packing.bounds))
+        mistakes = [self._mistake(row, at, expected.value[at]) for at in np.flatnonzero(~fits)]
+        slip = self._slip(row, gap, sources[0], expected) if mistakes and gap else None
+        if len(self._columns) > len(written) and not blank[-1]:
+            fitted = [self._objective_fits(row, each) for each in below]
+            if not any(fitted):
+                held = next(filter(self._is_possible, below), key)
+                mistakes.append(self._mistake(row, -1, self._objectives(held.value)[0]))
+                slip = slip or self._objective_slip(row, sources[0], held)
+            elif mistakes and not fitted[0]:
+                slip = slip or slips.COPYING
+        if slip:
+            mark = replace(mark, slip=slip.code, advice=slip.message)
+        return replace(mark, mistakes=(*mistakes,)), below
 
-    def _compare(
-        self,
-        row: int,
-        before: Held,
-        step: Step,
-        gap: int,
-        on_paper: bool = False,
-        leeway: float = 1,
-    ) -> tuple[Range, Indices, NDArray[np.bool_]]:
-        """What `gap` such steps give, in the order that best suits the row, and what fits."""
+    def _mistake(self, row: int, column: int, expected: float) -> Mistake:
+        text, value = self.steps.texts[row, column], self.steps.values[row, column]
+        return Mistake(self._columns[column], text, float(value), float(expected))
+
+    def _expected(self, row: int, gap: int, source: Range) -> Range:
+        """What EM gives from the source, exactly or on paper."""
+        reach = source.through(partial(self._run, self._right, gap))
+        for decimals in self._paper_decimals(row):
+            on_paper = partial(slips.rounded_step, self._problem, decimals)
+            reach = reduce(Range.including, self._run(on_paper, gap, np.stack(source)), reach)
+        # The same mixture with its components in another order is the same answer.
+        orders = [reach.at(order[self.steps.entries]) for order in self._orders]
+        return next((each for each in orders if each.admits(*self._written(row)).all()), orders[0])
+
+    def _paper_decimals(self, row: int) -> list[int]:
+        """On paper, working is kept to the decimals of the answers, or to one more."""
+        rounding = self._rounding[row, : len(self.steps.entries)]
+        decimals = round(-np.log10(2 * rounding[rounding > 0].min(initial=1)))
+        return [max(2, decimals), max(2, decimals + 1)] if 0 < decimals < 7 else []
+
+    def _gives(self, row: int, gap: int, source: Range, slip: Slip, leeway: float = 1) -> bool:
         written, rounding = self._written(row)
+        expected = source.through(partial(self._run, slip.step, gap)).at(self.steps.entries)
+        undefined = np.isnan(expected.low)  # a slip may leave 0/0, for which one writes anything
+        fits = expected.admits(written, leeway * rounding)
+        return bool((fits | undefined).all() and not undefined.all())
 
-        def run(step: Step, values: Array) -> Array:
-            params = self._params(values, before.order)
-            for _ in range(gap):
-                params = step(params)
-            return self.problem.packing.pack(params)
-
-        reach = before.columns.through(partial(run, step))
-        finest = rounding[rounding > 0].min(initial=1)
-        if on_paper and 1e-7 < finest < 1:  # with responsibilities to those digits, or one more
-            decimals = round(-np.log10(2 * finest))
-            for kept in {max(2, decimals), max(2, decimals + 1)}:
-                results = run(partial(rounded_step, self.problem, kept), np.stack(before.columns))
-                reach = reduce(Range.including, results, reach)
-        readings = []
-        for order in [before.order, *self.orders]:
-            expected = reach.at(order[self.steps.entries])
-            # A slip may leave 0/0, for which a student writes anything.
-            fits = expected.admits(written, leeway * rounding) | (
-                np.isnan(expected.low) & (not on_paper)
-            )
-            readings.append((expected, order, fits))
-        return max(readings, key=lambda reading: reading[2].sum())
-
-    def _gives(self, row: int, before: Held, slip: Slip, gap: int, leeway: float = 1) -> bool:
-        expected, _, fits = self._compare(row, before, slip.step, gap, leeway=leeway)
-        return bool(fits.all() and np.isfinite(expected.low).any())
-
-    def _with_slip(
-        self, mark: Mark, row: int, before: Held, usual: list[Slip], gap: int, expected: Range
-    ) -> Mark:
-        """Name the slip that gives the row, or else one that comes ten times nearer than EM."""
+    def _slip(self, row: int, gap: int, source: Range, expected: Range) -> Slip | None:
         written, rounding = self._written(row)
         miss = np.nan_to_num(abs(written - expected.value) / rounding, posinf=0).max()
-        for leeway in np.unique([1, np.clip(miss / 10, 1, MOST_LEEWAY)]):
-            fitting = {s.code: s for s in usual if self._gives(row, before, s, gap, leeway)}
+        for leeway in np.unique([1, np.clip(miss / NEARER, 1, MOST_LEEWAY)]):
+            fitting = {s.code: s for s in self._slips if self._gives(row, gap, source, s, leeway)}
             if fitting:
                 first, *others = fitting.values()
                 also = [each.cause for each in others if each.code != "rounded_early"][:1]
-                advice = ". The same digits arise if ".join([first.message, *also])
-                return replace(mark, slip=first.code, advice=advice)
-        return mark
+                message = ". The same digits arise if ".join([first.message, *also])
+                return replace(first, message=message)
+        as_written = abs(written - expected.value) <= self.steps.rounding[row, : len(written)]
+        if (as_written | expected.admits(written, rounding)).all():
+            return slips.TOO_FEW_DIGITS
+        return None
 
-    def _wrong(self, mark: Mark, row: int, expected: Range, order: Indices, fits: NDArray) -> Mark:
-        written, rounding = self._written(row)
-        names = np.array(self.problem.packing.labels)[order[self.steps.entries]]
-        mistakes = (
-            Mistake(str(names[at]), mark.written[at], float(written[at]), float(expected.value[at]))
-            for at in np.flatnonzero(~fits)
-        )
-        close = (abs(written - expected.value) < np.minimum(6 * rounding, 0.01 * abs(written)))[
-            ~fits
-        ]
-        advice = "only the last digit is off, as happens when numbers on the way are rounded early"
-        return replace(mark, mistakes=(*mistakes,), advice=advice * bool(close.all()))
+    def _changes_the_first_step(self, slip: Slip) -> bool:
+        start = self._start[self.steps.entries]
+        return not np.allclose(self._run(slip.step, 1, start), self._run(self._right, 1, start))
 
-    def _log_likelihood(self, held: Held | None) -> Range | None:
-        """With the log posterior beside it; or None if no step can be taken from the row."""
-        if held is None:
-            return None
-        mixture, (lower, upper) = self.problem.mixture, self.problem.packing.bounds
-        point = self.steps.complete(held.columns.value, held.order)
-        if not ((lower - 1e-9 <= point) & (point <= upper + 1e-9)).all():
-            return None
+    def _objectives(self, values: Array) -> Array:
+        """(..., 2): the last column's right value, with the density's constant and without."""
+        params, cells = self._params(values), self._problem.cells
+        total = slips.log_marginals(self._problem, params) @ cells.counts
+        if self.use_prior and self.steps.with_prior:
+            total = total + self._problem.mixture.log_prior(params)
+        return np.stack([total, total - cells.counts @ cells.log_constant], axis=-1)
 
-        def both(values: Array) -> Array:
-            params = self._params(values, held.order)
-            value = log_likelihood(mixture, self.problem.cells, params)
-            prior = mixture.log_prior(params) if self.problem.use_prior else 0
-            return np.where(value > LOG_ZERO / 2, [value, value + prior], np.nan).T
+    def _objective_fits(self, row: int, held: Range) -> bool:
+        if not self._is_possible(held):
+            return False
+        reach = held.through(self._objectives)
+        terms = slips.log_marginals(self._problem, self._params(held.value))
+        for decimals in self._paper_decimals(row):  # each term rounded before they are added
+            change = (terms.round(decimals) - terms) @ self._problem.cells.counts
+            reach = reach.including(reach.value + change)
+        return bool(reach.admits(self.steps.values[row, -1], self._rounding[row, -1]).any())
 
-        reach = held.columns.through(both)
-        return reach if np.isfinite(reach.low[0]) else None
+    def _objective_slip(self, row: int, source: Range, held: Range) -> Slip | None:
+        written, rounding = self.steps.values[row, -1], self._rounding[row, -1]
+        miss = abs(written - self._objectives(held.value)).min()
+        near = min(miss / NEARER, 10 * MOST_LEEWAY * rounding + 1e-9)  # Q is steeper
+        before, after = self._params(source.value), self._params(held.value)
+        for slip, values in slips.of_log_likelihood(self._problem, before, after):
+            if abs(written - values).min() <= near:
+                return slip
+        return slips.TOO_FEW_DIGITS if rounding < miss <= self.steps.rounding[row, -1] else None
 
-    def _with_log_likelihoods(
-        self, rows: list[Held | None], marks: list[Mark]
-    ) -> tuple[list[Mark], list[str]]:
-        table, nothing = self.steps.table, Range(*np.full((3, 2), np.nan))
-        reach = Range(*np.stack([self._log_likelihood(row) or nothing for row in rows], axis=1))
-        written, rounding = table.values[:, -1], table.rounding[:, -1]
-        expected, fits, note = read_column(self.problem.cells, reach, written, rounding)
-        for row in np.flatnonzero(~fits):
-            mark = marks[row]
-            mistake = Mistake(
-                LOG_LIKELIHOOD, mark.written[-1], *map(float, (written[row], expected[row]))
-            )
-            marks[row] = replace(mark, mistakes=(*mark.mistakes, mistake))
-        return marks, [note] * bool(note)
-
-    def _working(self, rows: list[Held | None], wrong: int | None) -> WorkedStep | None:
-        if wrong is None or (before := rows[wrong]) is None:
-            return None
-        earlier, number = [0, *self.steps.numbers][wrong : wrong + 2]
-        model = replace(self.steps.model, start=self._params(before.columns.value, before.order))
+    def _working(self, source: Range, number: int, gap: int) -> WorkedStep | None:
+        model = replace(self.steps.model, start=self._params(source.value))
         try:
-            step = work_step(model, self.problem.use_prior, max(number - earlier, 1))
+            step = work_step(model, self.use_prior, gap)
         except InputError:  # the row above is possible only with the digits that were left off
             return None
-        return replace(step, number=earlier + step.number)
+        return replace(step, number=number - gap + step.number)
+
+    def _is_possible(self, held: Range) -> bool:
+        """Whether a step can be taken from the row."""
+        packing = self._problem.packing
+        lower, upper = packing.bounds
+        point = complete(packing, self.steps.entries, held.value, self._start)
+        inside = ((lower - 1e-9 <= point) & (point <= upper + 1e-9)).all()
+        middle = (held.low + held.high) / 2  # a written 0 may stand for a little more
+        return bool(inside and LOG_ZERO / 2 < self._objectives(middle)[0] < np.inf)
+
+    def _params(self, values: Array) -> Params:
+        packing = self._problem.packing
+        points = complete(packing, self.steps.entries, values, self._start)
+        return packing.unpack(np.clip(points, *packing.bounds))
+
+    def _right(self, params: Params) -> Params:
+        return slips.right_step(self._problem, params)
+
+    def _run(self, step: Step, times: int, values: Array) -> Array:
+        """From the columns' values to packed points."""
+        params = self._params(values)
+        for _ in range(times):
+            params = step(params)
+        return self._problem.packing.pack(params)
+
+    def _written(self, row: int) -> tuple[Array, Array]:
+        width = len(self.steps.entries)
+        return self.steps.values[row, :width], self._rounding[row, :width]
+
+    @cached_property
+    def _rounding(self) -> Array:
+        if self.decimals is None:
+            return self.steps.rounding
+        return np.full(self.steps.values.shape, 0.5 * 10.0**-self.decimals)
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return Problem(self.steps.model.mixture, self.steps.model.cells, self.use_prior)
+
+    @cached_property
+    def _start(self) -> Array:
+        assert self.steps.model.start is not None
+        return self._problem.packing.pack(self.steps.model.start)
+
+    @cached_property
+    def _slips(self) -> list[Slip]:
+        return [*slips.of_step(self._problem)]
+
+    @cached_property
+    def _columns(self) -> tuple[str, ...]:
+        names = [self._problem.packing.labels[entry] for entry in self.steps.entries]
+        return (*names, LOG_LIKELIHOOD)[: self.steps.values.shape[1]]
+
+    @cached_property
+    def _asked(self) -> np.ndarray:
+        """Which columns must be filled: not one that is fixed, or that follows from the others."""
+        entries, mixture = self.steps.entries, self._problem.mixture
+        needed = np.isin(entries, listed_entries(mixture.packing)) | (0 not in entries)
+        return np.append(mixture.movable[entries] & needed, True)[: len(self._columns)]
+
+    @cached_property
+    def _orders(self) -> list[Indices]:
+        """Each order that the components may come in, as one of the packed entries."""
+        mixture, packing = self._problem.mixture, self._problem.packing
+        orders: Iterator[tuple[int, ...]] = permutations(range(mixture.components))
+        if mixture.components > MOST_PERMUTED or len(mixture.exchangeable) > 1:
+            orders = iter([next(orders)])
+        places = packing.unpack(np.arange(len(packing.entries), dtype=float))
+        return [packing.pack(mixture.permute(places, np.array(o))).astype(np.intp) for o in orders]

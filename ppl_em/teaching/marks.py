@@ -26,11 +26,12 @@ class Mark:
 
     step: int
     written: tuple[str, ...]
+    asked: int  # how many of its values the student had to find
+    blanks: int = 0  # among those
     mistakes: tuple[Mistake, ...] = ()
     slip: str | None = None  # the code of the one that reproduces the row
     advice: str = ""
-    judged: bool = True  # not so if unfinished, or after a row from which no step can be taken
-    unfinished: bool = False  # a value was left blank
+    judged: bool = True  # not so after a spike, from which no step can be taken
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,8 +47,24 @@ class Marking:
         return next((mark for mark in self.marks if mark.mistakes), None)
 
     @property
+    def status(self) -> str:
+        if self.first_wrong:
+            return "wrong"
+        return "correct" if self.right == self.asked else "unfinished"
+
+    @property
     def correct(self) -> bool:
-        return all(mark.judged and not mark.mistakes for mark in self.marks)
+        return self.status == "correct"
+
+    @property
+    def asked(self) -> int:
+        return sum(mark.asked for mark in self.marks)
+
+    @property
+    def right(self) -> int:
+        """The values that were asked for, less the blanks and the mistakes."""
+        marks = [mark for mark in self.marks if mark.judged]
+        return max(sum(mark.asked - mark.blanks - len(mark.mistakes) for mark in marks), 0)
 
     @property
     def first_wrong_step(self) -> int | None:
@@ -71,7 +88,9 @@ class Marking:
         steps = [
             {
                 "step": mark.step,
-                "correct": not mark.mistakes if mark.judged else None,
+                "correct": not mark.mistakes
+                if mark.mistakes or (mark.judged and not mark.blanks)
+                else None,
                 "wrong": [each.name for each in mark.mistakes],
                 "written": [finite(each.value) for each in mark.mistakes],
                 "expected": [finite(each.expected) for each in mark.mistakes],
@@ -80,8 +99,13 @@ class Marking:
             }
             for mark in self.marks
         ]
-        verdict = ("correct", "first_wrong_step", "wrong", "slip", "columns", "notes")
+        verdict = ["correct", "status", "right", "asked", "first_wrong_step", "wrong", "slip"]
+        verdict += ["columns", "notes"]
         return {name: getattr(self, name) for name in verdict} | {"steps": steps}
+
+    def details(self) -> str:
+        """The feedback, with the table as it was read and the first wrong step worked out."""
+        return ppl_em.feedback(self, details=True)
 
     def __repr__(self) -> str:
         return ppl_em.feedback(self)

@@ -15,6 +15,7 @@ import pandas as pd
 from ppl_em.data import spelling
 from ppl_em.data.files import WORKBOOKS, read_grid
 from ppl_em.errors import InputError
+from ppl_em.folder import Writer, as_written, check_folder, write_folder
 from ppl_em.phrases import listing
 
 Roster = str | os.PathLike[str] | Iterable[str]
@@ -161,4 +162,22 @@ def fingerprint(name: str) -> bytes:
 def file_stem(name: str) -> str:
     """The name's letters, in any script, and a code that keeps apart names such as Li and LI."""
     kept = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in name)
-    return "-".join([*kept[:40].split(), fingerprint(name).hex()[:8]])
+    return "-".join([*kept[:40].split(), name_code(name)])
+
+
+def name_code(name: str) -> str:
+    return fingerprint(name).hex()[:8]
+
+
+def write_by_student(
+    top: Path, files: dict[str, Writer], folders: dict[str, dict[str, Writer]]
+) -> None:
+    """Files in `top`, and folders with a file for each student. An earlier run's files there go."""
+    check_folder(top, files)
+    for name, writers in folders.items():
+        check_folder(top / name, writers)
+    for name, writers in folders.items():
+        others = (path for path in (top / name).glob("*") if path.name not in writers)
+        stale = [path.name for path in others if path.is_file() and as_written(path)]
+        write_folder(top / name, writers, stale)
+    write_folder(top, files)

@@ -16,6 +16,13 @@ class Range(NamedTuple):
     low: Array
     high: Array
 
+    @staticmethod
+    def exactly(value: Array) -> "Range":
+        return Range(value, value, value)
+
+    def widened(self, by: Array) -> "Range":
+        return Range(self.value, self.low - by, self.high + by)
+
     def at(self, index: Any) -> "Range":
         return Range(*(each[index] for each in self))
 
@@ -35,7 +42,8 @@ class Range(NamedTuple):
     def admits(self, written: Array, rounding: Array) -> NDArray[np.bool_]:
         """Which written values are a number of this range, rounded or cut short. Blanks are."""
         slack = NEGLIGIBLE * np.minimum(abs(self.value), 1) + 1e-12 * (1 + abs(self.value))
-        cut = (abs(written) >= 20 * rounding) * (rounding - 2 * slack).clip(0)  # from two figures
+        two_figures = abs(written) >= 20 * rounding  # fewer may not be cut short
+        cut = np.where(two_figures, np.maximum(rounding - 2 * slack, 0), 0)
         below = written - rounding - slack - cut * (written < 0)
         above = written + rounding + slack + cut * (written > 0)
         return np.isnan(written) | ((below <= self.high) & (self.low <= above))

@@ -9,7 +9,6 @@ import numpy as np
 from ppl_em.data.observations import Array
 from ppl_em.em.problem import Problem
 from ppl_em.em.step import e_step, m_step
-from ppl_em.model.families import Normal
 from ppl_em.model.parameters import Params
 
 Step = Callable[[Params], Params]
@@ -19,12 +18,20 @@ Step = Callable[[Params], Params]
 class Slip:
     code: str
     message: str
-    step: Step
+    step: Step = dict  # the step as the student took it, if the slip is in the step
 
     @property
     def cause(self) -> str:
         """The message without its remedy."""
         return self.message.partition(";")[0]
+
+
+COPYING = Slip("copying", "a number was copied wrongly, since the work goes on from the right one")
+TOO_FEW_DIGITS = Slip("too_few_digits", "an answer has fewer decimals than were asked for")
+
+
+def log_marginals(problem: Problem, params: Params) -> Array:
+    return e_step(problem.mixture, problem.cells, params).log_marginal
 
 
 def shares(problem: Problem, params: Params) -> Array:
@@ -46,11 +53,11 @@ def rounded_step(problem: Problem, decimals: int, params: Params) -> Params:
     return update(problem, shares(problem, params).round(decimals))
 
 
-def slips(problem: Problem) -> Iterator[Slip]:
+def of_step(problem: Problem) -> Iterator[Slip]:
     """Those that this model allows, the likeliest first."""
     yield from _of_e_step(problem)
     yield from _of_m_step(problem)
-    if isinstance(problem.mixture.family, Normal):
+    if problem.packing.slices.keys() == {"weights", "mu", "sigma"}:
         yield from _of_variance(problem)
     yield Slip(
         "two_steps",
@@ -66,6 +73,28 @@ def slips(problem: Problem) -> Iterator[Slip]:
         )
 
 
+def of_log_likelihood(
+    problem: Problem, before: Params, after: Params
+) -> Iterator[tuple[Slip, Array]]:
+    """What is given for the log-likelihood after a step, with the constant and without it."""
+    cells = problem.cells
+    constants = np.array([0, cells.counts @ cells.log_constant])
+    old, new = (log_marginals(problem, each) @ cells.counts - constants for each in (before, after))
+    joint = problem.mixture.log_joint(cells, after) + cells.log_constant
+    for params in (before, after):
+        q = (shares(problem, params) * joint).sum(axis=0) @ cells.counts
+        message = "Q was given for the log-likelihood; add a row's terms before you take the log"
+        yield Slip("q_function", message), q - constants
+    yield Slip("row_above", "the log-likelihood is that of the values before the step"), old
+    yield Slip("log_base_10", "the logarithms are to base 10; take natural ones"), new / np.log(10)
+    yield Slip("sign_reversed", "the log-likelihood has the wrong sign"), -new
+    mean = new / cells.counts.sum()
+    yield Slip("mean_log_likelihood", "the log-likelihood was averaged; give the sum"), mean
+    if problem.use_prior:
+        posterior = new + problem.mixture.log_prior(after)
+        yield Slip("log_posterior", "the log prior was added to the log-likelihood"), posterior
+
+
 def _of_e_step(problem: Problem) -> Iterator[Slip]:
     cells, words = problem.cells, problem.mixture.family.words
 
@@ -73,7 +102,9 @@ def _of_e_step(problem: Problem) -> Iterator[Slip]:
         return update(problem, shares(problem, params | {"weights": params["weights"] ** 0}))
 
     def unscaled(constant: bool, by_n: bool, params: Params) -> Params:
-        joint = np.exp(problem.mixture.log_joint(cells, params) + constant * cells.log_constant)
+        joint = np.exp(
+            problem.mixture.log_joint(cells, params) + (cells.log_constant if constant else 0)
+        )
         weights = {"weights": joint @ cells.counts / cells.counts.sum()}
         return update(problem, joint) | (weights if by_n else {})
 
@@ -138,7 +169,7 @@ def _of_m_step(problem: Problem) -> Iterator[Slip]:
     if "weights" not in problem.held:
         yield Slip(
             "weights_kept",
-            "the weights were not updated; if they are meant to stay, say --fix weights",
+            "the weights were not updated; each becomes its component's share of the data",
             lambda params: right(params) | {"weights": params["weights"]},
         )
         yield Slip(

@@ -1,26 +1,35 @@
 """A student's step function, run to give a table of steps."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
+from ppl_em.limits import within_limit
 from ppl_em.model.parameters import Packing
 from ppl_em.model.specify import Model
 from ppl_em.model.symbols import Symbols, listed_entries
 from ppl_em.phrases import listing
-from ppl_em.teaching.steps import Steps, column_orders, is_variance
-from ppl_em.teaching.written import Written
+from ppl_em.teaching.columns import by_name, by_stem, is_variance
+from ppl_em.teaching.problem import round_start
+from ppl_em.teaching.steps import Steps
+from ppl_em.teaching.written import MOST_STEPS
 
 
 def from_function(
     function: Callable[..., Any], model: Model, count: int, symbols: Symbols | None
-) -> Iterator[Steps]:
-    """Each reading of its arguments, whose names count as a header. See `check` for its form."""
+) -> Steps:
+    """The names of its arguments count as a header. See `check` for its form."""
+    if within_limit("steps", count, called="count") > MOST_STEPS:
+        raise InputError(f"count must be at most {MOST_STEPS:,}")
+    if model.start is None:  # under equal weights, leaving them out would not show
+        rising = np.arange(model.mixture.components) + 2.0
+        start = round_start(model) | {"weights": rising / rising.sum()}
+        model = replace(model, start=model.mixture.hold(start))
     packing, entries = model.mixture.packing, listed_entries(model.mixture.packing)
     signature = inspect.signature(function)
     arguments = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
@@ -38,10 +47,7 @@ def from_function(
             answer = dict(zip(names, answer, strict=True))
         return _returned(answer, packing, every)
 
-    def one_by_one(order: list[int], row: Array) -> Array:
-        power = 1.0 + np.array(
-            [*map(is_variance, np.array(names)[order], [packing] * len(row), entries)]
-        )
+    def one_by_one(row: Array) -> Array:
         values = dict(zip(names, (row**power)[np.argsort(order)].tolist(), strict=True))
         call = inspect.BoundArguments(signature, values)  # type: ignore[arg-type]
         answer = function(*call.args, **call.kwargs)
@@ -54,17 +60,21 @@ def from_function(
         return _returned(function(*row) if spread else function(row), packing, entries)
 
     if sorted(names) == sorted(packing.slices):
-        yield _run(by_parameter, model, every := [*range(len(packing.entries))], count)
-    elif len(names) == 1:
-        yield _run(whole, model, entries, count)
-    elif len(names) == len(entries):
-        for order in column_orders(names, packing, entries, symbols):
-            yield _run(partial(one_by_one, order), model, entries, count)
+        return _run(by_parameter, model, every := [*range(len(packing.entries))], count)
+    if len(names) == 1:
+        return _run(whole, model, entries, count)
+    if named := by_name(names, packing, symbols):
+        entries, order = [*named], [*named.values()]
     else:
+        order = by_stem(names, packing, entries) or []
+    if not len(order) == len(names) == len(entries):
         raise InputError(
             f"the step function must take the {len(entries)} values of the start and nothing "
             f"else, one by one or as one array, or else arrays named {listing(packing.slices)}"
         )
+    pairs = zip(order, entries, strict=True)
+    power = np.array([2 if is_variance(names[at], packing, entry) else 1 for at, entry in pairs])
+    return _run(one_by_one, model, entries, count)
 
 
 def _run(step: Callable[[Array], Array], model: Model, entries: list[int], count: int) -> Steps:
@@ -84,8 +94,7 @@ def _run(step: Callable[[Array], Array], model: Model, entries: list[int], count
     texts = np.array([[f"{value:.8g}" for value in row] for row in values], dtype=object)
     rounding = np.full(values.shape, 0.5 * 10.0**-decimals)
     values[~np.isfinite(values)] = np.inf  # NaN would be taken for a blank
-    table = Written([""] * len(entries), texts, values, rounding)
-    return Steps(model, entries, table, [*range(len(rows))])
+    return Steps(model, entries, [*range(len(rows))], texts, values, rounding)
 
 
 def _returned(

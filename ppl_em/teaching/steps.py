@@ -1,43 +1,46 @@
-"""A student's steps of EM, from a table, as values of a model."""
+"""A student's table of steps, as values of a model."""
 
-import re
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ppl_em.data.columns import natural_order
-from ppl_em.data.observations import Array, Indices
+from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
-from ppl_em.model.parameters import Packing, Support
+from ppl_em.model.parameters import Packing, Params, Support
 from ppl_em.model.specify import Model, ModelOptions, specify
-from ppl_em.model.symbols import Symbols, as_latex, listed_entries, read_symbols, with_greek
+from ppl_em.model.symbols import listed_entries
 from ppl_em.phrases import listing
-from ppl_em.teaching.written import UNDEFINED, Written
+from ppl_em.teaching.columns import LIKELIHOOD, by_name, by_stem, is_variance, layouts
+from ppl_em.teaching.written import Written, check_numbers, read_number
 
-LIKELIHOOD = re.compile(r"lik|^(n?ll?|ℓ|lnl|log.*|l\(.*)$|似然", re.IGNORECASE)
-VARIANCE = re.compile(r"^var|²|\^2|squared|方差", re.IGNORECASE)
-HEADERS = {"p": "p|q|θ", "rate": "rate|λ|μ|mean", "mu": "μ|mean|m", "sigma": "σ|sd|std|s|var.*"}
+START_ROUNDING = 0.005  # 0.33 may stand for a third, but 0.3 does not
 
 
 @dataclass(frozen=True, eq=False)
 class Steps:
     model: Model  # with the start
     entries: list[int]  # the packed entry of each column; one more column is the log-likelihood
-    table: Written
     numbers: list[int]  # of each row's step; the start is 0
-
-    def complete(self, values: Array, order: Indices) -> Array:
-        """Packed points from the table's columns, whose components are in this order."""
-        assert self.model.start is not None
-        packing = self.model.mixture.packing
-        return _complete(packing, self.entries, values, packing.pack(self.model.start)[order])
+    texts: np.ndarray  # (row, column)
+    values: Array  # NaN for a blank
+    rounding: Array  # half a unit in the last digit; 0 for a fraction
+    with_prior: bool = False  # whether the last column is headed as the log posterior
 
 
-def _complete(packing: Packing, entries: list[int], values: Array, otherwise: Array) -> Array:
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What a table's columns hold."""
+
+    packing: Packing
+    entries: list[int]
+    places: list[int]  # the column of each entry, and then that of any log-likelihood
+
+
+def complete(packing: Packing, entries: list[int], values: Array, otherwise: Array) -> Array:
+    """Packed points, from the values (..., column) of these entries and all that they settle."""
     points = np.tile(otherwise, (*values.shape[:-1], 1))
     for column, entry in enumerate(entries):
         points[..., packing.ties(entry)] = values[..., column, None]
@@ -46,10 +49,10 @@ def _complete(packing: Packing, entries: list[int], values: Array, otherwise: Ar
         own = points[..., where].reshape(*points.shape[:-1], shape[0], -1)
         whole = each.from_numbers(own[..., each.free_entries(shape[1:])], shape[1:])
         points[..., where] = whole.reshape(*points.shape[:-1], -1)
-    points[..., entries] = values
-    last = packing.sizes["weights"]
-    if 0 in entries and last not in entries:
-        points[..., last] = 1 - points[..., :last].sum(axis=-1)
+    weights = range(packing.sizes["weights"] + 1)
+    given = [entry for entry in weights if entry in entries]
+    if len(given) == len(weights) - 1:
+        points[..., min({*weights} - {*given})] = 1 - points[..., given].sum(axis=-1)
     return points
 
 
@@ -59,154 +62,130 @@ def markable(model: Model) -> Model:
     return model
 
 
-def from_table(
-    table: Written, data: Any, components: int | None, options: ModelOptions
-) -> Iterator[Steps]:
-    """Each reading of the columns under which the first row is a possible start."""
-    given = options.get("start") is not None
-    model = specify(
-        data, components, **(options if given else options | {"fix": (), "symbols": None})
-    )  # type: ignore[arg-type]
-    usual = markable(model).mixture
-    table = table.columns(
-        np.argsort([bool(LIKELIHOOD.search(h)) for h in table.headers], stable=True)
-    )
-    sizes = [usual.components] if components or given else range(2, LIMITS["components"] + 1)
-    packings = [usual.family.packing([*map(str, range(k))], usual.columns) for k in sizes]
-    fix = options.get("fix", ())
-    readings = [
-        (packing, entries, _as_parameters(table.columns(order), packing, entries))
-        for packing, entries in _layouts(packings, table, "weights" in str(fix))
-        for order in column_orders(table.headers, packing, entries, options.get("symbols"))
-    ]
-    refusals = []
-    for packing, entries, ordered in readings:
-        try:
-            start = _start(packing, entries, ordered)
-            found = specify(model.data, None, **(options | {"start": start}))  # type: ignore[arg-type]
-        except InputError as error:
-            whole = np.isfinite(ordered.values[0, : len(entries)]).all()
-            cause = error if whole else "start, since it lacks a number"
-            refusals.append(f"the first row is no possible {cause}")
-        else:
-            yield _numbered(model if given else found, entries, ordered, given)
-    if len(refusals) < len(readings):
-        return
-    if given and readings:  # the first row is a step, and a wrong one
-        yield from (_numbered(model, entries, ordered, given) for _, entries, ordered in readings)
-        return
-    names = listing((usual.packing.labels[e] for e in listed_entries(usual.packing)), 8)
-    refusals.append(f"the steps have {len(table.headers)} columns of numbers")
-    raise InputError(
-        f"{refusals[0]}. Give a row for each step, the start first, with the columns "
-        f"{names}, and then any log-likelihood"
-        + ". If the weights are not estimated, say --fix weights"
-        * (not fix)
-    )
-
-
-def _layouts(
-    packings: list[Packing], table: Written, fixed_weights: bool
-) -> Iterator[tuple[Packing, list[int]]]:
-    """The lists of entries that would fill the table's columns, fewest components first."""
-    width, last = len(table.headers), table.headers[-1] if table.headers else ""
-    for packing in packings:
-        for extra in (1,) if LIKELIHOOD.search(last) else (0, 1):
-            listed, weights = listed_entries(packing), packing.sizes["weights"]
-            every = [*range(len(packing.entries))]
-            choices = [
-                listed,
-                sorted([*listed, weights]),
-                every,
-                every[:weights] + every[weights + 1 :],
-            ]
-            choices += [listed[weights:]] * fixed_weights
-            yield from ((packing, each) for each in choices if len(each) + extra == width)
-
-
-def column_orders(
-    headers: list[str], packing: Packing, entries: list[int], symbols: Symbols | None
-) -> list[list[int]]:
-    """Columns such as μ1, σ1, μ2, σ2, π in the order of a start; and then as they stand."""
-    owners = [packing.entries[entry][0].name for entry in entries]
-    names, own = [*packing.slices], headers[: len(entries)]
-
-    def owner(header: str) -> str:
-        stem = _stem(header)
-        return next((n for n in names[1:] if re.fullmatch(HEADERS.get(n, n), stem)), "weights")
-
-    orders, plain = [], [*range(len(headers))]
-    if sorted(found := [*map(owner, own)]) == sorted(owners):
-        # Where q comes before p, the weight may be that of either.
-        by_name = sorted(range(len(own)), key=lambda at: natural_order(own[at]))
-        for order in (range(len(own)), by_name):
-            orders.append(sorted(order, key=lambda at: names.index(found[at])))
-    with suppress(InputError, KeyError):  # the symbols are for other columns
-        book = read_symbols(symbols or (), packing)
-        places = {as_latex(with_greek(header)): at for at, header in enumerate(own)}
-        orders = [[places[as_latex(book[packing.labels[entry]])] for entry in entries]]
-    whole = dict.fromkeys((*order, *plain[len(order) :]) for order in [*orders, plain])
-    return [[*order] for order in whole if sorted(order) == plain]
-
-
-def _stem(header: str) -> str:
-    return re.split(r"[^a-zα-ω]", with_greek(header.lower()))[0]
-
-
-def names_parameters(headers: list[str]) -> bool:
-    """Such as w, p1 and p2; whereas θ0, θ1 and θ2 may be steps."""
-    stems = {*map(_stem, headers)} - {""}
-    return len(stems) > 1 and any(re.fullmatch("|".join(HEADERS.values()), x) for x in stems)
-
-
-def _as_parameters(table: Written, packing: Packing, entries: list[int]) -> Written:
-    """With standard deviations for variances, and each value as exact as it can be taken."""
-    texts, values, rounding = table.texts.copy(), table.values.copy(), table.rounding.copy()
-    for column, entry in enumerate(entries):
-        # Unlike a blank, it is an answer.
-        values[[bool(UNDEFINED.fullmatch(text)) for text in table.texts[:, column]], column] = (
-            np.inf
+def from_table(table: Written, data: Any, components: int | None, options: ModelOptions) -> Steps:
+    """With no `start` among the options, the first row is the start, and may settle K."""
+    if options.get("start") is not None:
+        return against(table, markable(specify(data, components, **options)), options)
+    model = markable(specify(data, components, **(options | {"fix": (), "symbols": None})))
+    mixture = model.mixture
+    sizes = [components] if components else range(mixture.components, LIMITS["components"] + 1)
+    names = [[*mixture.names, *map(str, range(mixture.components + 1, k + 1))] for k in sizes]
+    packings = [mixture.family.packing(each, mixture.columns) for each in names]
+    reading = _reading(table, packings, options)
+    _, values, rounding = _numbers(table, reading)
+    try:
+        model = specify(
+            model.data, None, **(options | {"start": _start(reading, values, rounding)})
         )
-        if is_variance(table.headers[column], packing, entry):
+    except InputError as error:
+        raise InputError(f"the first row is no possible {error}") from None
+    first, *_ = numbers = table.numbers or range(len(values))
+    return _steps(table, reading, model, [number - first for number in numbers])
+
+
+def against(table: Written, model: Model, options: ModelOptions) -> Steps:
+    """Steps from the model's start. The first row is that start if it is numbered 0 or equal."""
+    assert model.start is not None
+    reading = _reading(table, [model.mixture.packing], options)
+    _, values, rounding = _numbers(table, reading)
+    start, width = model.mixture.packing.pack(model.start)[reading.entries], len(reading.entries)
+    near = 1e-9 + np.minimum(rounding[0, :width], START_ROUNDING)
+    numbers = table.numbers or [*range(1, len(values) + 1)]
+    if (abs(np.sort(start) - np.sort(values[0, :width])) <= near.max()).all():
+        numbers = [number - numbers[0] for number in numbers]
+    return _steps(table, reading, model, numbers)
+
+
+def _steps(table: Written, reading: Reading, model: Model, numbers: list[int]) -> Steps:
+    with_prior = "post" in table.headers[reading.places[-1]].lower()
+    return Steps(model, reading.entries, numbers, *_numbers(table, reading), with_prior)
+
+
+def _reading(table: Written, packings: list[Packing], options: ModelOptions) -> Reading:
+    """The one way to read the columns. The first row may rule some out, but no later one."""
+    fixed_weights = "weights" in str(options.get("fix"))
+    last = [at for at, name in enumerate(table.headers) if LIKELIHOOD.search(name)]
+    last = [at for at in last if "lik" in table.headers[at].lower()] or last
+    for packing in reversed(packings):  # the names for K components include those for fewer
+        found = by_name(table.headers, packing, options.get("symbols"))
+        if found and (fixed_weights or len(found) >= len(listed_entries(packing))):
+            if len(last) > 1:
+                raise InputError("more than one column is headed as the log-likelihood")
+            return Reading(packing, [*found], [*found.values(), *last])
+    readings = [*_in_order(table, packings, last[:1], fixed_weights)]
+    if len(readings) > 1:
+        readings = [each for each in readings if _is_possible(table, each)] or readings[:1]
+    if len(readings) > 1:
+        first, second = (listing(_names(each), 8) for each in readings[:2])
+        raise InputError(f"the columns may be {first}, or else {second}; give the table a header")
+    if not readings:
+        names = listing((packings[0].labels[entry] for entry in listed_entries(packings[0])), 8)
+        found = listing(filter(None, table.headers), 8) or len(table.headers)
+        raise InputError(
+            f"the columns of numbers ({found}) should be {names}, and then any log-likelihood. "
+            "Name them with --symbols; or if the weights are not estimated, say --fix weights"
+        )
+    return readings[0]
+
+
+def _in_order(
+    table: Written, packings: list[Packing], last: list[int], fixed_weights: bool
+) -> Iterator[Reading]:
+    """Each layout that has as many columns as the table."""
+    others = [at for at in range(len(table.headers)) if at not in last]
+    for packing in packings:
+        for entries in layouts(packing, fixed_weights):
+            own, rest = others[: len(entries)], others[len(entries) :] + last
+            order = by_stem([table.headers[at] for at in own], packing, entries)
+            if order and len(rest) <= 1:
+                yield Reading(packing, entries, [*(own[at] for at in order), *rest])
+
+
+def _names(reading: Reading) -> list[str]:
+    names = [reading.packing.labels[entry] for entry in reading.entries]
+    return [*names, "the log-likelihood"][: len(reading.places)]
+
+
+def _is_possible(table: Written, reading: Reading) -> bool:
+    """Whether the first row is within bounds, with weights that sum to 1 and a negative log."""
+    packing, row = reading.packing, _numbers(table, reading)[1][0]
+    (lower, upper), width = packing.bounds, len(reading.entries)
+    equal = np.full(len(lower), 1 / (packing.sizes["weights"] + 1))
+    point = complete(packing, reading.entries, row[:width], equal)
+    total = packing.unpack(point)["weights"].sum()
+    inside = ((lower <= point) & (point <= upper)).all() and abs(total - 1) < 4 * START_ROUNDING
+    return bool(inside and not (row[width:] > 0).any())
+
+
+def _numbers(table: Written, reading: Reading) -> tuple[np.ndarray, Array, Array]:
+    """The texts, values and rounding of `Steps`, with standard deviations for variances."""
+    texts = table.texts[:, reading.places]
+    check_numbers(texts.flat)
+    values, rounding = np.array([[*map(read_number, row)] for row in texts]).transpose(2, 0, 1)
+    for column, entry in enumerate(reading.entries):
+        if is_variance(table.headers[reading.places[column]], reading.packing, entry):
             texts[:, column] = [text and f"sqrt({text})" for text in texts[:, column]]
             values[:, column] = np.sqrt(np.maximum(values[:, column], 0))
             rounding[:, column] /= np.maximum(2 * values[:, column], np.sqrt(rounding[:, column]))
-        elif packing.entries[entry][0].support is Support.UNIT:  # 0 and 1 are not just any chance
-            rounding[:, column] = np.minimum(rounding[:, column], 0.05)
+        elif reading.packing.entries[entry][0].support is Support.UNIT:
+            rounding[:, column] = np.minimum(rounding[:, column], 0.05)  # 1 is not just any chance
     # Beside numbers that a program wrote out in full, 0.5 is no rounded figure.
     in_full = (rounding < 1e-9 * abs(values)) & (rounding > 0)
     rounding[in_full.mean(axis=1) >= 0.5] = 0
-    return replace(table, texts=texts, values=values, rounding=rounding)
+    return texts, values, rounding
 
 
-def is_variance(header: str, packing: Packing, entry: int) -> bool:
-    return packing.entries[entry][0].name == "sigma" and bool(VARIANCE.search(header))
-
-
-def _start(packing: Packing, entries: list[int], table: Written) -> dict[str, Array]:
-    components = len(packing.coords["component"])
-    values, rounding = table.values[0, : len(entries)], table.rounding[0, : len(entries)]
-    weights = np.array(entries) < components
-    if (abs(values - 1 / components) <= np.minimum(rounding, 0.005))[weights].all():
-        values = np.where(weights, 1 / components, values)  # 0.33 is a third
+def _start(reading: Reading, values: Array, rounding: Array) -> Params:
+    packing, width = reading.packing, len(reading.entries)
+    row, near = values[0, :width], np.minimum(rounding[0, :width], START_ROUNDING)
+    if not np.isfinite(row).all():
+        raise InputError("start, since it lacks a number")
+    components = packing.sizes["weights"] + 1
+    weights = np.array(reading.entries) < components
+    if (abs(row - 1 / components) <= near)[weights].all():
+        row = np.where(weights, 1 / components, row)
     equal = np.full(len(packing.entries), 1 / components)
-    start = packing.unpack(_complete(packing, entries, values, equal))
-    if abs(start["weights"].sum() - 1) <= np.minimum(rounding, 0.005)[weights].sum():
+    start = packing.unpack(complete(packing, reading.entries, row, equal))
+    if abs(start["weights"].sum() - 1) <= near[weights].sum():
         start["weights"] = start["weights"] / start["weights"].sum()
     return start
-
-
-def _numbered(model: Model, entries: list[int], table: Written, given: bool) -> Steps:
-    """The first row is the start, unless `--start` gave another and the row is not numbered 0."""
-    assert model.start is not None
-    start, first = model.mixture.packing.pack(model.start)[entries], table.values[0, : len(entries)]
-    same = (abs(np.sort(start) - np.sort(first)) <= 1e-9 + min(table.rounding[0, 0], 0.005)).all()
-    same |= (
-        abs(start - first) <= 1e-9 + np.minimum(table.rounding[0, : len(entries)], 0.005)
-    ).all()
-    same |= not given
-    numbers = np.array(table.numbers or range(not same, len(table.values) + (not same)))
-    numbers = numbers - numbers[0] * same
-    if not numbers[-1]:
-        raise InputError("the table has only the start; add a row for each step")
-    return Steps(model, entries, table, numbers.tolist())

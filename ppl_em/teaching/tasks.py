@@ -1,21 +1,30 @@
 """A small EM problem for each student: drawn from the name, and kept only if it teaches."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ppl_em.data.observations import Data, Source, collapse
+from ppl_em.em.fit import run_em
 from ppl_em.em.result import Estimate
 from ppl_em.em.step import em_step, log_likelihood, m_step
 from ppl_em.errors import InputError
-from ppl_em.model.specify import specify
+from ppl_em.methods import exact
+from ppl_em.model.specify import Model, specify
 from ppl_em.model.symbols import Symbols
 from ppl_em.teaching.roster import file_stem, fingerprint
 from ppl_em.teaching.worked import MOST_ROWS, WorkedStep, work_step
 
+TASKS = "homework.json"  # what was set, for `mark`
+DECIMALS = 3  # of the answers
 TRIALS = {"binomial": 6, "poisson": 8, "normal": 10}  # the families, and the usual size for each
 FEWEST_TRIALS, MOST_FLIPS, MOST_STEPS, ATTEMPTS = 4, 20, 10, 5_000
+STEPS_TO_SETTLE = 100
 FEW_FLIPS = 6  # with fewer, two coins show only if they are far apart and the trials are many
 SMALLEST = 1e-7  # of a product in the E-step, so that a calculator shows it without an exponent
 
@@ -23,10 +32,40 @@ SMALLEST = 1e-7  # of a product in the E-step, so that a calculator shows it wit
 @dataclass(frozen=True, eq=False)
 class Task:
     name: str
-    data: Data
+    model: Model
     start: tuple[float, ...]
-    steps: tuple[WorkedStep, ...]
-    fit: Estimate  # where EM ends from that start
+    use_prior: bool
+    count: int  # of steps
+
+    @property
+    def data(self) -> Data:
+        return self.model.data
+
+    @cached_property
+    def steps(self) -> tuple[WorkedStep, ...]:
+        return tuple(work_step(self.model, self.use_prior, n + 1) for n in range(self.count))
+
+    @cached_property
+    def mle(self) -> Estimate | None:
+        """Where plain EM settles, if a student's own program would get there soon."""
+        model, params = self.model, self.model.start
+        assert params is not None
+        for _ in range(1 + STEPS_TO_SETTLE):
+            following, objective = em_step(model.mixture, model.cells, params)
+            if all(abs(following[name] - value).max() < 1e-8 for name, value in params.items()):
+                return Estimate(model, params, float(objective), None, converged=True)
+            params = following
+        return None
+
+    @cached_property
+    def fit(self) -> Estimate:
+        """Where the task's own kind of EM ends."""
+        assert self.mle is not None
+        return run_em(self.model, use_prior=True) if self.use_prior else self.mle
+
+    @cached_property
+    def exact(self) -> exact.Exact | None:
+        return None if exact.obstacle(self.model) else exact.solve(self.model, self.model.start)
 
     @property
     def stem(self) -> str:
@@ -45,13 +84,14 @@ class Assignment:
     steps: int
     seed: int
     symbols: Symbols | None = None
+    prior: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.family not in TRIALS:
             raise InputError(f"homework takes one of the families {', '.join(TRIALS)}")
         if self.flips is not None and self.family != "binomial":
             raise InputError("flips belong to the binomial family")
-        least = FEWEST_TRIALS + 2 * (self.family == "normal")
+        least = FEWEST_TRIALS + 2 if self.family == "normal" else FEWEST_TRIALS
         for name, value, low, high, why in [
             ("trials", self.trials, least, MOST_ROWS, "to show two components on one page"),
             ("flips", self.flips, 3, MOST_FLIPS, "to identify two coins on a calculator"),
@@ -64,18 +104,26 @@ class Assignment:
         """The name and the seed alone decide it."""
         rng = np.random.default_rng([self.seed, *fingerprint(name)])
         for _ in range(ATTEMPTS):
-            rows, start = self._draw(rng)
-            columns = {column: values.astype(float) for column, values in rows.items()}
-            columns |= {"exposure": np.ones(self.trials)} if self.family == "poisson" else {}
-            source = Source(f"the data of {name}")
-            data = collapse(self.family, columns, rows=pd.DataFrame(rows), source=source)
-            model = specify(data, 2, start=start, symbols=self.symbols)
-            first = work_step(model)
-            if _workable(first) and (fit := _end(first)) and _two_components(fit):
-                later = (work_step(model, number=n) for n in range(2, self.steps + 1))
-                if (steps := (first, *later))[-1].number == self.steps:
-                    return Task(name, data, start, steps, fit)
+            task = self.restore(name, *self._draw(rng))
+            if (
+                _workable(work_step(task.model, task.use_prior))
+                and task.mle
+                and _two_components(task.mle)
+                and task.steps[-1].number == self.steps
+            ):
+                return task
         raise InputError("no workable task was found; ask for more trials or flips, or fewer steps")
+
+    def restore(self, name: str, rows: dict[str, Any], start: tuple[float, ...]) -> Task:
+        columns = {column: np.array(values, dtype=float) for column, values in rows.items()}
+        if self.family == "poisson":
+            columns["exposure"] = np.ones(self.trials)
+        source = Source(f"the data of {name}")
+        data = collapse(self.family, columns, rows=pd.DataFrame(rows), source=source)
+        model = specify(data, 2, start=start, symbols=self.symbols, prior=self.prior)
+        if self.prior:  # a default prior has more digits than a handout shows
+            model = specify(data, 2, start=start, symbols=self.symbols, prior=printed_prior(model))
+        return Task(name, model, tuple(start), bool(self.prior), self.steps)
 
     def _draw(self, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], tuple[float, ...]]:
         """Data from two components, and round numbers to start from."""
@@ -104,6 +152,29 @@ class Assignment:
         return rows, (float(weight), *map(float, start))
 
 
+def printed_prior(model: Model) -> list[str]:
+    return [f"{name}={text}" for name, text in model.mixture.describe_prior().items()]
+
+
+def describe_tasks(assignment: Assignment, tasks: dict[str, Task]) -> str:
+    """As JSON, with the data, so that marking does not rest on a random generator."""
+    own = {name: [task.data.rows.to_dict("list"), task.start] for name, task in tasks.items()}
+    return json.dumps({"assignment": asdict(assignment), "tasks": own}, default=int)
+
+
+def read_tasks(folder: Path) -> tuple[Assignment, dict[str, Task]]:
+    try:
+        saved = json.loads((folder / TASKS).read_bytes())
+        assignment = Assignment(**saved["assignment"])
+        tasks = {name: assignment.restore(name, *own) for name, own in saved["tasks"].items()}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(
+            f"{folder} has no readable {TASKS}; give the folder that `ppl-em homework` wrote, or "
+            "run that again with the same roster, options and seed"
+        ) from None
+    return assignment, tasks
+
+
 def _workable(step: WorkedStep) -> bool:
     """Whether the numbers suit a calculator, rows are really shared, and every value moves."""
     packing = step.model.mixture.packing
@@ -113,17 +184,6 @@ def _workable(step: WorkedStep) -> bool:
         and (step.shares.max(axis=1) < 0.9).sum() >= 2
         and (abs(after - before) > 0.02).all()
     )
-
-
-def _end(first: WorkedStep) -> Estimate | None:
-    """Where plain EM settles, if a student's own program would get there soon."""
-    model, params = first.model, first.after
-    for _ in range(100):
-        following, objective = em_step(model.mixture, model.cells, params)
-        if all(abs(following[name] - value).max() < 1e-8 for name, value in params.items()):
-            return Estimate(model, params, float(objective), None, converged=True)
-        params = following
-    return None
 
 
 def _two_components(fit: Estimate) -> bool:

@@ -50,11 +50,6 @@ class WorkedStep:
     factors: tuple[Prior, ...] = ()  # VB's q before and after; `before` and `after` are its means
 
     @property
-    def doubtful_line(self) -> int:
-        """The place among `lines` of the one whose component is most in doubt."""
-        return int(self.shares.max(axis=1).round(9).argmin())
-
-    @property
     def free_factors(self) -> list[tuple[list[Parameter], Conjugate]]:
         """Those of VB's q before the step, given any fixed values, each with its parameters."""
         return [*factors(self.model.mixture, self.factors[0])]

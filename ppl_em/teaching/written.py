@@ -1,187 +1,205 @@
-"""A table of numbers as a student wrote it, with the digits that each one was given to."""
+"""A table of steps as a student wrote it, with the digits that each number was given to.
 
-import io
+How it is read never depends on whether its numbers are right.
+"""
+
+import csv
 import math
 import os
 import re
 import sys
 import unicodedata
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
-from typing import Any, Self
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import python_calamine as calamine
 
 from ppl_em.data import spelling
-from ppl_em.data.files import WORKBOOKS, read_grid
-from ppl_em.data.observations import Array
+from ppl_em.data.files import WORKBOOKS
 from ppl_em.errors import InputError
+from ppl_em.teaching.columns import LIKELIHOOD, names_parameters
 
 Rows = list[list[str]]
 
 MOST_STEPS = 10_000
-TOO_MANY = f"there are more than {MOST_STEPS:,} steps, which is the limit"
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 FRACTION = re.compile(r"([-+]?\d{1,99}) */ *([1-9]\d{0,99})")
-UNDEFINED = re.compile(r"[-+]?(nan|inf)|0/0|undefined|#(DIV/0|NUM|VALUE)!", re.IGNORECASE)
-STEP_HEADER = re.compile("step|iter(ation)?|t", re.IGNORECASE)
-STEP_LABEL = re.compile(r"[^\W\d_]+[ =.]*\(?(\d+)\)?[^\W\d_]*:?")  # step 2, t=2, 第2步
+UNDEFINED = re.compile(r"(?i)[-+]?(nan|inf)|0/0|undefined|#(DIV/0|NUM|VALUE|REF)!")
+STEP = "step|iter(?:ation)?|t|schritt|étape|paso|第"
+STEP_HEADER = re.compile(rf"(?i){STEP}")
+STEP_LABEL = re.compile(rf"(?i)(?:start|init|initial|(?:{STEP})[ =.#]*\(?(\d{{1,9}})\)?步?):?")
+# What our handouts put around a number, in LaTeX, Markdown or HTML; and brackets around a row.
+MARKUP = re.compile(r"\\hline|\\hspace\*\{\w+\}|\\\\|[${}]|</?[a-z][^<>]*>|^ *[(\[]+|[)\]]+,? *$")
 
 
 @dataclass(frozen=True, eq=False)
 class Written:
     headers: list[str]  # empty strings if there is no header
     texts: np.ndarray  # (row, column)
-    values: Array  # NaN for a blank
-    rounding: Array  # half a unit in the last digit; 0 for a fraction
-    numbers: list[int] | None = None  # those of a step column
-
-    def columns(self, places: Iterable[int]) -> Self:
-        at = list(places)
-        arrays = {name: getattr(self, name)[:, at] for name in ("texts", "values", "rounding")}
-        return replace(self, headers=[self.headers[place] for place in at], **arrays)
+    numbers: list[int] | None  # of each row's step, if the table gives them
 
 
 def read_number(text: str) -> tuple[float, float]:
-    """The value of `0.705`, `0,705`, `70.5%` or `43/61 ≈ 0.705`, and half its last digit."""
+    """The value of `0.705`, `0,705`, `70.5%` or `43/61 ≈ 0.705`, and half its last digit.
+
+    An answer such as `#DIV/0!` is infinite, and so wrong. Anything else that is no number is NaN.
+    """
+    if UNDEFINED.fullmatch(text):
+        return math.inf, 0.0
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("⁄", "/")
     text = re.split("[=≈]", text)[-1].strip().rstrip(".…")
     if fraction := FRACTION.fullmatch(text):
-        return float(Fraction(int(fraction[1]), int(fraction[2]))), 0.0
+        return int(fraction[1]) / int(fraction[2]), 0.0
     bare = text.removesuffix("%").strip().replace(",", "" if "." in text else ".")
     if not NUMBER.fullmatch(bare):
         return math.nan, math.nan
-    number = Decimal(bare).scaleb(-2 * text.endswith("%"))
+    number = Decimal(bare).scaleb(-2 if text.endswith("%") else 0)
     return float(number), 0.5 * 10.0 ** int(number.as_tuple().exponent)
 
 
-def read_rows(source: Any) -> Rows:
-    """The header, which may be blank, and the rows of numbers below it.
-
-    They come from a file, a data frame, `fit.trace`, or rows of numbers or of their text.
-    """
-    if isinstance(source, str | os.PathLike):
-        rows = _file_rows(source)
-    else:
-        rows = [[_text(cell) for cell in row] for row in _object_rows(source)]
-    width = max(map(len, rows), default=0)
-    return _without_titles([row + [""] * (width - len(row)) for row in rows])
+def is_number(text: str) -> bool:
+    return not math.isnan(read_number(text)[0])
 
 
-def transposed(rows: Rows) -> Rows:
-    return _without_titles([[*column] for column in zip(*rows, strict=True)])
-
-
-def _without_titles(rows: Rows) -> Rows:
-    filled = [place for place, row in enumerate(rows) if _count_numbers(row) > 1]
-    if not filled:
-        raise InputError("the steps hold no table of numbers; give a row for each step")
-    if len(filled) > MOST_STEPS + 1:
-        raise InputError(TOO_MANY)
-    above = [row for row in rows[: filled[0]] if sum(any(map(str.isalpha, c)) for c in row) > 1]
-    # A last row that was only begun still counts.
-    body = [
-        row
-        for row in rows[filled[0] :]
-        if _count_numbers(row) or any(map(UNDEFINED.fullmatch, row))
-    ]
-    return [above[-1] if above else [""] * len(body[0]), *body]
-
-
-def as_table(rows: Rows) -> Written:
-    header, *body = rows
-    texts = np.array(body, dtype=object)
-    values, rounding = np.array([[*map(read_number, row)] for row in body]).transpose(2, 0, 1)
-    table = Written(header, texts, values, rounding)
-    steps = ~(values % 1 > 0).any(axis=0) & [bool(STEP_HEADER.fullmatch(name)) for name in header]
-    table = table.columns(np.argsort(~steps, stable=True))
-    table = _without_step_column(table.columns(np.flatnonzero((texts != "").any(axis=0))))
-    figures = np.isfinite(table.values) | np.vectorize(_is_figures, otypes=[bool])(table.texts)
-    table = table.columns(np.flatnonzero(figures.any(axis=0)))  # remarks go
-    for row, column in np.argwhere(~np.isfinite(table.values)):
-        text = table.texts[row, column]
-        if not (spelling.is_missing(text) or text in "–—" or UNDEFINED.fullmatch(text)):
-            date = "; a spreadsheet may have made a date of a fraction"
-            raise InputError(
-                f"{spelling.quoted(text)} in the steps is not a number"
-                + date * bool(re.search(r"\d-\d\d-\d|\d-[A-Z][a-z]{2}", text))
-            )
+def read_table(source: Any) -> Written:
+    """From a file, a data frame, `fit.trace`, or rows of numbers or of their text."""
+    rows = _file_rows(source) if isinstance(source, str | os.PathLike) else _object_rows(source)
+    rows = [row for row in rows if re.search(r"\w", "".join(row))]  # not blank lines or rules
+    table = _labelled(rows) or _unlabelled(rows)
+    if max([len(table.texts) - 1, *(table.numbers or ())]) > MOST_STEPS:
+        raise InputError(f"there are more than {MOST_STEPS:,} steps, which is the limit")
+    if table.numbers and min(np.diff(table.numbers), default=1) <= 0:
+        raise InputError("a step has two rows, or the steps are out of order")
     return table
 
 
-def _is_figures(text: str) -> bool:
-    """Such as (3.4), which is no remark even though it cannot be read."""
-    return bool(re.fullmatch(r"\W*\d+[.,]\d+\W*", text))
+def _labelled(rows: Rows) -> Written | None:
+    """The rows that are labelled `start`, `step 1` and so on, whatever stands around them."""
+    header, body, numbers = [""], [], []
+    for above, row in zip([[], *rows], rows, strict=False):
+        at = next((at for at, cell in enumerate(row) if cell and not cell.isdigit()), 0)
+        label, cells = STEP_LABEL.fullmatch(row[at]), row[at + 1 :]
+        if label and (any(map(is_number, cells)) or not any(cells)):
+            if not body:
+                header = above[at:] or header
+            body.append(cells)
+            numbers.append(int(label[1] or 0))
+    if not any(numbers):
+        return None
+    # Between spaces, a blank over the labels leaves no cell.
+    one_more = len(header) > max(map(len, body)) and not LIKELIHOOD.search(header[-1])
+    if one_more or not header[0] or STEP_HEADER.fullmatch(header[0]):
+        header = header[1:]
+    return _table(header, body, numbers)
 
 
-def _count_numbers(row: list[str]) -> int:
-    return sum(math.isfinite(read_number(cell)[0]) for cell in row)
+def _unlabelled(rows: Rows) -> Written:
+    counts = [sum(map(is_number, row)) for row in rows]
+    first = next((at for at, count in enumerate(counts) if count > 1), None)
+    if first is None:
+        raise InputError("there is no table of numbers; give a row for each step")
+    header = rows[first - 1] if first else []
+    body = [
+        row
+        for row, count in zip(rows[first:], counts[first:], strict=True)
+        if 2 * count >= sum(map(bool, row))  # not a remark
+    ] or [rows[first]]
+    if names_parameters(next(filter(None, row)) for row in body):  # a column for each step
+        labels = [header] if any(map(STEP_LABEL.fullmatch, header)) else []
+        turned = [row for row in _padded([*labels, *body]).T.tolist() if any(row)]
+        return _labelled(turned) or _table(turned[0], turned[1:], None)
+    return _table(header, body, None)
+
+
+def _padded(rows: Rows) -> np.ndarray:
+    width = max(map(len, rows))
+    return np.array([[*row, *[""] * (width - len(row))] for row in rows], dtype=object)
+
+
+def _table(header: list[str], body: Rows, numbers: list[int] | None) -> Written:
+    """Without the columns that number the steps, and those that hold only remarks or nothing."""
+    cells = _padded([header, *body])
+    kept: list[int] = []
+    labelled = numbers is not None
+    for at, (name, *texts) in enumerate(cells.T):
+        counted = [re.sub(r"(?i)^start$|\.0$", "", text) or "0" for text in texts]
+        steps = [int(text[:9]) for text in counted if text.isdecimal()]
+        whole = len(steps) == len(texts) and any(texts)
+        counts_up = whole and steps[0] < 2 and steps == sorted(steps)
+        if counts_up and not labelled and (not kept or STEP_HEADER.fullmatch(name)):
+            numbers = numbers or steps
+        elif LIKELIHOOD.search(name) or any(re.search(r"^\W*\d|^#", text) for text in texts):
+            kept.append(at)
+    return Written([*cells[0, kept]], cells[1:, kept], numbers)
+
+
+def check_numbers(texts: Iterable[str]) -> None:
+    for text in texts:
+        if not (is_number(text) or spelling.is_missing(text) or text in "–—"):
+            message = f"{spelling.quoted(text)} in the steps is not a number"
+            if re.search(r"\d-\d\d-\d|\d-[A-Z][a-z]{2}", text):
+                message += "; a spreadsheet may have made a date of a fraction"
+            raise InputError(message)
 
 
 def _text(cell: Any) -> str:
-    return "" if cell is None or cell is pd.NA else str(cell).strip()
+    if isinstance(cell, calamine.CellError):
+        return cell.value
+    return "" if np.all(pd.isna(cell)) else str(cell).strip()
 
 
-def _object_rows(source: Any) -> list[Any]:
+def _object_rows(source: Any) -> Rows:
     if hasattr(source, "to_dicts"):  # Polars
         source = source.to_dicts()
     try:
         frame = source if isinstance(source, pd.DataFrame) else pd.DataFrame(source, dtype=object)
     except (TypeError, ValueError):
         raise InputError("the steps must be a file, a table or a step function") from None
-    if frame.index.name is not None:
+    if frame.index.name is not None or frame.index.dtype.kind != "i":
         frame = frame.reset_index(allow_duplicates=True)
     header = [name if isinstance(name, str) else "" for name in frame.columns]
-    return [header, *zip(*(column.to_numpy() for _, column in frame.items()), strict=True)]
+    rows = zip(*(map(_text, column.to_numpy()) for _, column in frame.items()), strict=True)
+    return [header, *map(list, rows)]
 
 
 def _file_rows(source: str | os.PathLike[str]) -> Rows:
-    """The cells, split at whichever separator leaves the most numbers whole."""
-    piped = sys.stdin.buffer.read() if source == "-" and sys.stdin else b""
-
-    def split(separator: str | None) -> Rows:
-        file = io.BytesIO(piped) if source == "-" else source
-        try:
-            grid, _ = read_grid(file, "utf-8", None, separator)
-        except InputError as error:
-            if "--encoding" not in str(error):
-                raise
-            raise InputError(
-                "the steps are not UTF-8 text; save them as CSV UTF-8 or .xlsx"
-            ) from None
-        grid = grid[(grid != "").any(axis=1)]
-        if len(grid) > 2 * MOST_STEPS:
-            raise InputError(TOO_MANY)
-        return [[_text(cell) for cell in row] for row in grid.astype(object).fillna("").to_numpy()]
-
-    if str(source).lower().endswith(WORKBOOKS):
-        return split(None)
-    tables = [split("none")]
-    for separator in ("tab", ";", "|", ",", "space"):
-        with suppress(InputError):  # the rows form no table with this one
-            tables.append(split(separator))
-
-    def whole_numbers(rows: Rows) -> int:
-        cells = [cell for row in rows[:50] for cell in row if re.search(r"[\d|;]", cell)]
-        return 2 * _count_numbers(cells) - len(cells) if _count_numbers(cells) else -MOST_STEPS
-
-    return max(tables, key=whole_numbers)
+    path = Path(source).expanduser()
+    try:
+        content = sys.stdin.buffer.read() if source == "-" and sys.stdin else path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {str(source)!r}: {error.strerror}") from None
+    if path.suffix.lower() in WORKBOOKS:
+        return _workbook_rows(path)
+    if b"\0" in content:
+        raise InputError("this is neither UTF-8 text nor a workbook; save it as CSV UTF-8 or .xlsx")
+    # Numbers are the same in any code page, so a name or a remark in another does no harm.
+    text = content.decode("utf-8-sig", errors="replace")
+    text = re.sub(r"\s*</t[dh]>\s*", "\t", text).replace("</tr>", "\n")  # a table in HTML
+    return [_cells(MARKUP.sub("", line)) for line in text.splitlines()]
 
 
-def _without_step_column(table: Written) -> Written:
-    """A first column that counts up from 0 or 1 numbers the steps. pandas may write two."""
-    labels = [STEP_LABEL.sub(r"\1", text) for text in table.texts[:, 0]]
-    if not re.search(r"\d", labels[0]) or re.match(r"[^\W\d]", labels[0]):  # such as "start"
-        labels[0] = "0"
-    numbers = [read_number(label)[0] for label in labels]
-    whole = all(number.is_integer() for number in numbers)
-    if len(table.headers) < 3 or not (whole and numbers[0] in (0, 1) and all(np.diff(numbers) > 0)):
-        return table
-    if numbers[-1] > MOST_STEPS:
-        raise InputError(TOO_MANY)
-    rest = table.columns(range(1, len(table.headers)))
-    return _without_step_column(replace(rest, numbers=[*map(int, numbers)]))
+def _workbook_rows(path: Path) -> Rows:
+    """Those of every sheet, since a student's working may have one of its own."""
+    try:
+        with calamine.load_workbook(str(path)) as book:
+            sheets = (book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names)
+            rows = [row for sheet in sheets for row in sheet.to_python(preserve_errors=True)]
+    except Exception as error:  # each kind of damage has an exception of its own
+        raise InputError(f"this is not a readable workbook: {spelling.quoted(error)}") from None
+    return [[_text(cell).removesuffix(".0") for cell in row] for row in rows]
+
+
+def _cells(line: str) -> list[str]:
+    """A line is cut at the first of these marks that it has, or else at its spaces."""
+    line = line[: csv.field_size_limit() // 2]
+    decimal_commas = re.search(r"\d,\d+ +-?\d+,\d", line)  # as in 0,5 0,8
+    for mark in "\t|&;" if decimal_commas else "\t|&;,":
+        if mark in line:
+            return [cell.strip() for cell in next(csv.reader([line], delimiter=mark))]
+    line = re.sub(r" *([=≈/]) *", r"\1", line)
+    return re.findall(rf"(?i)^ *(?:{STEP}) \d+(?![\d.,]):?|log lik\S*|\S+", line.strip())

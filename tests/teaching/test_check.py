@@ -1,6 +1,7 @@
 """`check`, on tables and functions from a student who is written here with SciPy alone."""
 
 import json
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import logsumexp, softmax
 
 import ppl_em
 
@@ -75,7 +77,7 @@ def mark(run, tmp_path, text, *options, data="three-flips"):
         "Schritt;w;p;q\nStart;0,5;0,8;0,4\n1;0,68;0,8125;0,Q\n",
         "50% 80% 40%\n67.7% 81.25% 0.Q\n",
         "| t | w | p | q |\n|-|-|-|-|\n| start | .5 | .8 | .4 |\n| step 1 | .68 | .81 | .Q |",
-        "w1,w2,p,q,loglik\n0.5,0.5,0.8,0.4,−3.426\n0.677,0.323,13/16 = 0.8125,0.Q,\n",
+        "w1,w2,p,q,loglik\n0.5,0.5,0.8,0.4,−3.426\n0.677,0.323,13/16 = 0.8125,0.Q,-4.80\n",
         "p,q,pi,remark\n0.8,0.4,0.5,given\n0.8125,0.Q,0.677,by hand\n",
         "(0.5, 0.8, 0.4)\n(0.677, 0.813, 0.Q)\n",
     ],
@@ -94,7 +96,8 @@ def test_the_feedback_names_the_value_and_shows_the_working(run, tmp_path):
     status, text, _ = run("check", "three-flips", "mine.xlsx", "--symbols", "π,p,q")
     assert status == 0
     assert "q should be 0.7049, not 0.734." in text
-    assert "= 43/61" in text
+    assert len(text.splitlines()) <= 6
+    assert "= 43/61" in run("check", "three-flips", "mine.xlsx", "--details")[1]
 
 
 @pytest.mark.parametrize("decimals", [3, 12])
@@ -112,7 +115,8 @@ def test_each_slip_is_named_and_counted_once(family, slip, decimals):
     table = written(np.nan_to_num(rows(family, [slip, None, None]), nan=0.5), decimals)
     marking = ppl_em.check(TASKS[family][0], table, family=family)
     assert (marking.first_wrong_step, marking.slip) == (1, slip)
-    assert not any(each.mistakes for each in marking.marks[2:])
+    if slip != "divided_by_trials":  # which leaves a chance above 1, and no step to follow
+        assert not any(each.mistakes for each in marking.marks[2:])
 
 
 @settings(max_examples=60)
@@ -142,8 +146,8 @@ def test_components_may_come_in_either_order():
     swapped = [[0.5, 0.4, 0.8], [0.323, 0.734, 0.813]]
     assert ppl_em.check(THREE_FLIPS, swapped, start="0.5,0.8,0.4").wrong == ["p[1]"]
     known = pd.DataFrame({"heads": [5, 9, 8, 4, 7], "flips": 10, "component": list("BAABA")})
-    for row in ([0.6, 0.8, 0.45], [0.4, 0.45, 0.8]):
-        assert ppl_em.check(known, [[0.5, 0.6, 0.5], row]).correct
+    assert ppl_em.check(known, [[0.5, 0.6, 0.5], [0.6, 0.8, 0.45]]).correct
+    assert not ppl_em.check(known, [[0.5, 0.6, 0.5], [0.4, 0.45, 0.8]]).correct  # A is A
 
 
 def test_do_and_batzoglou_with_no_weights_and_only_the_steps_that_they_print(run, tmp_path):
@@ -156,20 +160,76 @@ def test_do_and_batzoglou_with_no_weights_and_only_the_steps_that_they_print(run
     assert "--fix weights" in error
 
 
-@pytest.mark.parametrize("left_out", ["nothing", "coefficients", "any constant"])
-@pytest.mark.parametrize("late", [False, True])
-def test_a_log_likelihood_column_may_leave_out_constants(left_out, late):
-    table = rows("binomial", [None] * 4)
-    chances = [stats.binom.pmf(HEADS[:, None], 10, p) @ [w, 1 - w] for w, *p in table]
+def log_joint(row):
+    return np.log(stats.binom.pmf(HEADS[:, None], 10, row[1:]) * [row[0], 1 - row[0]])
+
+
+def test_a_log_likelihood_may_leave_out_the_coefficients_but_no_other_constant():
+    data, table = TASKS["binomial"][0], rows("binomial", [None] * 4)
+    column = np.array([logsumexp(log_joint(row), axis=1).sum() for row in table])
     coefficients = np.log(stats.binom.pmf(HEADS, 10, 0.5) * 2**10).sum()
-    column = np.log(chances).sum(axis=1) - {"nothing": 0, "coefficients": coefficients}.get(
-        left_out, 7
-    )
-    column = np.append(np.nan, column[:-1]) if late else column
-    assert ppl_em.check(TASKS["binomial"][0], written(np.c_[table, column], 4)).correct
+    for constant, correct in [(0, True), (coefficients, True), (7, False)]:
+        assert ppl_em.check(data, written(np.c_[table, column - constant], 4)).correct == correct
     column[3] += 0.02
-    marking = ppl_em.check(TASKS["binomial"][0], written(np.c_[table, column], 4))
+    marking = ppl_em.check(data, written(np.c_[table, column], 4))
     assert (marking.first_wrong_step, marking.wrong) == (3, ["log_likelihood"])
+
+
+def test_what_was_given_for_the_log_likelihood_is_named():
+    table = rows("binomial", [None])
+    old, new = (logsumexp(log_joint(row), axis=1).sum() for row in table)
+    given = {
+        "q_function": (softmax(log_joint(table[0]), axis=1) * log_joint(table[1])).sum(),
+        "row_above": old,
+        "log_base_10": new / np.log(10),
+        "sign_reversed": -new,
+        "mean_log_likelihood": new / 6,
+        None: new + 0.3,
+    }
+    for slip, value in given.items():
+        marking = ppl_em.check(TASKS["binomial"][0], written(np.c_[table, [old, value]], 3))
+        assert (marking.wrong, marking.slip) == (["log_likelihood"], slip)
+
+
+SET = ppl_em.coins([4, 5, 8, 9, 1, 1], flips=[9, 9, 9, 11, 10, 11])
+HANDOUT = """\
+        w_1    p_1    p_2    log-likelihood
+start   0.7    0.4    0.6
+step 1  0.600  0.286  0.762  −14.548
+step 2  0.559  0.238  0.779  −14.260
+"""
+
+
+def marked(tmp_path, text):
+    (tmp_path / "steps.txt").write_text(text, encoding="utf-8")
+    return ppl_em.check(SET, tmp_path / "steps.txt", start="0.7,0.4,0.6")
+
+
+@pytest.mark.parametrize("gap", ["  ", " ", "\t", ",", " | "])
+def test_the_handouts_own_table_is_right_and_a_part_of_it_is_unfinished(tmp_path, gap):
+    text = re.sub(" {2,}", gap, HANDOUT)
+    assert marked(tmp_path, text).correct
+    assert marked(tmp_path, text.split("\n", 2)[2]).correct  # only the steps
+    for blanks, right in [("0.559.*", 4), ("−14.*", 6)]:
+        marking = marked(tmp_path, re.sub(blanks, "", text))
+        assert (marking.status, marking.right, marking.asked) == ("unfinished", right, 8)
+
+
+def test_a_copying_slip_counts_once(tmp_path):
+    marking = marked(tmp_path, HANDOUT.replace("0.286", "0.268"))
+    assert (marking.wrong, marking.slip, marking.right) == (["p[1]"], "copying", 7)
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        (pd.DataFrame([[0.5, 0.8, 0.4], [0.677, 0.813, 0.705]], columns=[*"qpr"]), "--symbols"),
+        ([["start", 0.5, 0.8, 0.4], *[["step 1", 0.677, 0.813, 0.705]] * 2], "two rows"),
+    ],
+)
+def test_a_table_that_can_be_read_in_two_ways_is_not_marked(steps, message):
+    with pytest.raises(ppl_em.InputError, match=message):
+        ppl_em.check(THREE_FLIPS, steps)
 
 
 def test_a_header_may_reorder_the_columns_and_call_them_variances():
@@ -268,15 +328,13 @@ def test_a_positive_log_likelihood_is_not_taken_for_a_rate():
     table = rows("poisson", ["weights_kept"] * 2)
     column = [np.log(np.exp(-r) * r ** COUNTS[:, None] @ [0.3, 0.7]).sum() for r in table[:, 1:]]
     assert min(column) > 0
-    for columns in (np.c_[table, column], np.c_[table[:, 1:], column]):
-        start = {"start": "0.3,2,5"} if len(columns.T) == 3 else {}
-        steps = written(columns, 3)
-        assert ppl_em.check(COUNTS, steps, family="poisson", fix="weights", **start).correct
+    steps = pd.DataFrame(written(np.c_[table, column], 3), columns=["w", "λ1", "λ2", "loglik"])
+    assert ppl_em.check(COUNTS, steps, family="poisson", fix="weights").correct
 
 
 @pytest.mark.parametrize(
     ("header", "order", "symbols"),
-    [("bca", [1, 2, 0], "a,b,c"), ("θap", [0, 1, 2], "θ,a,p"), ("qpr", [0, 1, 2], None)],
+    [("bca", [1, 2, 0], "a,b,c"), ("θap", [0, 1, 2], "θ,a,p"), ("pqr", [0, 1, 2], None)],
 )
 def test_a_header_in_the_books_symbols_is_followed(header, order, symbols):
     table = np.array([[0.5, 0.8, 0.4], [0.677, 0.813, 0.705]])[:, order]
@@ -327,12 +385,7 @@ def test_the_steps_may_run_across_or_be_numbered_in_any_column(run, tmp_path, te
     assert (wrong["first_wrong_step"], wrong["wrong"]) == (1, ["p[2]"])
 
 
-@pytest.mark.parametrize("steps", [1, 2, 4])
-@pytest.mark.parametrize("family", TASKS)
-def test_a_bare_table_is_turned_only_if_that_makes_more_steps_right(family, steps):
-    data, table = TASKS[family][0], rows(family, [None] * steps)
-    turned = ppl_em.check(data, written(table.T, 4), family=family)
-    assert turned.correct
-    assert "a column for each step" in turned.notes[0]
-    wrong = ppl_em.check(data, written(rows(family, ["no_weights"] * steps), 4), family=family)
-    assert (wrong.first_wrong_step, wrong.slip) == (1, "no_weights")
+def test_numbers_are_never_reordered_to_make_them_right():
+    table = rows("binomial", [None] * 2)
+    assert not ppl_em.check(TASKS["binomial"][0], written(table.T, 4)).correct
+    assert not ppl_em.check(TASKS["binomial"][0], written(table[:, [1, 2, 0]], 4)).correct

@@ -1,5 +1,6 @@
 """Homework: a task that belongs to the name, can be done, and is marked by its own key."""
 
+import html
 import json
 import re
 import shlex
@@ -65,7 +66,7 @@ def test_the_files_agree_with_scipy_and_the_keys_command_marks_them(
         assert "<b>" not in handout + key
         steps = [[*start, np.nan], first, row.filter(like="step 2").to_numpy(float)]
         pd.DataFrame(steps).round(3).to_csv("STEPS", header=False, index=False)
-        command = shlex.split(re.search("run: ppl-em (.*?)</p>", key)[1])
+        command = shlex.split(html.unescape(re.search("run: ppl-em (.*?)</p>", key)[1]))
         assert json.loads(run(*command, "--json")[1])["correct"]
     for stem in answers["file"][:2]:
         result = ppl_em.assess(f"data/{stem}.csv", family=family)

@@ -24,7 +24,7 @@ THREE_FLIPS = ["step", "three-flips", "--start", "0.5,0.8,0.4"]
 def test_three_flips_gives_the_exact_fractions(run):
     status, text, _ = run(*THREE_FLIPS)
     assert status == 0
-    assert re.search(r"4/7 +3/7\n.* 8/9 +1/9", text)
+    assert re.search(r"8/9 +1/9\n.* 4/7 +3/7\n.* 4/7 +3/7", text)
     for line in ["w_1 = .* = 128/189 ", "p_1 = .* = 13/16 ", "p_2 = .* = 43/61 ≈ 0.7049"]:
         assert re.search(line, text)
 

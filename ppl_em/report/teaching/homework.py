@@ -1,18 +1,19 @@
 """`homework`: each student's data, handout and key, and the lecturer's table of answers."""
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
 from ppl_em import progress
 from ppl_em.data.writing import write_csv
 from ppl_em.errors import InputError
-from ppl_em.folder import Writer, as_folder, as_written, check_folder, text_writer, write_folder
+from ppl_em.folder import Writer, as_folder, text_writer
 from ppl_em.limits import DEFAULT_SEED, within_limit
+from ppl_em.model.notation import Priors, as_texts
 from ppl_em.model.parameters import Params
 from ppl_em.model.symbols import Symbols, listed_entries
 from ppl_em.phrases import counted
@@ -21,8 +22,17 @@ from ppl_em.report.math_text import Math, Span
 from ppl_em.report.table import Table
 from ppl_em.report.teaching.handout import write
 from ppl_em.report.teaching.working import Working
-from ppl_em.teaching.roster import Roster, read_roster
-from ppl_em.teaching.tasks import FEW_FLIPS, TRIALS, Assignment, Task
+from ppl_em.teaching.roster import Roster, read_roster, write_by_student
+from ppl_em.teaching.tasks import (
+    DECIMALS,
+    FEW_FLIPS,
+    TASKS,
+    TRIALS,
+    Assignment,
+    Task,
+    describe_tasks,
+    printed_prior,
+)
 
 SUFFIXES = {"html": "html", "latex": "tex", "markdown": "md", "text": "txt"}
 ANSWERS = "answers.csv"
@@ -35,6 +45,7 @@ STORIES = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Homework:
+    assignment: Assignment
     tasks: dict[str, Task]  # by name
 
     @property
@@ -48,9 +59,9 @@ class Homework:
                 "start": task.start_text,
             }
             for when, values in [*_answers(task).items()][1:]:
-                names = [*_columns(task), "log-likelihood"]
+                names = _columns(task)
                 row |= {
-                    f"{when}: {name}": round(x, 6) for name, x in zip(names, values, strict=True)
+                    f"{when}: {name}": round(x, 6) for name, x in zip(names, values, strict=False)
                 }
             rows.append(row)
         return pd.DataFrame(rows)
@@ -62,30 +73,28 @@ class Homework:
         return write(_key(self.tasks[name]), form, page=f"Key: {name}")
 
     def save(self, out: str | os.PathLike[str], form: str = "html") -> None:
-        """Write `answers.csv` and the folders `data`, `handouts` and `keys`.
+        """Write `answers.csv`, `homework.json`, and `handouts`, `sheets`, `data` and `keys`.
 
         Files that an earlier run left in those folders go, unless they were changed since.
         """
         if form not in SUFFIXES:
             raise InputError(f"there is no format {form!r}; choose from {', '.join(SUFFIXES)}")
-        top = as_folder(out)
-        folders: dict[Path, dict[str, Writer]] = {top / n: {} for n in ("data", "handouts", "keys")}
-        data, handouts, keys = folders.values()
+        folders: dict[str, dict[str, Writer]] = {
+            "data": {},
+            "sheets": {},
+            "handouts": {},
+            "keys": {},
+        }
+        data, sheets, handouts, keys = folders.values()
         for name, task in progress.each("Writing handouts and keys", self.tasks.items()):
             data[f"{task.stem}.csv"] = partial(task.data.rows.to_csv, index=False)
+            sheet = pd.DataFrame(_blank_rows(task), columns=["step", *_columns(task)])
+            sheets[f"{task.stem}.csv"] = partial(write_csv, sheet)
             handouts[f"{task.stem}.{SUFFIXES[form]}"] = text_writer(self.handout(name, form))
             keys[f"{task.stem}.{SUFFIXES[form]}"] = text_writer(self.key(name, form))
-        folders[top] = {ANSWERS: partial(write_csv, self.answers)}
-        for folder, writers in folders.items():
-            check_folder(folder, writers)
-        for folder, writers in folders.items():
-            others = (path for path in folder.glob("*-*") if path.name not in writers)
-            stale = [
-                path.name
-                for path in others
-                if folder != top and path.is_file() and as_written(path)
-            ]
-            write_folder(folder, writers, stale)
+        described = text_writer(describe_tasks(self.assignment, self.tasks))
+        top = {ANSWERS: partial(write_csv, self.answers), TASKS: described}
+        write_by_student(as_folder(out), top, folders)
 
     def __repr__(self) -> str:
         return f"Homework for {counted(len(self.tasks), 'student')}"
@@ -99,6 +108,7 @@ def homework(
     flips: int | None = None,
     steps: int = 1,
     symbols: Symbols | None = None,
+    prior: Priors | None = None,
     seed: int = DEFAULT_SEED,
     column: str | Sequence[str] = (),
     sheet: str | None = None,
@@ -107,75 +117,98 @@ def homework(
     """A task of `steps` EM steps by hand for each name, which no other name has a part in.
 
     `roster` is a list of names, or their file. `column` names the columns that make up a name.
+    With a `prior`, the steps are those of MAP-EM.
     """
     if trials is None:
         trials = TRIALS.get(family, 0) * (2 if flips and flips < FEW_FLIPS else 1)
-    assignment = Assignment(
-        family, trials, flips, steps, within_limit("seed", seed, least=0), symbols
-    )
-    names = read_roster(roster, column, sheet, encoding)
-    return Homework({name: assignment.task(name) for name in progress.each("Setting tasks", names)})
+    seed = within_limit("seed", seed, least=0)
+    assignment = Assignment(family, trials, flips, steps, seed, symbols, tuple(as_texts(prior)))
+    names = progress.each("Setting tasks", read_roster(roster, column, sheet, encoding))
+    return Homework(assignment, {name: assignment.task(name) for name in names})
 
 
 def _columns(task: Task) -> list[str]:
-    mixture = task.fit.model.mixture
-    return [mixture.quantities[entry] for entry in listed_entries(mixture.packing)]
+    mixture = task.model.mixture
+    return [*(mixture.quantities[at] for at in listed_entries(mixture.packing)), "log-likelihood"]
 
 
 def _answers(task: Task) -> dict[str, list[float]]:
     """The values in the order of a start, and then the log-likelihood."""
-    packing, first = task.fit.model.mixture.packing, task.steps[0]
+    packing, first = task.model.mixture.packing, task.steps[0]
+    listed = listed_entries(packing)
 
     def row(params: Params, log_likelihood: float) -> list[float]:
-        return [*packing.pack(params)[listed_entries(packing)], log_likelihood]
+        return [*packing.pack(params)[listed], log_likelihood]
 
-    steps = {f"step {step.number}": row(step.after, step.objectives[2]) for step in task.steps}
-    end = row(task.fit.params, task.fit.log_likelihood)
-    return {"start": row(first.before, first.objectives[0]), **steps, "end": end}
+    rows = {"start": row(first.before, first.objectives[0] - first.log_priors[0])}
+    for step in task.steps:
+        rows[f"step {step.number}"] = row(step.after, step.objectives[2] - step.log_priors[1])
+    rows["end"] = row(task.fit.params, task.fit.log_likelihood)
+    if task.use_prior and task.mle:
+        rows["MLE"] = row(task.mle.params, task.mle.log_likelihood)
+        rows["MAP"] = rows["end"]
+        if task.exact:
+            rows["posterior mean"] = [*task.exact.mean[listed]]
+    return rows
 
 
-def _table(task: Task, answers: bool) -> Table:
-    working, packing = Working(task.steps[0]), task.fit.model.mixture.packing
+def _blank_rows(task: Task) -> list[list[str]]:
+    """The start's log-likelihood is given, so that a student can check the first E-step."""
+    first = task.steps[0]
+    log_likelihood = f"{first.objectives[0] - first.log_priors[0]:.{DECIMALS}f}"
+    start = ["start", *(f"{value:g}" for value in task.start), log_likelihood]
+    return [start, *([f"step {step.number}", *[""] * len(start[1:])] for step in task.steps)]
+
+
+def _symbols(task: Task) -> list[Span]:
+    working, packing = Working(task.steps[0]), task.model.mixture.packing
     entries = (packing.entries[entry] for entry in listed_entries(packing))
-    names = [Math(working.name(each, k)) for each, (k,) in entries]
-    rows: list[list[Span]] = [["", *names, "log-likelihood"]]
-    for when, values in _answers(task).items():
-        if answers:
-            rows.append([when, *(Math(f"{value:.4f}") for value in values)])
-        elif when != "end":
-            given = [f"{value:g}" * (when == "start") for value in task.start]
-            rows.append([when, *given, ""])
-    return Table("", rows[0], rows[1:], form=not answers)
+    return [Math(working.name(each, k)) for each, (k,) in entries]
 
 
 def _opening(task: Task, title: str) -> Iterator[Block]:
     rows = task.data.rows
     yield Heading(f"{title}: {task.name}")
     yield prose(STORIES[str(task.data.layout)])
-    numbered = [task.fit.model.mixture.family.words.observation, *map(str, range(1, len(rows) + 1))]
+    numbered = [task.model.mixture.family.words.observation, *map(str, range(1, len(rows) + 1))]
     yield Table("", numbered, [[name, *map(str, values)] for name, values in rows.items()])
+    if task.use_prior:
+        weights, components = task.model.mixture.describe_prior().values()
+        yield prose(f"The prior is {weights} for the weights, and {components} for the rest.")
 
 
 def _handout(task: Task) -> Iterator[Block]:
     yield from _opening(task, "EM homework")
-    yield prose(
-        f"From the start below, work {counted(len(task.steps), 'step')} of EM, and fill in the "
-        "table. Keep six figures as you go, and give your answers to three decimals. The form "
-        "that follows takes you through the first step."
+    method = "MAP-EM" if task.use_prior else "EM"
+    yield Paragraph(
+        [
+            f"From the start below, work {counted(task.count, 'step')} of {method}. Keep six "
+            "figures as you go, and give your answers to three decimals. Hand them in as the sheet "
+            f"{task.stem}.csv, under that name. The form that follows takes you through one step."
+        ]
     )
-    yield _table(task, answers=False)
+    yield Table("", ["step", *_symbols(task), "log-likelihood"], _blank_rows(task), form=True)
     yield from Working(task.steps[0], answers=False).blocks()
 
 
 def _key(task: Task) -> Iterator[Block]:
     yield from _opening(task, "Key")
-    yield _table(task, answers=True)
-    yield Paragraph(
-        [
-            "The last row is where EM ends from this start. To mark a table in the file STEPS, "
-            f"run: ppl-em check data/{task.stem}.csv STEPS --family {task.data.layout} "
-            f"--start {task.start_text}"
-        ]
-    )
+    rows = [[when, *(f"{x:.4f}" for x in values)] for when, values in _answers(task).items()]
+    steps, estimates = rows[: task.count + 2], rows[task.count + 2 :]
+    yield Table("", ["step", *_symbols(task), "log-likelihood"], steps)
+    command = ["ppl-em", "check", f"data/{task.stem}.csv", "STEPS", "--start", task.start_text]
+    command += ["--family", str(task.data.layout)]
+    if task.use_prior:
+        command += [f"--prior={each}" for each in printed_prior(task.model)]
+    said = "The last row is where EM ends from this start. To mark one table in the file STEPS"
+    yield Paragraph([f"{said}, run: {shlex.join(command)}"])
+    if estimates:
+        width = 1 + len(task.start)
+        yield Table("", ["estimate", *_symbols(task)], [row[:width] for row in estimates])
+        mean = "is exact" if task.exact else "cannot be found exactly for these data"
+        yield prose(
+            "The MLE and the MAP are the maxima that EM reaches from this start. The posterior "
+            f"mean {mean}."
+        )
     for step in task.steps:
         yield from Working(step).blocks()

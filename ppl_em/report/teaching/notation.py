@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,19 @@ from ppl_em.report.document import DOLLAR
 from ppl_em.report.math_text import Math, Span
 from ppl_em.report.table import Table
 from ppl_em.report.teaching.numerals import alike, are_fractions, decimal, fill, from_logs, numeral
-from ppl_em.teaching.worked import WorkedStep
+from ppl_em.teaching.worked import MOST_ROWS, WorkedStep
 
 MOST_COMPONENTS, MOST_ITEMS = 4, 3
 Item = tuple[int, ...]  # an index within one component's values
+
+
+class Line(NamedTuple):
+    """A line of the step's tables."""
+
+    number: int  # its i
+    place: int  # in the step's arrays
+    cell: int
+    size: float  # its n_i
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,26 @@ class Notation:
         # Fractions help only if the step goes on in them: 4.2 is plainer than 21/5.
         exact = are_fractions(self.step.sizes.tolist())
         return alike(self.step.before.values(), self.digits, fractions=exact)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """Small data are written row by row, in their order; else equal rows share a line."""
+        data, step = self.step.model.data, self.step
+        if self.by_row:
+            return [Line(row + 1, cell, cell, 1) for row, cell in enumerate(data.row_cells)]
+        counts = step.model.cells.counts
+        return [Line(cell + 1, place, cell, counts[cell]) for place, cell in enumerate(step.lines)]
+
+    @property
+    def by_row(self) -> bool:
+        data = self.step.model.data
+        return len(data.row_cells) <= MOST_ROWS and data.row_counts is None
+
+    @property
+    def doubtful_line(self) -> Line:
+        """The one whose component is most in doubt."""
+        surest = self.step.shares.max(axis=1).round(9)
+        return min(self.lines, key=lambda line: surest[line.place])
 
     def answer(self, latex: str) -> Span:
         return Math(latex) if self.answers else ""
@@ -135,14 +164,13 @@ class Notation:
                 numerals[f"all.{name}"] = write(array.sum())
         return numerals
 
-    def joint(self, line: int, k: int, after: bool = False) -> Math:
+    def joint(self, line: Line, k: int, after: bool = False) -> Math:
         """The working of one a_ik, with the values before the step or after it."""
         step, formulas = self.step, self.mixture.family.formulas
         params, logs = (
             (step.after, step.log_joint_after) if after else (step.before, step.log_joint)
         )
-        cell = step.lines[line]
-        values = step.model.cells.values[cell]
+        values = step.model.cells.values[line.cell]
         items = [(int(j),) for j in np.flatnonzero(~np.isnan(values))] if self.itemised else [()]
         factors = [self.numerals(params, k, ())["weights"]]
         for item in items[:2]:
@@ -150,8 +178,9 @@ class Notation:
             known = self.numerals(params, k, item)
             known |= dict(zip(formulas.columns, numbers, strict=True))
             factors.append(fill(formulas.density, known))
-        product = r" \cdot ".join(factors) + r" \cdots" * (len(items) > 2)
-        return Math(f"a_{{{cell + 1},{k + 1}}} = {product} = {from_logs(logs)(logs[line, k])}")
+        product = r" \cdot ".join(factors) + (r" \cdots" if len(items) > 2 else "")
+        result = from_logs(logs)(logs[line.place, k])
+        return Math(f"a_{{{line.number},{k + 1}}} = {product} = {result}")
 
 
 def indexed(symbol: str, dims: int, k: int | None = None, item: Item = ()) -> str:

@@ -62,9 +62,7 @@ def alike(
 
     With `both`, a fraction is followed by its decimal.
     """
-    values = [
-        value for array in arrays for value in np.ravel(array).tolist() if math.isfinite(value)
-    ]
+    values = _finite(arrays)
     if all(_ends_within(value, digits + 2) for value in values):
         return lambda value: decimal(value, digits + 2)
     if not (fractions and are_fractions(values)):
@@ -72,6 +70,16 @@ def alike(
     if both:
         return lambda value: _both(value, digits)
     return lambda value: short_fraction(value) or numeral(value, digits)
+
+
+def are_exact(arrays: Iterable[Array], digits: int = 4) -> bool:
+    """Whether `alike` writes these numbers with no rounding."""
+    values = _finite(arrays)
+    return all(_ends_within(value, digits + 2) for value in values) or are_fractions(values)
+
+
+def _finite(arrays: Iterable[Array]) -> list[float]:
+    return [x for array in arrays for x in np.ravel(array).tolist() if math.isfinite(x)]
 
 
 def from_logs(logs: Array) -> Callable[[float], str]:

@@ -61,11 +61,11 @@ def log_likelihood(notation: Notation) -> Iterator[Block]:
         "Logarithms are natural ones."
     )
     yield Math(r"\ell = \sum_i n_i \cdot \log P_i")
-    line = step.doubtful_line
-    if notation.answers and density and cells.labels[step.lines[line]] == UNKNOWN and not spike:
+    line = notation.doubtful_line
+    if notation.answers and density and cells.labels[line.cell] == UNKNOWN and not spike:
         yield prose(
             f"After the step, find each $a_{{ik}}$ again from the new values. For line "
-            f"{step.lines[line] + 1}:"
+            f"{line.number}:"
         )
         yield from (notation.joint(line, k, after=True) for k in notation.components)
 
@@ -74,10 +74,10 @@ def log_likelihood(notation: Notation) -> Iterator[Block]:
     term = Math(r"n_i \cdot \log P_i")
     before, after = (Math(rf"P_i \text{{ {when}}}") for when in ("before", "after"))
     rows: list[list[Span]] = [[Math("i"), Math("n_i"), before, term, after, term]]
-    for cell, pair in zip(step.lines, logs.T, strict=True):
-        rows.append([str(cell + 1), f"{cells.counts[cell]:,.0f}"])
-        for write, value in zip(writers, pair, strict=True):
-            rows[-1] += map(notation.answer, [write(value), _logarithm(cells.counts[cell] * value)])
+    for number, place, _, size in notation.lines:
+        rows.append([str(number), f"{size:,.0f}"])
+        for write, value in zip(writers, logs[:, place], strict=True):
+            rows[-1] += map(notation.answer, [write(value), _logarithm(size * value)])
     objectives = step.objectives[[0, 2]]
     sums = {"sum" if len(step.lines) == len(cells) else "all lines": objectives - step.log_priors}
     if step.use_prior:

@@ -79,7 +79,8 @@ class OtherWorking(Working):
 
     def sums(self, opening: str) -> Iterator[Block]:
         yield prose(opening)
-        yield [*super().totals()][-1]
+        _, *table_and_note = super().totals()
+        yield from table_and_note
 
     def verdict(self, name: str) -> Block:
         if not self.answers:
@@ -172,7 +173,7 @@ class VariationalWorking(OtherWorking):
         return indexed(LETTERS.get(name, rf"\text{{{name}}}"), values.ndim - 1)
 
     def start(self) -> Iterator[Block]:
-        step, mixture, words = self.step, self.mixture, self.words
+        step, mixture = self.step, self.mixture
         kinds = "; ".join(
             f"a {type(part).__name__} for {' and '.join(f'${self.name(each)}$' for each in own)}"
             for own, part in mixture.priors
@@ -180,8 +181,7 @@ class VariationalWorking(OtherWorking):
         yield Heading(f"Before step {step.number}")
         yield prose(
             "Where EM holds one value of each parameter, variational Bayes holds a distribution "
-            f"$q$, of the prior's kind: {kinds}. Equal {words.observations} share a line $i$, "
-            "which occurs $n_i$ times."
+            f"$q$, of the prior's kind: {kinds}. {self.about_lines}"
             + " The first $q$ comes from the start, by an ordinary E-step and the update below."
             * (step.number == 1)
             + " Values that are held fixed are used as they are." * bool(mixture.fixed)

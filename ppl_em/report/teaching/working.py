@@ -13,7 +13,7 @@ from ppl_em.report.document import Block, Heading, Paragraph, prose
 from ppl_em.report.math_text import Math, Span
 from ppl_em.report.teaching import objectives
 from ppl_em.report.teaching.notation import MOST_COMPONENTS, MOST_ITEMS, Notation, indexed
-from ppl_em.report.teaching.numerals import BLANK, alike, fill, from_logs, in_full
+from ppl_em.report.teaching.numerals import BLANK, alike, are_exact, fill, from_logs, in_full
 
 
 class Working(Notation):
@@ -30,18 +30,21 @@ class Working(Notation):
             *objectives.log_likelihood(self),
         ]
 
+    @property
+    def about_lines(self) -> str:
+        if self.by_row:
+            return f"Each {self.words.observation} has its own line $i$ below, so $n_i = 1$."
+        return f"Equal {self.words.observations} share one line $i$ below, and $n_i$ counts them."
+
     def start(self) -> Iterator[Block]:
         step, mixture, words = self.step, self.mixture, self.words
         cells, parameters = step.model.cells, mixture.packing.parameters
         meanings = "; ".join(f"${self.name(p)}$, its {words.say(p.meaning)}" for p in parameters)
-        general, where = self.indices == [None], words.say(" for item $j$") * self.itemised
+        general, where = self.indices == [None], words.say(" for item $j$") if self.itemised else ""
         yield Heading(f"Before step {step.number}")
-        yield prose(
-            f"Each {words.component} $k$ has {meanings}{where}. "
-            * general
-            + f"The number of {words.observations} is $n = {cells.counts.sum():.0f}$. "
-            f"Those with the same data share one line $i$ below, and $n_i$ counts them."
-        )
+        sentences = [f"Each {words.component} $k$ has {meanings}{where}."] if general else []
+        sentences.append(f"The number of {words.observations} is $n = {cells.counts.sum():.0f}$.")
+        yield prose(" ".join([*sentences, self.about_lines]))
         rows: list[list[Span]] = [[words.component, *(mixture.names[k] for k in self.components)]]
         for each in parameters:
             for item in self.items(step.before[each.name]):
@@ -83,21 +86,20 @@ class Working(Notation):
             left = "a_{ik}" if k is None else f"a_{{i,{k + 1}}}"
             yield Math(f"{left} = {fill(formula, self.symbols(k))}")
         yield Math(r"r_{ik} = \frac{a_{ik}}{\sum_l a_{il}}")
-        line = step.doubtful_line
-        if self.answers and density and cells.labels[step.lines[line]] == UNKNOWN:
-            yield prose(f"For line {step.lines[line] + 1}:")
+        line = self.doubtful_line
+        if self.answers and density and cells.labels[line.cell] == UNKNOWN:
+            yield prose(f"For line {line.number}:")
             yield from (self.joint(line, k) for k in self.components)
 
         named = ["answers"] if self.itemised else self._column_names()
         results = [Math(f"{name}_{{i,{k + 1}}}") for name in "ar" for k in self.components]
         rows: list[list[Span]] = [[Math("i"), *named, Math("n_i"), *results]]
         write_joint, write_share = from_logs(step.log_joint), alike([step.shares])
-        for line, cell in enumerate(step.lines):
-            joint = [write_joint(step.log_joint[line, k]) for k in self.components]
-            shares = [write_share(step.shares[line, k]) for k in self.components]
+        for number, place, cell, size in self.lines:
+            joint = [write_joint(step.log_joint[place, k]) for k in self.components]
+            shares = [write_share(step.shares[place, k]) for k in self.components]
             written = describe(cells.values[cell], self.itemised)
-            count = f"{cells.counts[cell]:,.0f}"
-            rows.append([str(cell + 1), *written, count, *map(self.answer, joint + shares)])
+            rows.append([str(number), *written, f"{size:,.0f}", *map(self.answer, joint + shares)])
         yield self.table(rows)
 
     def _column_names(self) -> list[str]:
@@ -130,6 +132,11 @@ class Working(Notation):
                     [label, Math(formula) if definition else "", *map(self.answer, numbers)]
                 )
         yield self.table(rows)
+        if self.answers and not are_exact([step.sizes, *step.totals.values()], self.digits):
+            yield prose(
+                "These totals are shown rounded, and every result uses them in full. So a "
+                "calculator may differ in the last digit."
+            )
 
     def m_step(self) -> Iterator[Block]:
         priors = "; ".join(self.mixture.describe_prior().values())
