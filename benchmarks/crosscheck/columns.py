@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import pdist
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
@@ -15,6 +16,7 @@ from benchmarks.crosscheck.judging import SHORTFALL, Json, Method
 FIRST = 20_001  # the number of the first such problem
 COVARIANCES = ("full", "tied", "diag", "spherical")
 KINDS = ("rare", "tight", "overlapping", "large", "scales", "many columns")
+PARALLEL_EVERY = 6  # one problem in so many has long, parallel clusters
 
 
 class Family(NamedTuple):
@@ -50,6 +52,8 @@ class Problem:
 def draw_problem(seed: int, number: int) -> Problem:
     rng = np.random.default_rng([seed, number, 15])
     kind, k = str(rng.choice(KINDS)), rng.integers(2, 6)
+    if number % PARALLEL_EVERY == 0:
+        kind, k = "parallel", rng.integers(2, 5)
     width = rng.integers(8, 21) if kind == "many columns" else rng.integers(2, 7)
     size = rng.integers(3_000, 9_000) if kind == "large" else rng.integers(30, 60) * k * width
     weights = rng.dirichlet(np.full(k, 5))
@@ -59,6 +63,9 @@ def draw_problem(seed: int, number: int) -> Problem:
     hidden[: 5 * (width + 1) * k] = np.arange(k).repeat(5 * (width + 1))
     if number % 2:
         return Problem(number, ITEMS, kind, None, _answers(kind, hidden, width + 3, rng), hidden)
+    if kind == "parallel":
+        covariance = str(rng.choice(["full", "tied"]))
+        return Problem(number, NORMAL, kind, covariance, _parallel(hidden, width, rng), hidden)
     covariance = str(rng.choice(COVARIANCES))
     return Problem(
         number, NORMAL, kind, covariance, _values(kind, covariance, hidden, width, rng), hidden
@@ -79,6 +86,19 @@ def _values(
     rows = mu[hidden] + (own @ rng.normal(size=(len(hidden), width, 1)))[..., 0]
     units = 10 ** rng.uniform(-5, 5, 1 if covariance == "spherical" else width)
     return (rows + 1e4 * rng.normal(size=width)) * units if kind == "scales" else rows
+
+
+def _parallel(hidden: Array, width: int, rng: np.random.Generator) -> Array:
+    """As in measurements of animals: size dwarfs all else, and the kinds differ only in shape.
+
+    Each kind has young and old, so parting the rows by size leads to a lower maximum.
+    """
+    shapes = rng.normal(size=(hidden.max() + 1, width))
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    shapes *= rng.uniform(5, 8) / pdist(shapes).min()
+    sizes = rng.uniform(8, 40) * rng.normal(3.5 * rng.integers(2, size=len(hidden)))
+    rows = sizes[:, None] + shapes[hidden] + rng.normal(size=(len(hidden), width))
+    return rows * rng.uniform(0.3, 3, width)
 
 
 def _answers(kind: str, hidden: Array, items: int, rng: np.random.Generator) -> Array:

@@ -20,11 +20,11 @@ from ppl_em import progress
 from ppl_em.bayes.user_graph import PyMCGraph
 from ppl_em.bayes.user_terms import Terms, refuse
 from ppl_em.data.observations import UNKNOWN, Data, Source
-from ppl_em.em.structure import find_structure, fit_pooled, ranges
 from ppl_em.model.family import Words
 from ppl_em.model.parameters import Parameter, Support
 from ppl_em.model.specify import Model
 from ppl_em.model.user import PRIOR, Coordinates, UserFamily, UserMixture, UserPacking
+from ppl_em.model.user.structure import find_structure, fit_pooled, ranges
 from ppl_em.phrases import counted
 
 

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.checks.descriptions import redundancy
-from ppl_em.em.driver import DEGENERATE, Schedule, climb
+from ppl_em.em.driver import DEGENERATE
 from ppl_em.em.fit import run_em
-from ppl_em.em.gradient import GradientProblem
 from ppl_em.em.modes import NEGLIGIBLE, plausible_modes
+from ppl_em.em.problem import Problem
+from ppl_em.em.repairs import merged
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.search import MANY_SPIKES
 from ppl_em.errors import InputError
@@ -205,11 +206,11 @@ def _last_component(mixture: Mixture, fit: Fit, seed: int) -> tuple[float, float
 @_last_component.register
 def _(mixture: UserMixture, fit: Fit, seed: int) -> tuple[float, float]:
     """A user's model cannot be rebuilt smaller, so each component in turn is left empty."""
-    point, schedule = mixture.packing.pack(fit.params), Schedule(patience=30, negligible=0.01)
-    maxima = []
+    problem, maxima = Problem(mixture, fit.model.cells), []
     for k in range(mixture.components):
-        runs = climb(GradientProblem(mixture, fit.model.cells, without=k), point[None], schedule)
-        maxima.append(-np.inf if runs.stops[0] == DEGENERATE else runs.objective[0])
+        without = merged(problem, mixture.packing.pack(fit.params), k, steps=30)
+        spike = problem.degenerate(without.point[None])[0]
+        maxima.append(-np.inf if spike else without.log_likelihood)
     of_weights = mixture.dimension - mixture.describes.any(axis=0).sum()
     least = int(np.argmax(maxima))
     extra = mixture.own_entries[least].sum() + max(of_weights / (mixture.components - 1), 0)

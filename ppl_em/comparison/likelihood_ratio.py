@@ -3,7 +3,7 @@
 import numpy as np
 
 from ppl_em.em.batch import fit_batch
-from ppl_em.em.gradient import problem_for
+from ppl_em.em.problem import Problem
 from ppl_em.em.result import Fit
 from ppl_em.em.starts import even_start, off_edges
 from ppl_em.intervals.bootstrap import SCHEDULE, resamples
@@ -22,12 +22,12 @@ def likelihood_ratio_test(fewer: Fit, more: Fit, refits: int, seed: int) -> tupl
     if gain < 1e-6:
         return 1.0, 0
     rng = np.random.default_rng([seed, more.model.mixture.components])
-    small = problem_for(fewer.model.mixture, fewer.model.cells)
+    small = Problem(fewer.model.mixture, fewer.model.cells)
     start = off_edges(small, small.packing.pack(fewer.params), even_start(small))[None]
 
     def reach_the_gain(cells: Cells) -> list[bool]:
-        null = fit_batch(problem_for(small.mixture, cells), 2, rng, start, SCHEDULE)
-        alternative = fit_batch(problem_for(more.model.mixture, cells), 8, rng, None, SCHEDULE)
+        null = fit_batch(Problem(small.mixture, cells), 2, rng, start, SCHEDULE)
+        alternative = fit_batch(Problem(more.model.mixture, cells), 8, rng, None, SCHEDULE)
         return list(alternative.objectives.max(axis=1) - null.objective >= gain - 1e-6)
 
     exceeded: list[bool] = []

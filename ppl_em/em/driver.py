@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.data.observations import Array
-from ppl_em.em.moves import State, aitken, begin, distance_left, plain, squarem
+from ppl_em.data.observations import Array, Indices
+from ppl_em.em.moves import State, aitken, begin, distance_left, plain, slowness, squarem
 from ppl_em.em.problem import Problem, blocks
+from ppl_em.em.step import Iteration, plain_em
 from ppl_em.limits import MOST_WHOLE_PATHS
 
 Move = Callable[[Problem, State], tuple[State, int]]
 
 RULES = ("distance", "change", "gain")
 CONVERGED, STEP_LIMIT, DEGENERATE = "converged", "step limit", "degenerate"
+
+AITKEN_ENTRIES = 120  # with more, Aitken's matrix costs more steps than it saves
+SQUAREMS_PER_AITKEN = 10  # what then takes the place of each of its jumps
+# On a perfectly flat ridge there is no fixed point to near, but nothing to gain either. A run stops
+# after so many of Aitken's jumps in a row gain nothing, by when their length has grown 15,000-fold.
+STALLED_JUMPS, NO_GAIN = 6, 1e-11
+KEPT_MOVES = 8  # of each run where there are very many: enough to draw its path
 
 
 @dataclass(frozen=True)
@@ -36,9 +44,9 @@ class Schedule:
         steps = repeat(plain, self.plain_steps)
         if not self.accelerate:
             return steps
-        if entries > 120:  # too many for Aitken's matrix to pay
-            return chain(steps, repeat(squarem, self.jumps or 10 * self.patience))
-        jumps = self.jumps or 10 + 2 * entries
+        if entries > AITKEN_ENTRIES:
+            return chain(steps, repeat(squarem, self.jumps or SQUAREMS_PER_AITKEN * self.patience))
+        jumps = self.jumps or 10 + 2 * entries  # about the steps that three of Aitken's take
         return chain(steps, repeat(squarem, jumps), repeat(aitken, self.patience))
 
 
@@ -52,24 +60,107 @@ class Runs:
     stops: NDArray[np.object_]
     paths: list[Array]  # if recorded, for each run: rows of (steps, objective, *point)
 
+    @classmethod
+    def of(cls, paths: Sequence[Array], stops: Iterable[str]) -> Runs:
+        """The runs that took these paths."""
+        ends, reasons = np.array([path[-1] for path in paths]), np.array(list(stops), object)
+        return cls(ends[:, 2:], ends[:, 1], ends[:, 0].astype(np.int64), reasons, list(paths))
+
     @property
     def valid_objective(self) -> Array:
         """The objective, with spikes ranked below everything else."""
-        return np.where(self.stops == DEGENERATE, -np.inf, self.objective)
+        return np.where(
+            (self.stops == DEGENERATE) | np.isnan(self.objective), -np.inf, self.objective
+        )
+
+    @property
+    def ranked(self) -> Indices:
+        """The runs, best first; and then the spikes, highest first."""
+        return np.lexsort((-self.objective, -self.valid_objective))
+
+    def extend(self, members: Indices, path: Array, stop: str) -> None:
+        """Continue some runs along one further path."""
+        for run in members:
+            own = path.copy()
+            own[:, 0] += self.steps[run]
+            self.paths[run] = np.concatenate([self.paths[run], own])
+            end = self.paths[run][-1]
+            self.steps[run], self.objective[run], self.points[run] = end[0], end[1], end[2:]
+            self.stops[run] = stop
 
 
+@np.errstate(all="ignore")
 def climb(
     problem: Problem, points: Array, schedule: Schedule | None = None, *, record: bool = False
 ) -> Runs:
-    """Run EM from each of `points` (run, entry)."""
-    schedule = schedule or Schedule()
-    parts = []
-    for part in blocks(len(points), min(points.shape[1], 120) ** 2 // 16 + 1):
-        runs = _climb_block(problem.take(part), points[part], schedule, record)
-        if len(points) > MOST_WHOLE_PATHS:
-            runs.paths[:] = map(_thinned, runs.paths)
-        parts.append(runs)
-    return join(*parts)
+    """Run EM from each of `points` (run, entry), all at once."""
+    schedule, (runs, entries) = schedule or Schedule(), points.shape
+    # Aitken's matrices take the most memory, and need not fit in the cache.
+    if len(parts := list(blocks(runs, min(entries, AITKEN_ENTRIES) ** 2 // 16 + 1))) > 1:
+        each = (climb(problem.take(x), points[x], schedule, record=record) for x in parts)
+        return join(*(_thinned(part, runs) for part in each))
+
+    going, state = problem, begin(problem, problem.feasible(points))
+    points, objective = state.point.copy(), state.objective.copy()
+    steps, stops = np.zeros(runs, np.int64), np.full(runs, STEP_LIMIT, object)
+    active, stalled, taken = np.arange(runs), np.zeros(runs), 0
+    history = [(active, taken, state)]
+    for move in schedule.moves(entries):
+        before = state
+        state, cost = move(going, before)
+        taken += cost
+        broken = ~np.isfinite(state.objective)
+        if broken.any():
+            state = state.unless(broken, before)
+        done = _is_done(schedule, going, before, state)
+        if move is aitken:
+            least = max(schedule.negligible, NO_GAIN) + going.noise(state.objective)
+            stalled = np.where(state.objective - before.objective < least, stalled + 1, 0)
+            done |= stalled >= (STALLED_JUMPS / 2 if schedule.negligible else STALLED_JUMPS)
+        if record:
+            history.append((active[~broken], taken, state.take(~broken)))
+        points[active], objective[active], steps[active] = state.point, state.objective, taken
+        if (finished := done | broken).any():
+            stops[active[done]], stops[active[broken]] = CONVERGED, DEGENERATE
+            if finished.all():
+                break
+            left = ~finished
+            active, stalled = active[left], stalled[left]
+            going, state = going.take(left), state.take(left)
+
+    stops[problem.degenerate(points)] = DEGENERATE
+    return _thinned(Runs(points, objective, steps, stops, _paths(history) if record else []), runs)
+
+
+@np.errstate(all="ignore")
+def plain_run(problem: Problem, point: Array, schedule: Schedule) -> Runs:
+    """The textbook's loop from one point, under the schedule's rule for stopping."""
+    packing, stop = problem.packing, STEP_LIMIT
+
+    def state(at: Iteration, before: Array | None = None) -> State:
+        here, following = packing.pack(at.params)[None], packing.pack(at.updated)[None]
+        slow = np.ones(1) if before is None else slowness(problem, before, here, following)
+        return State(here, following, np.array([at.objective]), slow, np.ones(1))
+
+    def is_done(previous: Iteration, latest: Iteration) -> bool:
+        nonlocal stop
+        before = state(previous)
+        if not np.isfinite(latest.objective):
+            stop = DEGENERATE
+        elif _is_done(schedule, problem, before, state(latest, before.point))[0]:
+            stop = CONVERGED
+        return stop != STEP_LIMIT
+
+    start = packing.unpack(problem.feasible(point[None])[0])
+    trace = plain_em(
+        problem.mixture, problem.cells, start, schedule.plain_steps, is_done, problem.prior
+    )
+    if stop == DEGENERATE:  # keep the last step that had a likelihood
+        trace.pop()
+    path = np.array([[n, at.objective, *packing.pack(at.params)] for n, at in enumerate(trace)])
+    if problem.degenerate(path[-1:, 2:])[0]:
+        stop = DEGENERATE
+    return Runs.of([path], [stop])
 
 
 def join(*parts: Runs) -> Runs:
@@ -80,42 +171,6 @@ def join(*parts: Runs) -> Runs:
         np.concatenate([part.stops for part in parts]),
         [path for part in parts for path in part.paths],
     )
-
-
-@np.errstate(all="ignore")
-def _climb_block(whole: Problem, starts: Array, schedule: Schedule, record: bool) -> Runs:
-    problem, state = whole, begin(whole, whole.feasible(starts))
-    points, objective = state.point.copy(), state.objective.copy()
-    steps, stops = np.zeros(len(starts), np.int64), np.full(len(starts), STEP_LIMIT, object)
-    active, stalled, taken = np.arange(len(starts)), np.zeros(len(starts)), 0
-    history = [(active, taken, state)]
-
-    for move in schedule.moves(starts.shape[1]):
-        before = state
-        state, cost = move(problem, before)
-        taken += cost
-        broken = ~np.isfinite(state.objective)
-        if broken.any():
-            state = state.unless(broken, before)
-        done = _is_done(schedule, problem, before, state)
-        if move is aitken:
-            # On a perfectly flat ridge there is no fixed point to near, but nothing to gain either.
-            least = max(schedule.negligible, 1e-11) + problem.noise(state.objective)
-            stalled = np.where(state.objective - before.objective < least, stalled + 1, 0)
-            done |= stalled >= (3 if schedule.negligible else 6)
-        if record:
-            history.append((active[~broken], taken, state.take(~broken)))
-        points[active], objective[active], steps[active] = state.point, state.objective, taken
-        if (finished := done | broken).any():
-            stops[active[done]], stops[active[broken]] = CONVERGED, DEGENERATE
-            going = ~finished
-            active, state, stalled = active[going], state.take(going), stalled[going]
-            if not len(active):
-                break
-            problem = problem.take(going)
-
-    stops[whole.degenerate(points)] = DEGENERATE
-    return Runs(points, objective, steps, stops, _paths(history) if record else [])
 
 
 def _is_done(schedule: Schedule, problem: Problem, before: State, after: State) -> NDArray:
@@ -140,7 +195,10 @@ def _paths(history: list[tuple[NDArray, int, State]]) -> list[Array]:
     return np.split(rows[np.argsort(owners, kind="stable")], np.cumsum(np.bincount(owners))[:-1])
 
 
-def _thinned(path: Array) -> Array:
-    """The start, a few moves at growing intervals, and the last two, which show the last gain."""
-    moves = np.geomspace(1, len(path), 8).round().astype(int) - 1
-    return path[np.union1d(moves, [max(len(path) - 2, 0)])]
+def _thinned(runs: Runs, of: int) -> Runs:
+    """Of very many runs, keep a few moves at growing intervals, and the last two for their gain."""
+    if of > MOST_WHOLE_PATHS:
+        for run, path in enumerate(runs.paths):
+            moves = np.geomspace(1, len(path), KEPT_MOVES).round().astype(int) - 1
+            runs.paths[run] = path[np.union1d(moves, [max(len(path) - 2, 0)])]
+    return runs

@@ -7,8 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ppl_em.em.driver import CONVERGED, DEGENERATE, RULES, Runs, Schedule, climb, join
-from ppl_em.em.gradient import problem_for
+from ppl_em.em.driver import CONVERGED, DEGENERATE, RULES, Runs, Schedule, climb, join, plain_run
 from ppl_em.em.optima import distinct_optima, objective_tolerance, on_a_ridge, snap_to_edges
 from ppl_em.em.problem import Problem
 from ppl_em.em.result import Fit, Optimum, Start
@@ -22,6 +21,8 @@ from ppl_em.model.parameters import Params, select
 from ppl_em.model.specify import Model, ModelOptions, as_model
 
 MOST_PLAIN_STEPS = 50_000  # unless more are asked for
+OPENING_STEPS = 200  # plain ones from a given start, so that it ends where the textbook's EM would
+TIED = 1e-9  # in the objective: runs so close differ only by rounding
 
 
 class EMOptions(ModelOptions, total=False):
@@ -69,24 +70,25 @@ def run_em(
     seed: int = DEFAULT_SEED,
 ) -> Fit:
     schedule = _schedule(steps, stop, tolerance, accelerate)
-    rng = np.random.default_rng(within_limit("seed", seed, least=0))
+    seed = within_limit("seed", seed, least=0)
     mixture, cells = model.mixture, model.cells
     if starts is not None:
         within_limit("starts", starts)
     if use_prior := use_prior or bool(mixture.why_no_mle):
         check_map_em(model)
-    problem = problem_for(mixture, cells, use_prior)
+    problem = Problem(mixture, cells, use_prior)
 
-    if model.start is not None:
-        if log_likelihood(mixture, cells, model.start) < LOG_ZERO / 2:
-            raise InputError("this start gives some row probability zero; move it off the edge")
+    if model.start is None:
+        runs = search(problem, starts, seed)
+        if not schedule.accelerate:  # replay the winning start, step by step
+            opening = mixture.packing.unpack(runs.paths[_winner(problem, runs)][0, 2:])
+            runs = plain_run(problem, mixture.packing.pack(relabel(mixture, opening)), schedule)
+    elif log_likelihood(mixture, cells, model.start) < LOG_ZERO / 2:
+        raise InputError("this start gives some row probability zero; move it off the edge")
+    elif schedule.accelerate:
         runs = climb(problem, mixture.packing.pack(model.start)[None], schedule, record=True)
     else:
-        runs = search(problem, starts, rng)
-        if not schedule.accelerate:  # replay the winning start, step by step
-            opening = runs.paths[_winner(problem, runs)][0, 2:]
-            points = mixture.packing.pack(relabel(mixture, mixture.packing.unpack(opening)))
-            runs = climb(problem, points[None], schedule, record=True)
+        runs = plain_run(problem, mixture.packing.pack(model.start), schedule)
     if mixture.fixed and (runs.objective < LOG_ZERO / 2).all():
         raise InputError("the fixed values give some row probability zero, whatever the others are")
     if model.start is None and (runs.stops == DEGENERATE).all() and schedule.accelerate:
@@ -118,10 +120,7 @@ def refit(fit: Fit, points: Params) -> Fit:
     more = climb(problem, np.atleast_2d(problem.packing.pack(points)), schedule, record=True)
     if not more.valid_objective.max() > fit.objective + objective_tolerance(fit.objective):
         return fit
-    paths = [start.path for start in fit.starts]
-    ends = np.array([path[-1] for path in paths])
-    stops = np.array([start.stop for start in fit.starts], dtype=object)
-    earlier = Runs(ends[:, 2:], ends[:, 1], ends[:, 0].astype(np.int64), stops, paths)
+    earlier = Runs.of([start.path for start in fit.starts], [start.stop for start in fit.starts])
     return _gather(fit.model, problem, join(earlier, more), fit.plain)
 
 
@@ -130,8 +129,7 @@ def _schedule(steps: int | None, stop: str, tolerance: float, accelerate: bool) 
         raise InputError(f"unknown stopping rule {stop!r}; choose from {', '.join(RULES)}")
     if not tolerance > 0:
         raise InputError(f"tolerance must be above 0, not {tolerance}")
-    # A given start takes plain steps at first, so that it ends where the textbook's EM would.
-    schedule = Schedule(plain_steps=200, rule=stop, tolerance=tolerance)
+    schedule = Schedule(plain_steps=OPENING_STEPS, rule=stop, tolerance=tolerance)
     if accelerate and steps is None and stop == "distance":
         return schedule
     steps = MOST_PLAIN_STEPS if steps is None else within_limit("steps", steps, least=0)
@@ -140,8 +138,8 @@ def _schedule(steps: int | None, stop: str, tolerance: float, accelerate: bool) 
 
 def _winner(problem: Problem, runs: Runs) -> int:
     """The highest run. On a level ridge, a converged one that keeps furthest from the edges."""
-    objective = runs.valid_objective + 1e-8 * (runs.stops == CONVERGED)
-    tied = np.flatnonzero(objective >= objective.max() - 1e-9)
+    objective = runs.valid_objective + 10 * TIED * (runs.stops == CONVERGED)
+    tied = np.flatnonzero(objective >= objective.max() - TIED)
     points = np.sort(runs.points[tied], axis=-1)  # which makes relabelled copies equal
     if np.allclose(points, points[0], rtol=1e-5, atol=0) or not on_a_ridge(
         problem, runs.points[objective.argmax()]

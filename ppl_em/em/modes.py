@@ -3,7 +3,6 @@
 import numpy as np
 
 from ppl_em.em.fit import run_em
-from ppl_em.em.gradient import problem_for
 from ppl_em.em.optima import redundant_components
 from ppl_em.em.result import Fit
 from ppl_em.em.step import e_step
@@ -12,6 +11,9 @@ from ppl_em.model.specify import Model
 
 SURE_MODES = 6  # always sampled; others only until they account for nearly all the density
 NEGLIGIBLE = 10  # a mode this much lower in log density than the best is not given a chain
+NEARLY_ALL = 0.99
+THINNING = 9  # a ninth of the data triples the spread, so chains start apart, as R-hat needs
+FEWEST_KEPT = 20  # observations of a component: with fewer, its chain might not start in the mode
 
 
 def map_em(model: Model, seed: int, mle: Fit | None = None, starts: int | None = None) -> Fit:
@@ -39,9 +41,8 @@ def scatter(model: Model, centres: Params, rng: np.random.Generator, size: int =
     responsibilities = e_step(mixture, cells, centres).responsibilities
     shares = responsibilities * cells.counts
     sizes = shares.sum(axis=-1, keepdims=True)
-    # Small components keep all their data, or the chain would not start in its mode at all.
-    shares *= np.clip(20 / (sizes + 1e-300), 1 / 9, 1)
-    return problem_for(mixture, cells).draw_given(shares, centres, rng, size)
+    shares *= np.clip(FEWEST_KEPT / (sizes + 1e-300), 1 / THINNING, 1)
+    return mixture.draw_given(cells, shares, rng, size, centres)
 
 
 def plausible_modes(fit: Fit) -> list[Params]:
@@ -58,5 +59,5 @@ def plausible_modes(fit: Fit) -> list[Params]:
     masses = np.exp(
         np.array([objective, *(each.objective for each in rivals)]) - objective
     ).cumsum()
-    needed = max(SURE_MODES, int(np.searchsorted(masses, 0.99 * masses[-1])) + 1)
+    needed = max(SURE_MODES, int(np.searchsorted(masses, NEARLY_ALL * masses[-1])) + 1)
     return [fit.params, *(each.params for each in rivals)][:needed]

@@ -8,9 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
-from ppl_em.em.problem import Problem, blocks
+from ppl_em.em.problem import ROUNDING, Problem, blocks
 
-SLOWEST = 1e6
+SLOWEST = 1e6  # the slowness assumed where it is not known, so that no run stops too soon
+# A jump may be so many plain steps long at first. That limit grows after a success and shrinks
+# after a failure, by Varadhan and Roland's factor. Aitken's two differ, so that they cannot cycle.
+SQUAREM_FACTOR, AITKEN_GROWTH, AITKEN_SHRINKAGE = 4, 5, 7
+SHORTEST_JUMP, LONGEST_JUMP = 2, 1e10
+SETTLING_STEPS = 3  # after Aitken's jump, which disturbs the fast directions more than SQUAREM's
+NUDGE = 1e-5  # of an entry's scale: about the cube root of rounding, as central differences need
+ON_EDGE = 1e-7  # of an entry's unit: a nudge to an entry nearer its edge would be lost in rounding
+TOWARDS_EDGE = 0.95  # a jump goes no further to an edge than this, because EM can never leave one
 
 
 class State(NamedTuple):
@@ -33,14 +41,14 @@ class State(NamedTuple):
 
 def begin(problem: Problem, points: Array) -> State:
     ones = np.ones(len(points))
-    return State(points, *problem.step(points), slowness=SLOWEST * ones, max_step_length=4 * ones)
+    return State(points, *problem.step(points), SLOWEST * ones, SQUAREM_FACTOR * ones)
 
 
 def plain(problem: Problem, state: State) -> tuple[State, int]:
     """One EM step. Each move returns the new state and the EM steps that it cost."""
     following, objective = problem.step(state.following)
-    slowness = _slowness(problem, state.point, state.following, following)
-    return State(state.following, following, objective, slowness, state.max_step_length), 1
+    slow = slowness(problem, state.point, state.following, following)
+    return State(state.following, following, objective, slow, state.max_step_length), 1
 
 
 def squarem(problem: Problem, state: State) -> tuple[State, int]:
@@ -51,13 +59,12 @@ def squarem(problem: Problem, state: State) -> tuple[State, int]:
     length = np.clip(stepped.slowness, 1, state.max_step_length)[:, None]
     target = state.point + 2 * length * first + length**2 * bend
     landed, better = _land(problem, target, stepped)
-    stretched = np.where(
-        stepped.slowness >= state.max_step_length, 4 * state.max_step_length, state.max_step_length
-    )
-    max_step_length = np.where(better, stretched, np.maximum(length[:, 0] / 4, 2))
+    limit = state.max_step_length
+    stretched = np.where(stepped.slowness >= limit, SQUAREM_FACTOR * limit, limit)
+    shrunk = np.maximum(length[:, 0] / SQUAREM_FACTOR, SHORTEST_JUMP)
     # Just after a jump the fast directions hide the slow one, so earlier slowness is remembered.
-    slowness = np.maximum(stepped.slowness, np.minimum(state.slowness, state.max_step_length))
-    return landed._replace(slowness=slowness, max_step_length=max_step_length), 3
+    slow = np.maximum(stepped.slowness, np.minimum(state.slowness, limit))
+    return landed._replace(slowness=slow, max_step_length=np.where(better, stretched, shrunk)), 3
 
 
 def aitken(problem: Problem, state: State) -> tuple[State, int]:
@@ -69,24 +76,22 @@ def aitken(problem: Problem, state: State) -> tuple[State, int]:
     runs, size = state.point.shape
     units = problem.packing.units(state.point)
     scale = problem.packing.parameter_scale(state.point)
-    widths = np.where(scale > 1e-7 * units, 1e-5 * scale, 0.0)
+    widths = np.where(scale > ON_EDGE * units, NUDGE * scale, 0.0)
     nudges = widths[:, :, None] * np.eye(size)
     points = state.point[:, None, :] + np.concatenate([nudges, -nudges], axis=1)
     up, down = np.split(_stepped(problem, points), 2, axis=1)
-    slopes = (up - down) * (units / (2 * widths))[:, :, None] / units[:, None, :]
-    slopes = np.nan_to_num(slopes.mT, nan=0.0, posinf=0.0, neginf=0.0)
+    jacobian = (up - down) * (units / (2 * widths))[:, :, None] / units[:, None, :]
+    jacobian = np.nan_to_num(jacobian.mT, nan=0.0, posinf=0.0, neginf=0.0)
 
-    system = (1 + 1 / state.max_step_length)[:, None, None] * np.eye(size) - slopes
+    system = (1 + 1 / state.max_step_length)[:, None, None] * np.eye(size) - jacobian
     step = (state.following - state.point) / units
     jump = np.linalg.solve(system, step[..., None])[..., 0]
     stepped, _ = plain(problem, state)
-    landed, better = _land(problem, state.point + jump * units, stepped, settle=3)
-    max_step_length = np.clip(
-        np.where(better, state.max_step_length * 5, state.max_step_length / 7), 2, 1e10
-    )
-    return landed._replace(
-        slowness=np.full(runs, SLOWEST), max_step_length=max_step_length
-    ), 2 * size + 5
+    landed, better = _land(problem, state.point + jump * units, stepped, settle=SETTLING_STEPS)
+    limit = state.max_step_length * np.where(better, AITKEN_GROWTH, 1 / AITKEN_SHRINKAGE)
+    limit = np.clip(limit, SHORTEST_JUMP, LONGEST_JUMP)
+    cost = 2 * size + SETTLING_STEPS + 2
+    return landed._replace(slowness=np.full(runs, SLOWEST), max_step_length=limit), cost
 
 
 def _stepped(problem: Problem, points: Array) -> Array:
@@ -107,9 +112,8 @@ def _land(
     """The guard: settle a jump with EM steps, and keep it only if it beats the plain step."""
     lower, upper = problem.packing.bounds
     base = fallback.following
-    # A jump stops short of an edge, because EM can never leave one.
-    target = np.clip(target, 0.95 * lower + 0.05 * base, 0.95 * upper + 0.05 * base)
-    following = problem.feasible(target)
+    limits = (TOWARDS_EDGE * edge + (1 - TOWARDS_EDGE) * base for edge in (lower, upper))
+    following = problem.feasible(np.clip(target, *limits))
     for _ in range(settle + 1):
         point = following
         following, objective = problem.step(point)
@@ -119,7 +123,7 @@ def _land(
     return fallback.unless(better, landed), better
 
 
-def _slowness(problem: Problem, start: Array, middle: Array, end: Array) -> Array:
+def slowness(problem: Problem, start: Array, middle: Array, end: Array) -> Array:
     """If each step is ρ times the last, the first over its change is 1 / (1 − ρ)."""
     units = problem.packing.units(middle)
     first = (middle - start) / units
@@ -133,7 +137,7 @@ def distance_left(problem: Problem, state: State) -> Array:
     A short step alone proves nothing: on a plateau EM is only slow.
     """
     step = state.following - state.point
-    size = np.maximum(np.abs(step) - 2e-15 * np.abs(state.point), 0)
+    size = np.maximum(np.abs(step) - ROUNDING * np.abs(state.point), 0)
     scale = problem.packing.parameter_scale(state.point)
     # An entry that is creeping away from an edge is judged by its own small size.
     leaving = problem.packing.parameter_scale(state.following) > scale

@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
-from ppl_em.em.step import em_step, m_step
+from ppl_em.em.step import em_step
 from ppl_em.model.cells import Cells
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.parameters import Packing, Params, hold
+from ppl_em.model.parameters import Packing, Params
+from ppl_em.model.priors import Prior
 
 BLOCK = 2**17  # numbers in one block's responsibilities: small enough to stay in the cache
+ROUNDING = 2e-15  # relative: about ten units in the last place
 
 # glibc hands freed memory back to the system, and takes a third of EM's time to get it again,
 # unless it has seen a larger block freed (see `man mallopt`). This one is never touched.
@@ -41,6 +43,10 @@ class Problem:
     def packing(self) -> Packing:
         return self.mixture.packing
 
+    @property
+    def prior(self) -> Prior | None:
+        return self.mixture.prior if self.use_prior else None
+
     @cached_property
     def held(self) -> Params:
         pinned = {} if self.pinned is None else self.packing.unpack(self.pinned)
@@ -57,62 +63,49 @@ class Problem:
 
     def step(self, points: Array) -> tuple[Array, Array]:
         """The next points (run, entry), and the objective at the ones passed in."""
-        if len(points) * self.mixture.components * len(self.cells.rows) <= BLOCK:
-            return self._step(points)
-        parts = [self.take(part)._step(points[part]) for part in self.blocks(len(points))]
+        if self.too_many(points):
+            return self.step_in_blocks(points)
+        params = self.packing.unpack(points)
+        updated, objective = em_step(self.mixture, self.cells, params, self.prior, self.held)
+        if self.use_prior:
+            objective = objective + self.mixture.log_prior(params)
+        return self.packing.pack(updated), objective
+
+    def too_many(self, points: Array) -> bool:
+        return len(points) > max(BLOCK // (self.mixture.components * len(self.cells.rows)), 1)
+
+    def step_in_blocks(self, points: Array) -> tuple[Array, Array]:
+        parts = [self.take(part).step(points[part]) for part in self.blocks(len(points))]
         return np.concatenate([a for a, _ in parts]), np.concatenate([b for _, b in parts])
 
     def blocks(self, runs: int) -> Iterator[slice]:
         return blocks(runs, self.mixture.components * len(self.cells.rows))
 
-    def _step(self, points: Array) -> tuple[Array, Array]:
-        params = self.packing.unpack(points)
-        prior = self.mixture.prior if self.use_prior else None
-        updated, objective = em_step(self.mixture, self.cells, params, prior, self.held)
-        if self.use_prior:
-            objective = objective + self.mixture.log_prior(params)
-        return self.packing.pack(updated), objective
+    @np.errstate(all="ignore")
+    def fitted_to(self, shares: Array, near: Array | None = None) -> Array:
+        """An M-step with no prior for shares (run, K, cell): from the points `near`, or afresh."""
+        current = None if near is None else self.packing.unpack(near)
+        if near is None:  # a trace of every cell gives even an empty component an estimate
+            shares = shares + 1e-100 * self.cells.counts[..., None, :]
+        params = self.mixture.m_step(self.cells, shares, current, None, self.held)
+        points = self.packing.pack(params)
+        # On what no cell bears, such as an item that nobody answered, any value will do.
+        return np.where(np.isfinite(points), points, 0.5 if near is None else near)
 
     def feasible(self, points: Array) -> Array:
-        """Restore what rounding or a jump broke: weights that sum to one, and held values."""
-        params = self.packing.unpack(points)
-        params["weights"] = params["weights"] / params["weights"].sum(axis=-1, keepdims=True)
-        for each in self.mixture.family.parameters:
-            params[each.name] = each.feasible(params[each.name], self.held.get(each.name))
-        return self.packing.pack(hold(params, self.held))
+        return self.packing.pack(self.mixture.feasible(self.packing.unpack(points), self.held))
 
     def degenerate(self, points: Array) -> NDArray[np.bool_]:
-        if self.use_prior:
-            return np.zeros(len(points), dtype=bool)
-        family, unpack = self.mixture.family, self.packing.unpack
-        parts = self.blocks(len(points))
-        return np.concatenate(
-            [
-                family.degenerate(unpack(points[part]), self.cells.take(part).ungrouped())
-                for part in parts
-            ]
-        )
-
-    def fitted_to(self, responsibilities: Array, near: Array) -> Array:
-        """An M-step with no prior, from points `near`, for responsibilities (run, K, cell)."""
-        mixture, current = self.mixture, self.packing.unpack(near)
-        params = m_step(mixture, self.cells, responsibilities, None, self.held, current)
-        return np.where(np.isfinite(points := self.packing.pack(params)), points, near)
-
-    def packed(self, params: Params) -> Array:
-        """Starts with these components and these weights."""
-        return self.packing.pack(params)
-
-    def draw_given(
-        self, shares: Array, near: Params, rng: np.random.Generator, size: int
-    ) -> Params:
-        """Parameters (size, ...) that are plausible for these shares, which `near` gave."""
-        return self.mixture.draw_given(self.cells, shares, rng, size)
+        spikes = np.empty(len(points), dtype=bool)
+        for part in self.blocks(len(points)):
+            params, cells = self.packing.unpack(points[part]), self.cells.take(part)
+            spikes[part] = self.mixture.degenerate(cells, params, self.use_prior)
+        return spikes
 
     @cached_property
-    def _constant_size(self) -> Array:
-        return np.vecdot(self.cells.counts, np.abs(self.cells.log_constant))
+    def _size_of_terms(self) -> Array:
+        return np.vecdot(self.cells.counts, np.abs(self.cells.log_constant) + 1)
 
     def noise(self, objective: Array) -> Array:
         """How much of a difference in the objective is only rounding."""
-        return 2e-15 * (np.abs(objective) + self._constant_size + 1)
+        return ROUNDING * (np.abs(objective) + self._size_of_terms)

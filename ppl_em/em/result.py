@@ -15,7 +15,6 @@ import ppl_em
 from ppl_em.data.objects import as_data
 from ppl_em.data.observations import Array, Data
 from ppl_em.em.driver import DEGENERATE
-from ppl_em.em.gradient import problem_for
 from ppl_em.em.optima import objective_tolerance, redundant_components
 from ppl_em.em.problem import Problem
 from ppl_em.em.search import MANY_SPIKES
@@ -147,7 +146,7 @@ class Estimate:
     @property
     def problem(self) -> Problem:
         """What was maximised: the likelihood, or with the prior the posterior."""
-        return problem_for(self.model.mixture, self.model.cells, self.log_posterior is not None)
+        return Problem(self.model.mixture, self.model.cells, self.log_posterior is not None)
 
     @property
     def is_best_maximum(self) -> bool:
@@ -166,7 +165,7 @@ class Estimate:
             if maxima[0].objective - each.objective < objective_tolerance(each.objective)
         ]
         if len(level) < 2 or redundant_components(
-            problem_for(mixture, cells), mixture.packing.pack(level[0])
+            Problem(mixture, cells), mixture.packing.pack(level[0])
         ):
             return None
         return same_distribution(mixture, cells, stack(level))

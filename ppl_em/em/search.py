@@ -1,193 +1,164 @@
-"""The search for the global maximum: many starts, each with its outcome kept."""
+"""The search for the global maximum: many starts, and then repairs of the best."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, singledispatch
-from typing import Any
 
 import numpy as np
 
 from ppl_em.data.observations import UNKNOWN, Array, Indices
 from ppl_em.em.driver import CONVERGED, DEGENERATE, STEP_LIMIT, Runs, Schedule, climb, join
-from ppl_em.em.gradient import GradientProblem
 from ppl_em.em.optima import distinct_optima, objective_tolerance
 from ppl_em.em.problem import Problem
-from ppl_em.em.repairs import missed_cluster_starts, split_and_merge_starts
-from ppl_em.em.starts import (
-    even_start,
-    off_edges,
-    rearranged_starts,
-    reseeded_starts,
-    sketch,
-    spread_starts,
-)
+from ppl_em.em.repairs import missed_cluster_starts, split_and_merge_starts, swapped_starts
+from ppl_em.em.starts import even_start, off_edges, sketch, spread_starts
 from ppl_em.em.step import log_likelihood
+
+Repair = Callable[[Problem, Array], Array]  # from the best point to starts
+
+STARTS_PER_COMPONENT = 12
+COSTLY_STARTS_PER_COMPONENT = 8  # where the M-step has no formula, and starts run one by one
+MOST_STARTS = 48  # with more components a fresh start seldom gets all right, but repairs do
+FEW_PARAMETERS = 5  # as two Normals have; the starts alone try every way to split their data
+WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of repairs
+FINALISTS = 3  # the runs that get all the steps they need
+# Aitken's jumps for each other run: as many as so much arithmetic allows, within these bounds.
+AITKEN_WORK, FEWEST_JUMPS, MOST_JUMPS = 1e5, 4, 40
+MANY_SPIKES = 0.2  # of the starts; a stray few are in the nature of any unbounded likelihood
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
 SMALLEST_SKETCH = 400
-MANY_SPIKES = 0.2  # of the starts; a stray few are in the nature of any unbounded likelihood
-FINALISTS = 3  # the runs that get all the patience they need
-WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of starts
+FINER = 10  # a second sketch is so many times as large, if the data are far larger still
+ROUGH = 0.003  # a gain too small to change the order of the runs, were each cell one row
+SEMIFINALISTS = 12  # the runs that go on from the first sketch to the second
+TRIAL_STEPS = 4  # on many cells, these tell which repairs are worth going on with
+HOPELESS = 1_000  # a run so far behind does not catch up, unless it is still climbing fast:
+CATCH_UP_STEPS = 200  # it is credited with its last gain so many times
 
 
-@singledispatch
-def search(problem: Problem, starts: int | None, rng: np.random.Generator) -> Runs:
+def search(problem: Problem, starts: int | None, seed: int) -> Runs:
     """Climb from `starts` spread points; by default from enough, and on until none does better."""
-    mixture, cells = problem.mixture, problem.cells
-    if mixture.components == 1 or (cells.labels != UNKNOWN).all():
+    if problem.mixture.components == 1 or (problem.cells.labels != UNKNOWN).all():
         return climb(problem, even_start(problem)[None], record=True)  # nothing is hidden
 
-    if len(cells.rows) <= MANY_CELLS:
-        runs = _explore(problem, starts, rng)
-    else:
-        enough = min(20 * len(mixture.packing.entries), 500 + 5 * mixture.dimension)
-        size = min(max(SMALLEST_SKETCH, enough), MANY_CELLS)
-        rough = replace(problem, cells=sketch(mixture.family, cells, size))
-        runs = _explore(rough, starts, rng)
-        finer = len(cells.rows) > 30 * size
-        if finer:
-            rough = replace(problem, cells=sketch(mixture.family, cells, 10 * size))
-            _carry_over(rough, runs, size, finalists=4 * FINALISTS)
-            runs = runs if starts else _improve(rough, runs, _repairs)
-            size *= 10
-        _carry_over(problem, runs, size, FINALISTS)
-        # A sketch can hide a cluster, so its answer has to stand on all the cells.
-        repairs = missed_cluster_starts if finer else _repairs
-        runs = runs if starts else _improve(problem, runs, repairs)
+    stages = [*_sketches(problem), problem]
+    first, rng = stages[0], np.random.default_rng(seed)
+    points = _usual_starts(first, rng) if starts is None else spread_starts(first, starts, rng)
+    runs = climb(first, points, _brief(first, problem), record=True)
+    for number, stage in enumerate(stages):
+        if number > 0:
+            _carry_over(runs, stages[number - 1], stage, problem)
+        if starts is None:
+            runs = _repaired(runs, stage, problem, _repairs(problem, number, stage is problem))
     _finish(problem, runs)
-    return _unless_spiked(problem, runs, partial(_last_resort, problem, rng))
+    if (runs.stops == DEGENERATE).mean() >= MANY_SPIKES:
+        runs = join(runs, _with_twins(problem, seed))
+    return runs
 
 
-@search.register
-def _(problem: GradientProblem, starts: int | None, rng: np.random.Generator) -> Runs:
-    components = problem.mixture.components
-    points = spread_starts(problem, starts or min(12 * components - 11, 48), rng)
-    runs = climb(problem, points, _brief(problem), record=True)
-    if starts is None and components > 1:
-        runs = _improve(problem, runs, _repairs, partial(rearranged_starts, rng=rng))
-    _finish(problem, runs)
-    return _unless_spiked(problem, runs, partial(even_start, problem))
-
-
-def _unless_spiked(problem: Problem, runs: Runs, with_twins: Callable[[], Array]) -> Runs:
-    """Where spikes are common, add a run from a start with identical components."""
-    if (runs.stops == DEGENERATE).mean() < MANY_SPIKES:
-        return runs
-    start = with_twins()[None]
-    last = climb(problem, start, record=True)
-    if last.stops[0] == DEGENERATE:  # rounding can part the twins, which are a fixed point
-        still = climb(problem, start, Schedule(1, accelerate=False, rule="gain"), record=True)
-        last = still if still.stops[0] == CONVERGED else last
-    return join(runs, last)
-
-
-def _last_resort(problem: Problem, rng: np.random.Generator) -> Array:
-    """The best fit with a component fewer, and one of them doubled: nothing lower may win."""
+def _usual_starts(problem: Problem, rng: np.random.Generator) -> Array:
     mixture = problem.mixture
-    if mixture.fixed or mixture.labelled:
-        return even_start(problem)
-    smaller = replace(mixture, names=mixture.names[:-1]).symmetric(problem.cells)
-    runs = search(replace(problem, mixture=smaller, use_prior=False), None, rng)
-    best = smaller.packing.unpack(runs.points[runs.valid_objective.argmax()])
-    k = int(best["weights"].argmax())
-    twins = smaller.permute(best, np.array([*range(smaller.components), k]))
-    twins["weights"][[k, -1]] /= 2
-    return problem.packed(twins)
+    each = STARTS_PER_COMPONENT if mixture.closed_form else COSTLY_STARTS_PER_COMPONENT
+    points = spread_starts(problem, min(each * mixture.components, MOST_STARTS), rng)
+    if mixture.components == 2 and mixture.dimension > FEW_PARAMETERS:
+        # Merging two components leaves the same fit whatever they were, so this need not wait.
+        return np.concatenate([points, split_and_merge_starts(problem, even_start(problem))])
+    return points
 
 
-def _brief(problem: Problem) -> Schedule:
-    """Only the best runs need the last digits, so the others get less patience if it is costly."""
-    work = len(problem.cells.rows) * problem.mixture.components * len(problem.packing.entries)
-    return Schedule(patience=int(np.clip(1e5 / work, 4, 40)))
+def _repairs(problem: Problem, sketches_before: int, all_cells: bool) -> list[Repair]:
+    repairs: list[Repair] = []
+    if all_cells:
+        repairs.append(missed_cluster_starts)
+    if sketches_before < 2:  # after two, all that can be missing is a cluster too small for them
+        repairs.append(swapped_starts)
+        if problem.mixture.components > 2:
+            repairs.append(split_and_merge_starts)
+    return repairs
 
 
-def _explore(problem: Problem, starts: int | None, rng: np.random.Generator) -> Runs:
-    components, brief = problem.mixture.components, _brief(problem)
-    points = spread_starts(problem, starts or min(15 * components, 60), rng)
-    runs = climb(problem, points, brief, record=True)
-    if starts is not None:
-        return runs
-
-    def repairs(problem: Problem, best: Array) -> Array:
-        reseeded = reseeded_starts(problem, best, max(4 * components, 24), rng)
-        return np.concatenate([_repairs(problem, best), reseeded])
-
-    rearranged = partial(rearranged_starts, rng=rng)
-    if components > 2:
-        return _improve(problem, runs, repairs, rearranged)
-    # With two components, the spread starts have tried the ways to split the data already. But
-    # measurements, unlike counts, can form a cluster too tight for any of them to find.
-    if problem.mixture.family.discrete:
-        return _improve(problem, runs, rearranged)
-    return _improve(problem, runs, missed_cluster_starts, rearranged)
-
-
-def _repairs(problem: Problem, best: Array) -> Array:
-    return np.concatenate(
-        [split_and_merge_starts(problem, best), missed_cluster_starts(problem, best)]
-    )
-
-
-def _improve(problem: Problem, runs: Runs, *proposals: Callable[[Any, Array], Array]) -> Runs:
-    """Climb from the starts that the best run suggests, until no proposal leads higher."""
-    for _ in range(2 * problem.mixture.components):
-        best, objective = runs.points[runs.valid_objective.argmax()], runs.valid_objective.max()
-        for propose in proposals:
-            if len(points := propose(problem, best)):
-                runs = join(runs, _race(problem, points, objective))
-            if runs.valid_objective.max() > objective + WORTHWHILE:
-                break
-        else:
+def _repaired(runs: Runs, stage: Problem, whole: Problem, repairs: list[Repair]) -> Runs:
+    """Climb from the starts that the best run suggests, until none leads higher."""
+    for _ in range(2 * stage.mixture.components):  # enough to move every component twice
+        best, objective = runs.points[runs.ranked[0]], runs.valid_objective.max()
+        points = np.concatenate([repair(stage, best) for repair in repairs])
+        if len(points) and len(stage.cells.rows) > MANY_CELLS:
+            points = _promising(stage, points, objective)
+        if not len(points):
+            break
+        more = climb(stage, points, _brief(stage, whole), record=True)
+        gained = more.valid_objective.max() > objective + WORTHWHILE + _negligible(stage, whole)
+        if gained or stage is whole:  # the others on a sketch are not worth scoring on all cells
+            runs = join(runs, more)
+        if not gained:
             break
     return runs
 
 
-def _race(problem: Problem, points: Array, to_beat: float) -> Runs:
-    """Climb from each point. On many cells, only the leaders after a few steps go further."""
-    if len(problem.cells.rows) <= MANY_CELLS:
-        return climb(problem, points, _brief(problem), record=True)
-    runs = climb(problem, points, Schedule(plain_steps=4, accelerate=False), record=True)
-    leaders = np.argsort(-runs.valid_objective, kind="stable")[:FINALISTS]
-    # One that trails by a great deal, and by hundreds of its last gain, would not catch up.
-    gains = np.array([np.ptp(runs.paths[run][-2:, 1]) for run in leaders])
-    leaders = leaders[~(to_beat - runs.valid_objective[leaders] > 1_000 + 200 * gains)]
-    if not len(leaders):
-        return runs
-    more = climb(problem, runs.points[leaders], _brief(problem), record=True)
-    for run, path, stop in zip(leaders, more.paths, more.stops, strict=True):
-        _extend(runs, np.array([run]), path[1:], stop)
-    return runs
+def _negligible(stage: Problem, whole: Problem) -> float:
+    """A gain not worth waiting for. A sketch magnifies its own noise, as each cell counts many."""
+    return 0.0 if stage is whole else ROUGH * len(whole.cells.rows) / len(stage.cells.rows)
 
 
-def _carry_over(problem: Problem, runs: Runs, size: int, finalists: int) -> None:
-    """Move runs from a sketch of this size to more cells. Those that met go on as one."""
-    objectives = np.where(runs.stops == DEGENERATE, np.nan, runs.objective).round(3)
-    _, firsts, groups = np.unique(objectives, return_index=True, return_inverse=True)
+def _brief(stage: Problem, whole: Problem) -> Schedule:
+    """Only the best runs need the last digits, so others get fewer jumps if those are costly."""
+    work = len(stage.cells.rows) * stage.mixture.components * len(stage.packing.entries)
+    jumps = int(np.clip(AITKEN_WORK / work, FEWEST_JUMPS, MOST_JUMPS))
+    return Schedule(patience=jumps, negligible=_negligible(stage, whole))
+
+
+def _promising(problem: Problem, points: Array, to_beat: float) -> Array:
+    """Where the few starts that lead after some plain steps have got to, if they might win."""
+    runs = climb(problem, points, Schedule(TRIAL_STEPS, accelerate=False), record=True)
+    last_gains = np.array([np.ptp(path[-2:, 1]) for path in runs.paths])
+    hopeful = runs.valid_objective + HOPELESS + CATCH_UP_STEPS * last_gains > to_beat
+    leaders = runs.ranked[:FINALISTS]
+    return runs.points[leaders[hopeful[leaders]]]
+
+
+def _sketches(problem: Problem) -> list[Problem]:
+    """The problem on fewer cells, the fewest first: none, one or two."""
+    mixture, cells = problem.mixture, problem.cells
+    if len(cells.rows) <= MANY_CELLS or not mixture.closed_form:  # a PyMC model holds its own rows
+        return []
+    # Twenty cells an entry while that is cheap, and never much less than five a parameter.
+    enough = min(20 * len(mixture.packing.entries), 500 + 5 * mixture.dimension)
+    sizes = [min(max(SMALLEST_SKETCH, enough), MANY_CELLS)]
+    if len(cells.rows) > 3 * FINER * sizes[0]:
+        sizes.append(FINER * sizes[0])
+    return [replace(problem, cells=sketch(mixture.family, cells, size)) for size in sizes]
+
+
+def _carry_over(runs: Runs, rough: Problem, problem: Problem, whole: Problem) -> None:
+    """Move runs from a sketch to more cells. Those that met go on as one, if they might win."""
+    groups = _level_groups(runs, 10 * _negligible(rough, whole))
     # What the sketch never saw may be possible after all.
-    inside = even_start(problem)
-    points = np.array([off_edges(problem, point, inside) for point in runs.points[firsts]])
-    scores = _scored(problem, points)
-    leaders = np.argsort(-np.nan_to_num(scores.valid_objective, nan=-np.inf), kind="stable")[
-        :finalists
-    ]
+    points = off_edges(problem, runs.points[[group[0] for group in groups]], even_start(rough))
+    scored = _scored(problem, points)
     # A fit to the sketch is off by about a unit for each parameter, scaled up to the data's size.
     # A run that trails by far more than runs differ in that cannot catch up.
     units = min(2 * len(problem.packing.entries), 60 + problem.mixture.dimension / 4)
-    margin = 50 + units * problem.cells.counts.sum() / size
-    leaders = leaders[
-        ~(scores.valid_objective[leaders] < scores.valid_objective[leaders[0]] - margin)
-    ]
-    more = climb(problem, points[leaders], _brief(problem), record=True)
+    margin = 50 + units * problem.cells.counts.sum() / len(rough.cells)
+    leaders = scored.ranked[: FINALISTS if problem is whole else SEMIFINALISTS]
+    leaders = leaders[scored.valid_objective[leaders] >= scored.valid_objective.max() - margin]
+    more = climb(problem, points[leaders], _brief(problem, whole), record=True)
+    for leader, path, stop in zip(leaders, more.paths, more.stops, strict=True):
+        scored.paths[leader], scored.stops[leader] = path, stop
 
     for run, path in enumerate(runs.paths):
         # The objective on the sketch is not that on the data, so only the start is kept.
         runs.paths[run] = path[:1].copy()
         runs.paths[run][0, 1] = np.nan
-    for group in range(len(firsts)):
-        source, index = (more, list(leaders).index(group)) if group in leaders else (scores, group)
-        _extend(runs, np.flatnonzero(groups == group), source.paths[index], source.stops[index])
+    for group, path, stop in zip(groups, scored.paths, scored.stops, strict=True):
+        runs.extend(group, path, stop)
+
+
+def _level_groups(runs: Runs, gap: float) -> list[Indices]:
+    """The runs that ended about equally high, best first. The spikes make one group."""
+    ranked = runs.ranked
+    objective = runs.valid_objective[ranked]
+    return np.split(ranked, np.flatnonzero(objective[1:] < objective[:-1] - gap) + 1)
 
 
 @np.errstate(all="ignore")
@@ -198,40 +169,51 @@ def _scored(problem: Problem, points: Array) -> Runs:
     objective = np.concatenate([log_likelihood(mixture, problem.cells, x) for x in parts])
     if problem.use_prior:
         objective += mixture.log_prior(mixture.packing.unpack(points))
-    steps = np.zeros(len(points), np.int64)
-    stops = np.where(problem.degenerate(points), DEGENERATE, STEP_LIMIT).astype(object)
-    paths = np.column_stack([steps, objective, points])[:, None]
-    return Runs(points, objective, steps, stops, [*paths])
+    paths = np.column_stack([np.zeros(len(points)), objective, points])[:, None]
+    return Runs.of(
+        list(paths), np.where(problem.degenerate(points), DEGENERATE, STEP_LIMIT).tolist()
+    )
 
 
 def _finish(problem: Problem, runs: Runs) -> None:
     """Finish the best runs, and check that no optimum is merely stuck on an edge."""
-    best = np.argsort(-runs.valid_objective, kind="stable")[:FINALISTS]
+    best = runs.ranked[:FINALISTS]
     objectives = np.unique(runs.objective[best[runs.stops[best] == STEP_LIMIT]])
     if groups := [np.flatnonzero(runs.objective == objective) for objective in objectives]:
         more = climb(problem, runs.points[[group[0] for group in groups]], record=True)
         for group, path, stop in zip(groups, more.paths, more.stops, strict=True):
-            _extend(runs, group, path[1:], stop)
+            runs.extend(group, path[1:], stop)
 
     if (problem.packing.parameter_scale(runs.points[runs.stops == CONVERGED]) > 1e-9).all():
         return
-    inside = even_start(problem)
     groups = distinct_optima(problem, runs)[: 2 * FINALISTS]
-    points = np.array([off_edges(problem, runs.points[group[0]], inside) for group in groups])
-    more = climb(problem, points, _brief(problem), record=True)
+    points = off_edges(problem, runs.points[[group[0] for group in groups]], even_start(problem))
+    more = climb(problem, points, _brief(problem, problem), record=True)
     for group, path, stop, objective in zip(
         groups, more.paths, more.stops, more.valid_objective, strict=True
     ):
         if objective > runs.objective[group[0]] + objective_tolerance(objective):
-            _extend(runs, group, path[path[:, 1] > runs.objective[group[0]]], stop)
+            runs.extend(group, path[path[:, 1] > runs.objective[group[0]]], stop)
 
 
-def _extend(runs: Runs, members: Indices, path: Array, stop: str) -> None:
-    """Continue some runs along one further path."""
-    for run in members:
-        own = path.copy()
-        own[:, 0] += runs.steps[run]
-        runs.paths[run] = np.concatenate([runs.paths[run], own])
-        end = runs.paths[run][-1]
-        runs.steps[run], runs.objective[run], runs.points[run] = end[0], end[1], end[2:]
-        runs.stops[run] = stop
+def _with_twins(problem: Problem, seed: int) -> Runs:
+    """Where spikes are common: the best fit with a component fewer, and one of them doubled.
+
+    The same seed gives that very fit, so a further component never fits worse.
+    """
+    mixture = problem.mixture
+    if mixture.fixed or mixture.labelled or not mixture.closed_form:
+        start = even_start(problem)
+    else:
+        smaller = replace(mixture, names=mixture.names[:-1]).symmetric(problem.cells)
+        runs = search(Problem(smaller, problem.cells), None, seed)
+        best = smaller.packing.unpack(runs.points[runs.ranked[0]])
+        k = int(best["weights"].argmax())
+        twins = smaller.permute(best, np.array([*range(smaller.components), k]))
+        twins["weights"][[k, -1]] /= 2
+        start = mixture.packing.pack(twins | mixture.weighting.constant(twins["weights"]))
+    run = climb(problem, start[None], record=True)
+    if run.stops[0] == DEGENERATE:  # rounding can part the twins, which are a fixed point
+        still = climb(problem, start[None], Schedule(1, accelerate=False, rule="gain"), record=True)
+        return still if still.stops[0] == CONVERGED else run
+    return run

@@ -1,8 +1,9 @@
-"""One step of EM, as in the textbook. Every other method in this folder only calls it.
+"""EM as in the textbook. Every other method in this folder only calls its step.
 
 Leading axes are a batch, so one call steps many starts or many data sets.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,10 @@ def m_step(
     held: Params,
     current: Params | None = None,  # for a family with no formula, which steps on from here
 ) -> Params:
-    """Fit each component to its expected share of the data. A prior adds its pseudo-counts."""
+    """Fit each component to its expected share of the data. A prior adds its pseudo-counts.
+
+    The formulas are the family's: for coins, `Binomial.maximise` is heads / (heads + tails).
+    """
     shares = responsibilities * cells.counts[..., None, :]
     return mixture.m_step(cells, shares, current, prior, held)
 
@@ -62,6 +66,33 @@ def em_step(
     # A component with no share of the data has the estimate 0/0, and stays where it was.
     updated = {name: np.where(np.isnan(new), params[name], new) for name, new in updated.items()}
     return updated, np.vecdot(cells.counts, log_marginal)
+
+
+class Iteration(NamedTuple):
+    params: Params
+    objective: float  # at `params`: the log-likelihood, plus the log prior in MAP-EM
+    updated: Params  # one step on
+
+
+def plain_em(
+    mixture: Mixture,
+    cells: Cells,
+    start: Params,
+    steps: int,
+    is_done: Callable[[Iteration, Iteration], bool],
+    prior: Prior | None = None,
+) -> list[Iteration]:
+    """Step on from the start until the stopping rule says so, or for `steps` steps at most."""
+    params, trace = start, []
+    for number in range(steps + 1):
+        updated, objective = em_step(mixture, cells, params, prior, mixture.fixed)
+        if prior is not None:
+            objective = objective + mixture.log_prior(params)
+        trace.append(Iteration(params, float(objective), updated))
+        if number > 0 and is_done(trace[-2], trace[-1]):
+            break
+        params = updated
+    return trace
 
 
 def log_likelihood(mixture: Mixture, cells: Cells, params: Params) -> Array:

@@ -146,7 +146,9 @@ class Variational(Problem):
         responsibilities = e_step(self.mixture, self.cells, params).responsibilities
         return self.to_points(variational_m_step(self.mixture, self.cells, responsibilities))
 
-    def _step(self, points: Array) -> tuple[Array, Array]:
+    def step(self, points: Array) -> tuple[Array, Array]:
+        if self.too_many(points):
+            return self.step_in_blocks(points)
         q, elbo = vb_step(self.mixture, self.cells, self.to_q(points))
         return self.to_points(q), elbo
 

@@ -10,8 +10,9 @@ from ppl_em.data.observations import Array
 from ppl_em.em.driver import CONVERGED, Runs, Schedule, climb, join
 from ppl_em.em.optima import objective_tolerance
 from ppl_em.em.problem import Problem
+from ppl_em.em.repairs import swapped_starts
 from ppl_em.em.search import FINALISTS, MANY_CELLS, SMALLEST_SKETCH
-from ppl_em.em.starts import rearranged_starts, sketch, spread_starts
+from ppl_em.em.starts import sketch, spread_starts
 from ppl_em.em.variational import Variational
 from ppl_em.errors import InputError
 from ppl_em.findings import Finding
@@ -74,7 +75,7 @@ def fit(job: Job) -> Draws:
 def _gibbs_sd(problem: Variational, point: Array, rng: np.random.Generator) -> Array:
     """Each parameter's sd in chains that start at draws of q. Were q the posterior, it is q's."""
     mixture, means = problem.mixture, moments(problem.mixture, problem.to_q(point))[0]
-    starts = mixture.draw(problem.to_q(np.tile(point, (CHAINS, 1))), rng)
+    starts = conjugate.draw(mixture, problem.to_q(np.tile(point, (CHAINS, 1))), rng)
     visited = gibbs_chain(mixture, problem.cells, starts, SWEEPS, seed=int(rng.integers(2**32)))
     ordered = relabel(mixture, mixture.packing.unpack(visited), means)
     return np.where(mixture.movable, mixture.packing.pack(ordered).std(axis=(0, 1)), 0)
@@ -126,7 +127,7 @@ def _starts(job: Job, problem: Problem, rng: np.random.Generator) -> Params:
         *([packing.pack(job.model.start)] if job.model.start else []),
         best,
         *(packing.pack(each.params) for each in job.mle.likelihood_maxima[1:]),
-        *rearranged_starts(problem, best, rng),
+        *swapped_starts(problem, best),
         *_emptied(problem.mixture, job.mle.params),
         *spread_starts(problem, job.em.get("starts") or 8 * components, rng),
     ]

@@ -22,7 +22,9 @@ from ppl_em.model.mixture import Information, Jacobian, Mixture, Simulated
 from ppl_em.model.parameters import Params, Support, hold, stack
 from ppl_em.model.predictor import INTERCEPT
 from ppl_em.model.priors import Distribution, Prior
+from ppl_em.model.regression.tight_lines import tight_lines
 from ppl_em.model.simulate import draw_values
+from ppl_em.model.tight_clusters import tight_clusters
 
 REFITS = 5  # Newton steps after a rough fit, which bring it within its standard errors
 
@@ -78,9 +80,13 @@ class BuiltInMixture(Mixture):
 
     # EM
 
+    def log_kernels(self, cells: Cells, params: Params) -> Array:
+        """A group's rows are independent, given its component."""
+        return cells.by_cell(self.family.log_kernel(params, cells.rows.statistics))
+
     def log_joint(self, cells: Cells, params: Params) -> Array:
-        """log weight + log density. A group's rows are independent, given its component."""
-        joint = cells.by_cell(self.family.log_kernel(params, cells.rows.statistics))
+        """log weight + log density."""
+        joint = self.log_kernels(cells, params)
         joint += self.weighting.log(params, cells)
         if cells.labelled:
             joint = np.where(cells.allowed(joint.shape[-2]), joint, 1e50 * LOG_ZERO)
@@ -95,6 +101,30 @@ class BuiltInMixture(Mixture):
         return hold(
             weights | self.family.m_step(rows, shares, current, of_components, fixed), fixed
         )
+
+    def feasible(self, params: Params, fixed: Params) -> Params:
+        """With weights that sum to one, each parameter's own constraints, and the fixed values."""
+        params = params | {"weights": params["weights"] / params["weights"].sum(-1, keepdims=True)}
+        for each in self.family.parameters:
+            params[each.name] = each.feasible(params[each.name], fixed.get(each.name))
+        return hold(params, fixed)
+
+    def degenerate(self, cells: Cells, params: Params, with_prior: bool) -> NDArray[np.bool_]:
+        if with_prior:  # which keeps every spread above zero
+            return np.zeros(self.packing.batch(params), dtype=bool)
+        return self.family.degenerate(params, cells.ungrouped())
+
+    def tight_clusters(self, cells: Cells, params: Params, log_marginal: Array) -> list[Array]:
+        family, parameters = self.family, self.dimension / self.components
+        if family.discrete or cells.members is not None:  # counts and groups cannot hide one
+            return []
+        if not family.predictor:
+            return tight_clusters(family, cells, log_marginal - cells.log_constant, parameters)
+        scale = family.plain.parameters[0].scale
+        if not scale or family.parameters[-1].shared:
+            return []
+        sigma = float(params["weights"] @ params[scale])
+        return tight_lines(cells, family.predictor.terms, sigma, log_marginal, parameters)
 
     def simulate(
         self, params: Params, cells: Cells, rng: np.random.Generator, hidden: Indices | None = None
@@ -238,7 +268,12 @@ class BuiltInMixture(Mixture):
         return replace(self, prior=Prior(self.prior.weights.inward(), own))
 
     def draw_given(
-        self, cells: Cells, shares: Array, rng: np.random.Generator, size: int = 1
+        self,
+        cells: Cells,
+        shares: Array,
+        rng: np.random.Generator,
+        size: int = 1,
+        near: Params | None = None,
     ) -> Params:
         if self.family.conjugate and not self.formulas:
             sizes = shares.sum(axis=-1) + 1  # so that no weight starts at zero

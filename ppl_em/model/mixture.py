@@ -86,6 +86,10 @@ class Mixture(Unknowns, ABC):
         """log P(component, cell), less the cell's constant: (..., K, cell)."""
 
     @abstractmethod
+    def log_kernels(self, cells: Cells, params: Params) -> Array:
+        """log P(cell | component), less the cell's constant: (..., K, cell)."""
+
+    @abstractmethod
     def m_step(
         self, cells: Cells, shares: Array, current: Params | None, prior: Any, fixed: Params
     ) -> Params:
@@ -93,6 +97,29 @@ class Mixture(Unknowns, ABC):
 
         Where there is no formula, it steps on from `current`; with none, the fit is a rough one.
         """
+
+    def feasible(self, params: Params, fixed: Params) -> Params:
+        """Restore what rounding or a jump broke, where the E-step does not do so itself."""
+        return params
+
+    @abstractmethod
+    def degenerate(self, cells: Cells, params: Params, with_prior: bool) -> NDArray[np.bool_]:
+        """Which fits of a batch (run, ...) owe their height to a spike."""
+
+    def tight_clusters(self, cells: Cells, params: Params, log_marginal: Array) -> list[Array]:
+        """For each that one fit has missed, each cell's probability of belonging to it."""
+        return []
+
+    @abstractmethod
+    def draw_given(
+        self,
+        cells: Cells,
+        shares: Array,
+        rng: np.random.Generator,
+        size: int = 1,
+        near: Params | None = None,
+    ) -> Params:
+        """Parameters (size, ...) that are plausible for these shares, which `near` gave."""
 
     @abstractmethod
     def simulate(
@@ -167,12 +194,6 @@ class Mixture(Unknowns, ABC):
 
     @abstractmethod
     def draw_prior(self, cells: Cells, size: int, rng: np.random.Generator) -> Params: ...
-
-    def draw_given(
-        self, cells: Cells, shares: Array, rng: np.random.Generator, size: int = 1
-    ) -> Params:
-        """Parameters (size, ...) that are plausible if the components had these shares."""
-        raise NotImplementedError("see em/gradient.py")
 
     @abstractmethod
     def describe_prior(self) -> dict[str, str]:

@@ -58,6 +58,16 @@ def test_chance_clumps_are_not_taken_for_missed_clusters(seed):
     assert len(missed_cluster_starts(fit.problem, best)) == 0
 
 
+def test_a_few_rows_on_a_line_of_their_own_that_a_sketch_cannot_see():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=40_000)
+    y = np.where(np.arange(40_000) % 2, 3 * x, 6 + 3 * x) + rng.normal(0, 0.2, 40_000)
+    y[:15] = 3 + 3 * x[:15] + rng.normal(0, 0.1, 15)
+    fit = fit_em({"x": x, "y": y}, 3, family="normal", varying="x")
+
+    assert fit.params["coef"][1] == pytest.approx(np.polyfit(x[:15], y[:15], 1)[::-1], abs=1e-3)
+
+
 def test_a_rare_class_with_the_same_share_of_yes_as_the_others():
     rng = np.random.default_rng(0)
     patterns = np.array([[0, 1] * 8, [0, 0, 1, 1] * 4, [1] * 8 + [0] * 8])

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
 import ppl_em
+from benchmarks.crosscheck import columns
 from ppl_em import coins, fit_em
 
 APART = coins([1, 2, 2, 3, 8, 9, 9, 8], flips=10)
@@ -58,6 +59,16 @@ def test_examples_match_fits_by_direct_optimisation_and_r(name, components, heig
     assert fit_em(ppl_em.example(name), components).log_likelihood == pytest.approx(
         height, abs=1e-6
     )
+
+
+@pytest.mark.parametrize("number", [20_010, 20_040, 20_058])
+@pytest.mark.parametrize("seed", range(3))
+def test_long_parallel_clusters_are_told_apart_by_shape_and_not_by_size(number, seed):
+    problem = columns.draw_problem(2008, number)
+    fit = fit_em(problem.rows, family="normal", covariance=problem.covariance, seed=seed)
+
+    assert problem.kind == "parallel"
+    assert fit.log_likelihood > columns.plain_em(problem, np.eye(2)[problem.hidden]) - 1e-6
 
 
 def test_a_plateau_does_not_fool_plain_steps_either():

@@ -113,6 +113,18 @@ class UserFamily(Family):
         each = [self.graph.evaluate(point, own, held, *terms) for point, own in pairs]
         return Evaluation(*map(np.array, zip(*each, strict=True)))
 
+    @cached_property
+    def pooled_log_densities(self) -> Array:
+        """Where every component fits all the rows: (cell, K)."""
+        return self.expect(self.coordinates.pooled[None], np.zeros(1), NO_PRIOR).log_densities[0]
+
+    def at_shares(self, points: Array, shares: Array, prior: Array) -> Evaluation:
+        """As `expect`, but Q and its gradient are for these shares (run, cell, K)."""
+        none, terms = np.zeros(self.size[0]), [*map(np.asarray, prior)]
+        pairs = zip(np.ascontiguousarray(points), np.ascontiguousarray(shares), strict=True)
+        each = [self.graph.evaluate(point, none, own, *terms) for point, own in pairs]
+        return Evaluation(*map(np.array, zip(*each, strict=True)))
+
     def q(self, points: Array, shares: Array, prior: Array) -> tuple[Array, Array]:
         """Q and its gradient at points (run, ..., coordinate), for shares (run, cell, K)."""
         none, terms = np.zeros(self.size[0]), [*map(np.asarray, prior)]
@@ -166,6 +178,9 @@ class UserFamily(Family):
 
     def outcome(self, values: Array) -> Array:
         return values.mean(axis=-1) if not self.discrete else values.sum(axis=-1)
+
+    def as_points(self, values: Array) -> Array:
+        return (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
 
     def simulate(self, vectors: Array, rng: np.random.Generator) -> Array:
         """A new outcome for each row, from each vector: (n, row, column)."""

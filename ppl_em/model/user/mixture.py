@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -18,11 +18,14 @@ from ppl_em.model.derivatives import NUMERICAL_ROUNDING, representable
 from ppl_em.model.family import LOG_ZERO, nested
 from ppl_em.model.mixture import Information, Jacobian, Mixture, Simulated
 from ppl_em.model.parameters import Params, Support
+from ppl_em.model.user import spikes
 from ppl_em.model.user.family import UserFamily, UserPacking
-from ppl_em.model.user.graph import (
-    NO_PRIOR,
-    SAMPLERS_PRIOR,
-)
+from ppl_em.model.user.graph import NO_PRIOR, SAMPLERS_PRIOR, Evaluation
+from ppl_em.model.user.m_step import draw_near, maximise, newton_step
+
+ROUGH_GAIN = 0.5  # in Q: a start within about a standard error is near enough
+POINTS_AT_ONCE = 16  # each gives all the model's cells, however few are wanted
+TRACE = 1e-9  # of every cell in every component's share, which keeps a start off the edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,19 +134,72 @@ class UserMixture(Mixture):
     def describe_prior(self) -> dict[str, str]:
         return self.structure.priors
 
+    def _each(self, cells: Cells, params: Params, term: Callable[[Evaluation], Array]) -> Array:
+        """A term of the E-step for some of the model's cells: (..., K, cell)."""
+        points = self.family.to_points(self.packing.pack(params))
+        flat, wanted, terms = points.reshape(-1, points.shape[-1]), cells.statistics[:, 0], []
+        for first in range(0, len(flat), POINTS_AT_ONCE):
+            at = self.family.expect(flat[first : first + POINTS_AT_ONCE], np.zeros(1), NO_PRIOR)
+            terms.append(np.maximum(term(at), LOG_ZERO)[:, wanted.astype(np.intp)].mT)
+        return np.concatenate(terms).reshape(*points.shape[:-1], -1, len(wanted))
+
+    def log_kernels(self, cells: Cells, params: Params) -> Array:
+        return self._each(cells, params, lambda at: at.log_densities)
+
     def log_joint(self, cells: Cells, params: Params) -> Array:
-        family = self.family
-        points = family.to_points(family.packed.pack(params))
-        wanted, joints = cells.statistics[:, 0].astype(np.intp), []
-        for point in points.reshape(-1, 1, points.shape[-1]):
-            at = family.expect(point, np.zeros(1), NO_PRIOR)
-            joints.append(np.maximum(at.log_densities + at.log_weights, LOG_ZERO)[0, wanted].T)
-        return np.reshape(joints, (*points.shape[:-1], *joints[0].shape))
+        return self._each(cells, params, lambda at: at.log_densities + at.log_weights)
 
     def m_step(
         self, cells: Cells, shares: Array, current: Params | None, prior: Any, fixed: Params
     ) -> Params:
-        raise NotImplementedError("see em/gradient.py")
+        family, batch = self.family, shares.shape[:-2]
+        shares = shares.reshape(-1, *shares.shape[-2:]).mT
+        prior = NO_PRIOR if prior is None else prior
+        if current is None:
+            possible = family.pooled_log_densities > LOG_ZERO / 2
+            points = self._points(None, len(shares))
+            points = maximise(family, points, (shares + TRACE) * possible, prior, ROUGH_GAIN)
+        else:
+            points = self._points(current, len(shares))
+            at = family.at_shares(points, shares, prior)
+            stepped = newton_step(family, points, at.q, at.gradient, shares, prior)[0]
+            points = np.where(spikes.collapsed(family, at)[:, None], points, stepped)
+        return self.packing.unpack(family.to_vectors(points).reshape(*batch, -1))
+
+    def _points(self, params: Params | None, runs: int) -> Array:
+        """In free coordinates, (run, coordinate); for no parameters, those of the pooled fit."""
+        if params is None:
+            return np.tile(self.family.coordinates.pooled, (runs, 1))
+        return self.family.to_points(self.packing.pack(params)).reshape(runs, -1)
+
+    def degenerate(self, cells: Cells, params: Params, with_prior: bool) -> NDArray[np.bool_]:
+        points = self.family.to_points(self.packing.pack(params))
+        at = self.family.expect(points, cells.counts, self.prior if with_prior else NO_PRIOR)
+        return spikes.degenerate(self.family, at, with_prior)
+
+    def tight_clusters(self, cells: Cells, params: Params, log_marginal: Array) -> list[Array]:
+        """The model cannot be fitted to a few neighbours, so each component's core is tried."""
+        if self.family.discrete:
+            return []
+        cores = []
+        for joint in self.log_joint(cells, params):
+            order, core = joint.argsort(), np.zeros(len(cells))
+            reached = (cells.counts * np.exp(joint - log_marginal))[order].cumsum()
+            core[order[reached > reached[-1] / 2]] = 1
+            cores.append(core)
+        return cores
+
+    def draw_given(
+        self,
+        cells: Cells,
+        shares: Array,
+        rng: np.random.Generator,
+        size: int = 1,
+        near: Params | None = None,
+    ) -> Params:
+        batch, shares = shares.shape[:-2], shares.reshape(-1, *shares.shape[-2:]).mT
+        drawn = draw_near(self.family, self._points(near, len(shares)), shares, rng, size)
+        return self.packing.unpack(self.family.to_vectors(drawn).reshape(size, *batch, -1))
 
     def simulate(
         self, params: Params, cells: Cells, rng: np.random.Generator, hidden: Indices | None = None

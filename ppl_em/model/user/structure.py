@@ -10,17 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array, Data
-from ppl_em.em.gradient import curvature, m_step, maximise
 from ppl_em.errors import InputError
 from ppl_em.model.family import LOG_ZERO
-from ppl_em.model.user import (
-    NO_PRIOR,
-    PRIOR,
-    SAMPLERS_PRIOR,
-    Graph,
-    Structure,
-    UserFamily,
-)
+from ppl_em.model.user.family import UserFamily
+from ppl_em.model.user.graph import NO_PRIOR, PRIOR, SAMPLERS_PRIOR, Graph
+from ppl_em.model.user.m_step import curvature, maximise, newton_step
+from ppl_em.model.user.mixture import Structure
 
 
 @np.errstate(all="ignore")
@@ -52,25 +47,25 @@ def fit_pooled(family: UserFamily, data: Data) -> UserFamily:
             "the ranges of the priors and the initvals"
         )
     shares = counts[:, None] * possible / possible.sum(axis=-1, keepdims=True)
-    q, slopes = family.q(point, shares, NO_PRIOR)
+    q, gradient = family.q(point, shares, NO_PRIOR)
     for _ in range(300):
         # The standard error from one observation; or less, where Q is nearly straight.
-        matrix = curvature(family, point, slopes, shares, NO_PRIOR)[0]
+        matrix = curvature(family, point, gradient, shares, NO_PRIOR)[0]
         errors = np.sqrt(counts.sum() / family.size[1] / np.abs(np.diag(matrix)))
         units = np.where(linear, np.minimum(errors, 10 * family.coordinates.units), 1.0)
         units = np.where(np.isfinite(errors), units, family.coordinates.units)
         settled = np.allclose(units, family.coordinates.units, rtol=0.5, atol=0)
         family = replace(family, coordinates=replace(coordinates, pooled=point[0], units=units))
         before = q
-        point, q, slopes = m_step(family, point, q, slopes, shares, NO_PRIOR)
+        point, q, gradient = newton_step(family, point, q, gradient, shares, NO_PRIOR)
         if settled and not q > before + 0.01:
             break
 
     generic = family.generic_points(1)
     nudged = generic + np.vstack([0 * units, np.diag(1e-3 * units)])
     uneven = shares * np.random.default_rng(0).random(shares.shape)
-    slopes = family.q(nudged[None], uneven, SAMPLERS_PRIOR)[1][0]
-    coupled = (slopes[1:] != slopes[0]) | np.eye(len(units), dtype=bool)
+    gradient = family.q(nudged[None], uneven, SAMPLERS_PRIOR)[1][0]
+    coupled = (gradient[1:] != gradient[0]) | np.eye(len(units), dtype=bool)
     typical = np.abs(np.diff(family.to_vectors(nudged), axis=0, prepend=0)[1:]).max(axis=0) * 1e3
     return replace(
         family,
