@@ -186,7 +186,7 @@ def are_weights(mixture: Mixture) -> NDArray[np.bool_]:
 def _gain_over_fewer(fit: Fit, seed: int) -> float | None:
     """What the last component adds to the log-likelihood, if that is within the reach of chance."""
     mixture = fit.model.mixture
-    if mixture.fixed or mixture.labelled:
+    if mixture.labelled or any(name != "weights" for name in mixture.fixed):
         return None
     try:
         gain, extra = _last_component(mixture, fit, seed)
@@ -200,7 +200,9 @@ def _last_component(mixture: Mixture, fit: Fit, seed: int) -> tuple[float, float
     """What it adds to the log-likelihood, and how many unknowns it adds."""
     fewer = specify(fit.model.data, mixture.components - 1, family=mixture.family)
     without = run_em(fewer, starts=None if work(fit) < 25_000 else 10, seed=seed)
-    return fit.log_likelihood - without.log_likelihood, mixture.dimension - fewer.mixture.dimension
+    return fit.log_likelihood - without.log_likelihood, max(
+        mixture.dimension - fewer.mixture.dimension, 1
+    )
 
 
 @_last_component.register

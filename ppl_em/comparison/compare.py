@@ -35,10 +35,15 @@ def assess(
     """
     model, em = split_options(data, components, options)
     job = Job(model, em.pop("seed", DEFAULT_SEED), em, bootstrap=bootstrap, pymc=False)
-    if use_prior := options.get("prior") or model.mixture.why_no_mle:
+    if options.get("prior"):
+        names = "map"
+    elif model.mixture.why_no_mle:
+        names = "mle,map"  # the MLE is asked for all the same, so that the result says why not
+    else:
+        names = "mle"
+    if names != "mle":
         check_map_em(model)
-    # If the MLE cannot be had it is asked for all the same, so that the result says why.
-    methods = as_methods("map" if options.get("prior") else "mle,map" if use_prior else "mle")
+    methods = as_methods(names)
     return _run(job, methods, _call("assess", components, options, bootstrap=bootstrap))
 
 
@@ -60,9 +65,8 @@ def compare(
     chosen = as_methods(methods)
     model, em = split_options(data, components, options)
     check_sampling(model, chains, draws)
-    job = Job(
-        model, em.pop("seed", DEFAULT_SEED), em, chains, draws, bootstrap=bootstrap, checked=True
-    )
+    seed = em.pop("seed", DEFAULT_SEED)
+    job = Job(model, seed, em, chains, draws, bootstrap=bootstrap, checked=True)
     names = None if methods == DEFAULT else [method.name for method in chosen]
     settings = {"methods": names, "chains": chains, "draws": draws, "bootstrap": bootstrap}
     if chosen[0].name != "mle":
@@ -93,7 +97,7 @@ def _run(job: Job, methods: Sequence[Method], command: str) -> Result:
     if not fits:
         raise InputError("; ".join(f"{name} cannot be run: {why}" for name, why in skipped.items()))
     own = fits.get("mle" if job.pymc else methods[-1].name)
-    libraries = LIBRARIES + BAYES_LIBRARIES * job.pymc
+    libraries = LIBRARIES + BAYES_LIBRARIES if job.pymc else LIBRARIES
     result = Result(
         model,
         job.seed,
@@ -113,11 +117,11 @@ def _run(job: Job, methods: Sequence[Method], command: str) -> Result:
 def _checked(result: Result) -> Result:
     """With the exact posterior where it is cheap, the predictions, and other priors' answers."""
     model, fit, draws = result.model, result.estimate, result.draws
-    yardstick = next(iter(result.of_kind(exact.Exact).values()), None)
-    if draws and not yardstick and not exact.obstacle(model):
-        yardstick = exact.solve(model, fit.params)
+    solved = next(iter(result.of_kind(exact.Exact).values()), None)
+    if draws and not solved and not exact.obstacle(model):
+        solved = exact.solve(model, fit.params)
     predictions = predict(model.mixture.family, fit, result.fits, draws, result.seed)
-    result = replace(result, exact=yardstick, predictions=predictions)
+    result = replace(result, exact=solved, predictions=predictions)
     # Other priors may have to be sampled afresh, which only the PyMC model can do. A user's own
     # model has no other priors.
     if draws and "posterior" in result.fits and model.mixture.closed_form:

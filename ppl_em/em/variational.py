@@ -31,7 +31,7 @@ def factors(mixture: Mixture, q: Prior) -> Iterator[tuple[list[Parameter], Conju
     for parameters, part in q.parts(mixture.family.parameters):
         assert isinstance(part, Conjugate)
         if any(mixture.free_sizes.get(each.name) for each in parameters):
-            # A held location stays in its spread's factor, as a point mass.
+            # A fixed location stays in its spread's factor, as a point mass.
             over = [each for each in parameters if each.scale or each.name not in mixture.constants]
             yield over, _conditioned(mixture, parameters, part)
 
@@ -43,14 +43,14 @@ def _conditioned(mixture: Mixture, parameters: tuple[Parameter, ...], part: Conj
 
 def expected_log_kernel(mixture: Mixture, cells: Cells, q: Prior) -> Array:
     family = mixture.family
-    held = {name: value for name, value in mixture.fixed.items() if name != "weights"}
+    fixed = {name: value for name, value in mixture.fixed.items() if name != "weights"}
     if all(each.name in mixture.constants for each in family.parameters):
-        kernel = family.log_kernel(held, cells.statistics)
+        kernel = family.log_kernel(fixed, cells.statistics)
         return np.broadcast_to(kernel, (*q.weights.alpha.shape, len(cells))).copy()
     factor = _conditioned(mixture, family.parameters, q.components)
-    if held and isinstance(factor, ScalarDistribution):  # a family's own formula holds no entry
-        return Family.expected_log_kernel(family, factor, held, cells.statistics)
-    return family.expected_log_kernel(factor, held, cells.statistics)
+    if fixed and isinstance(factor, ScalarDistribution):  # a family's own formula fixes no entry
+        return Family.expected_log_kernel(family, factor, fixed, cells.statistics)
+    return family.expected_log_kernel(factor, fixed, cells.statistics)
 
 
 def variational_e_step(mixture: Mixture, cells: Cells, q: Prior) -> Expectation:

@@ -20,6 +20,7 @@ from ppl_em.model.simulate import replicate_cells
 from ppl_em.model.uncertainty import Intervals, with_reason
 
 SCHEDULE = Schedule(tolerance=1e-6, patience=40)
+BATCH = 2e6  # numbers in a batch of data sets, so that memory does not grow with the refits
 MOST_SPIKES = 0.1  # the share of refits beyond which the rest no longer stand for them all
 FAR_OUT = 5  # interquartile ranges beyond a quartile: no Normal sample has such a value
 
@@ -46,7 +47,8 @@ def resamples(
     """Batches of new data sets, from the fitted model or from the observations themselves."""
     cells = estimate.model.cells
     total = cells.counts.sum()
-    size = int(np.clip(2e6 // (min(total, 100 * len(cells)) * cells.values.shape[1]), 1, most))
+    rows = min(total, 100 * len(cells))  # a simulated set has more distinct rows than the data
+    size = int(np.clip(BATCH // (rows * cells.values.shape[1]), 1, most))
     for first in range(0, replicates, size):
         count = min(size, replicates - first)
         if parametric:
@@ -86,7 +88,7 @@ def bootstrap(
     return Bootstrap(np.concatenate(estimates)[~spikes], int(spikes.sum()), unconverged)
 
 
-def bootstrap_intervals(fit: Estimate, refits: int, *, parametric: bool, seed: int) -> Intervals:
+def bootstrap_intervals(fit: Estimate, refits: int, parametric: bool, seed: int) -> Intervals:
     """Percentile intervals, with a note of how the refits fared."""
     reasons = obstacles(fit)
     if all(reasons):

@@ -28,6 +28,8 @@ from ppl_em.model.parameters import Support
 from ppl_em.model.spacing import spaced
 
 MOST_PROBED = 2_000  # cells; they need only span the directions in which q can move
+STEP = 1e-5  # of an argument's scale, in a numerical gradient
+MOVED = 0.003  # of an observation: enough to show above rounding, and little enough to be linear
 
 
 @np.errstate(all="ignore")
@@ -37,19 +39,19 @@ def corrected_sd(problem: Variational, point: Array, sd: Array) -> Array:
     responsibilities = variational_e_step(mixture, cells, problem.to_q(point)).responsibilities
     if not len(doubtful := np.flatnonzero(responsibilities.max(axis=0) < 1 - 1e-12)):
         return sd
-    steps = representable(point, 1e-5 * packing.parameter_scale(point))
-    slopes = _slopes(problem, point, steps)
+    steps = representable(point, STEP * packing.parameter_scale(point))
+    gradients = _gradients(problem, point, steps)
 
     missing = np.zeros((len(point), len(point)))
     for part in blocks(len(doubtful), min(len(point), 64)):
         some = cells.subset(doubtful[part])
         missing += _label_covariance(
-            problem, slopes(some), responsibilities[:, doubtful[part]], some
+            problem, gradients(some), responsibilities[:, doubtful[part]], some
         )
     if not np.isfinite(missing).all():
         return np.nan * sd
     # In these directions q has unit information, and `rates` are those at which VB converges.
-    directions = _unit_directions(problem, slopes, responsibilities, doubtful)
+    directions = _unit_directions(problem, gradients, responsibilities, doubtful)
     rates, axes = np.linalg.eigh(directions @ missing @ directions.T)
 
     nudges = np.diag(steps)
@@ -64,78 +66,75 @@ def corrected_sd(problem: Variational, point: Array, sd: Array) -> Array:
     return np.sqrt(variances) if valid else np.nan * sd
 
 
-def _slopes(problem: Variational, point: Array, steps: Array) -> Callable[[Cells], Array]:
-    """For any cells, the slope of E[log joint] in the component's own arguments: (entry, cell)."""
+def _gradients(problem: Variational, point: Array, steps: Array) -> Callable[[Cells], Array]:
+    """For any cells, the gradient of E[log joint] in each component's arguments: (entry, cell)."""
     mixture, packing = problem.mixture, problem.packing
     # A component's row depends on its own arguments alone, so all components move at once.
     places = np.argsort(packing.owners, kind="stable").reshape(mixture.components, -1).T
-    nudges = np.array([np.isin(range(len(point)), each) * steps for each in places[1:]])
+    nudges = np.array([np.where(np.isin(range(len(point)), at), steps, 0) for at in places[1:]])
     up, down = problem.to_q(point + nudges), problem.to_q(point - nudges)
-    # What all the weights share cancels in Bayes' rule, which leaves the slope of digamma(alpha).
+    # What all the weights share cancels in Bayes' rule, which leaves digamma's derivative.
     alpha, free = point[places[0]], mixture.movable[: mixture.components]
-    # What a held weight's component gains, the free ones' total loses. Two such would interact.
-    of_held = -polygamma(1, alpha @ free) if sum(~free) == 1 else np.nan
-    of_weights = np.where(free, polygamma(1, alpha), of_held if free.any() else 0)
+    # What a fixed weight's component gains, the free ones' total loses. Two such would interact.
+    of_fixed = -polygamma(1, alpha @ free) if sum(~free) == 1 else np.nan
+    of_weights = np.where(free, polygamma(1, alpha), of_fixed if free.any() else 0)
 
-    def slopes(cells: Cells) -> Array:
+    def gradients(cells: Cells) -> Array:
         found = np.empty((len(point), len(cells)))
         rise = expected_log_kernel(mixture, cells, up) - expected_log_kernel(mixture, cells, down)
         found[places[0]] = of_weights[:, None]
         found[places[1:]] = rise / (2 * steps[places[1:], None])
         return found
 
-    return slopes
+    return gradients
 
 
 def _label_covariance(
-    problem: Variational, slopes: Array, responsibilities: Array, cells: Cells
+    problem: Variational, gradients: Array, responsibilities: Array, cells: Cells
 ) -> Array:
-    """The missing information: the covariance of the slopes over the hidden labels."""
+    """The missing information: the covariance of the gradients over the hidden labels."""
     owners = problem.packing.owners
-    average = slopes * responsibilities[owners]
+    average = gradients * responsibilities[owners]
     weighted = average * cells.counts
-    return (weighted @ slopes.T) * (owners == owners[:, None]) - weighted @ average.T
+    return (weighted @ gradients.T) * (owners == owners[:, None]) - weighted @ average.T
 
 
 def _unit_directions(
     problem: Variational,
-    slopes: Callable[[Cells], Array],
+    gradients: Callable[[Cells], Array],
     responsibilities: Array,
     doubtful: Indices,
 ) -> Array:
     """The ways (direction, entry) in which the labels can move q, each of unit information.
 
     Shares are moved at random between components. The M-step says how far q follows, and the
-    slopes, weighted by the shares moved, are the information times that move.
+    gradients, weighted by the shares moved, are the information times that move.
     """
     mixture, cells, owners = problem.mixture, problem.cells, problem.packing.owners
     extremes = cells.statistics[doubtful].argmax(axis=0)  # so that no rare answer is left out
     probed = doubtful[np.union1d(spaced(len(doubtful), MOST_PROBED), extremes)]
-    shares, few, chances = (
-        responsibilities * cells.counts,
-        cells.subset(probed),
-        responsibilities[:, probed],
-    )
+    few, chances = cells.subset(probed), responsibilities[:, probed]
+    shares = responsibilities * cells.counts
     shares[:, probed] = 0
     # The other cells are taken into the prior, once.
     rest = conjugate.posterior(
         mixture, shares.sum(axis=-1), mixture.family.totals(cells.statistics, shares)
     )
-    mixture, own = replace(mixture, prior=rest), slopes(few)
+    mixture, own = replace(mixture, prior=rest), gradients(few)
 
-    rng, moves, pulls = np.random.default_rng(0), [], []
+    rng, moves, tilts = np.random.default_rng(0), [], []
     count = 2 * len(owners)
     for part in blocks(count, chances.size):
         noise = rng.uniform(-1, 1, (len(range(count)[part]), *chances.shape))
         noise -= (chances * noise).sum(axis=-2, keepdims=True)
-        moved = 0.003 * np.sqrt(few.counts) * chances * noise
+        moved = MOVED * np.sqrt(few.counts) * chances * noise
         up, down = (
             problem.to_points(variational_m_step(mixture, few, chances + each / few.counts))
             for each in (moved, -moved)
         )
         moves.append((up - down) / 2)
-        pulls.append(np.take_along_axis(moved @ own.T, owners[None, None], axis=1)[:, 0])
-    complete = np.vstack(moves) @ np.vstack(pulls).T
+        tilts.append(np.take_along_axis(moved @ own.T, owners[None, None], axis=1)[:, 0])
+    complete = np.vstack(moves) @ np.vstack(tilts).T
     values, axes = np.linalg.eigh((complete + complete.T) / 2)
     kept = values > 1e-8 * values.max()  # the rest are combinations that move nothing
     return (axes[:, kept] / np.sqrt(values[kept])).T @ np.vstack(moves)

@@ -13,9 +13,9 @@ from ppl_em.model.priors import Prior
 
 def _filled(mixture: Mixture, q: Prior, free: Params, others: float | None = None) -> Params:
     """Every parameter in its full shape: those not free at their own values, or at `others`."""
-    batch, held = q.weights.alpha.shape[:-1], mixture.fixed
+    batch, fixed = q.weights.alpha.shape[:-1], mixture.fixed
     values = {"weights": np.array(1.0 if others is None else others)} | free
-    for name, value in held.items():
+    for name, value in fixed.items():
         own = value if others is None else others
         values[name] = np.where(np.isnan(value), values.get(name, 0), own)
     shapes = mixture.packing.shapes
@@ -69,6 +69,6 @@ def _overall_moments(mixture: Mixture, q: Prior, draws: Params) -> tuple[float, 
 
 def variance_from_weights(weights: Array, means: Array, alpha: Array, free: NDArray) -> Array:
     """Var(Σ weight · mean) for given means, where the free weights share by a Dirichlet."""
-    weights = weights * free
+    weights = np.where(free, weights, 0)
     centre = np.vecdot(weights, means) / np.maximum(left := weights.sum(axis=-1), 1e-300)
     return left * np.vecdot(weights, (means - centre[..., None]) ** 2) / (alpha @ free + 1)

@@ -28,7 +28,7 @@ VANISHED = 3  # the root deviance at which a curve ends: 1% of the highest likel
 MOST_ROUNDS = 40  # of the search for the limits, which seldom needs ten
 MOST_EXTENSIONS = 10  # of a curve that falls slowly, each by 40%
 MOST_PEAKS = 4  # of the profiles, from which a higher maximum is looked for
-SCHEDULE = Schedule(tolerance=1e-6, patience=25, negligible=1e-6, jumps=12)
+SCHEDULE = Schedule(tolerance=1e-6, patience=4, negligible=1e-5, jumps=25)
 TRIAL = Schedule(patience=0, negligible=1e-3, jumps=4)  # enough to tell which start to go on with
 NO_STEPS = Schedule(accelerate=False)
 

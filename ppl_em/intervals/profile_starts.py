@@ -10,6 +10,7 @@ from ppl_em.model.labels import standard_order
 from ppl_em.model.parameters import Params, select
 
 IN_SIGHT = 8  # a drop in log-likelihood beyond which a fit shows in no curve
+NEIGHBOURS = 2  # of a component, that are tried as its twin or left empty
 
 
 def simpler_starts(fit: Fit, fewer: Params | None, entry: int) -> list[Array]:
@@ -17,7 +18,8 @@ def simpler_starts(fit: Fit, fewer: Params | None, entry: int) -> list[Array]:
     if fewer is None:
         return []
     mixture = fit.model.mixture
-    starts = _simpler(fit, entry < mixture.components, mixture.packing.entries[entry][1][0])
+    is_weight, component = entry < mixture.components, mixture.packing.entries[entry][1][0]
+    starts = _simpler(fit, twin=is_weight, component=component)
     return starts + (_inserted(fit, fewer) if mixture.components > 2 else [])
 
 
@@ -55,7 +57,7 @@ def _simpler(fit: Fit, twin: bool, component: int) -> list[Array]:
     """Starts on the edge of the ordered region, where a neighbour is a twin or is left empty."""
     mixture, starts = fit.model.mixture, []
     means = mixture.family.mean(fit.params)
-    for other in np.argsort(np.abs(means - means[component]))[:3]:
+    for other in np.argsort(np.abs(means - means[component]))[: NEIGHBOURS + 1]:
         if other == component or "weights" in mixture.fixed or other in mixture.labelled:
             continue
         params = {name: value.copy() for name, value in fit.params.items()}
@@ -69,17 +71,18 @@ def _simpler(fit: Fit, twin: bool, component: int) -> list[Array]:
                 mixture.packing.pack(select(fit.params, copied) | {"weights": fit.weights})
             )
         else:
-            params["weights"][[component, other]] += params["weights"][other] * np.array([1, -1])
+            params["weights"][component] += params["weights"][other]
+            params["weights"][other] = 0
         starts.append(mixture.packing.pack(params))
     return starts
 
 
 def in_place(fit: Fit, points: Array, entries: Indices) -> NDArray[np.bool_]:
-    """Whether the held component kept its place. If not, a run only found the mirror image."""
+    """Whether each fixed entry's component kept its place, and did not just swap labels."""
     mixture = fit.model.mixture
-    held = [mixture.packing.entries[entry] for entry in entries]
-    components = np.array([index[0] if each.per_component else 0 for each, index in held])
-    ownerless = np.array([not each.per_component for each, _ in held])
+    fixed = [mixture.packing.entries[entry] for entry in entries]
+    components = np.array([index[0] if each.per_component else 0 for each, index in fixed])
+    ownerless = np.array([not each.per_component for each, _ in fixed])
     return ownerless | _kept_place(fit, points, components)
 
 
@@ -96,8 +99,10 @@ def _kept_place(fit: Fit, points: Array, components: Indices) -> NDArray[np.bool
     ahead = means - means[runs, components, None]
     tied = np.abs(ahead) <= 1e-6 * np.ptp(original)
     if mixture.needs_matching(fit.params):
+        # If a component is empty or a twin, the labels mean nothing, so any order will do.
         matched = standard_order(mixture, params, fit.params)[runs, components] == components
         return matched | ((present & ~tied).sum(axis=1) < peers.sum(axis=1) - 1)
+    # On neither side may it have more peers than it had in the fit.
     before = original - original[components, None]
     return np.all(
         [

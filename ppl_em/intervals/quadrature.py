@@ -93,7 +93,7 @@ def sorted_densities(
         pdf = np.exp(np.maximum(arguments @ terms - some.log_normaliser().T[..., None], -200))
         cdf = panels.cdf(pdf)
         for group in mixture.exchangeable:
-            if not mixture.movable[components + group[0]]:  # held alike, so never exchanged
+            if not mixture.movable[components + group[0]]:  # fixed alike, so never exchanged
                 ranks[part, group, group] = 1
                 continue
             for k in group:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from ppl_em import progress
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.errors import InputError
 from ppl_em.intervals import wald
-from ppl_em.intervals.bootstrap import bootstrap_intervals
+from ppl_em.intervals.bootstrap import bootstrap_intervals, resamples
 from ppl_em.intervals.profile import profile
 from ppl_em.intervals.validity import known_chances, obstacles
 from ppl_em.limits import DEFAULT_SEED, within_limit
@@ -29,9 +30,10 @@ PARAMETRIC, NONPARAMETRIC = BOOTSTRAPS = "parametric bootstrap", "nonparametric 
 TOO_SLOW = "too slow by default at this size"
 DEFAULT_REFITS = 200
 
-# Up to these sizes each kind takes a few seconds, even where the likelihood is nearly flat.
+# Up to these sizes each takes a few seconds at most, even where the likelihood is nearly flat.
 MOST_PARAMETERS = 30
-MOST_WORK = {PROFILE: 25_000, PARAMETRIC: 4_000, NONPARAMETRIC: 20_000}
+MOST_PROFILE_WORK = 150_000  # the work, once for each parameter
+MOST_REFIT_WORK = {PARAMETRIC: 4_000, NONPARAMETRIC: 20_000}  # the first has new rows each time
 
 
 def work(estimate: Estimate) -> int:
@@ -39,8 +41,9 @@ def work(estimate: Estimate) -> int:
     return len(estimate.model.cells.rows) * estimate.model.mixture.dimension
 
 
-def _is_quick(kind: str, fit: Fit) -> bool:
-    return fit.model.mixture.dimension <= MOST_PARAMETERS and work(fit) <= MOST_WORK[kind]
+def _is_quick_to_profile(fit: Fit) -> bool:
+    parameters = fit.model.mixture.dimension
+    return parameters <= MOST_PARAMETERS and parameters * work(fit) <= MOST_PROFILE_WORK
 
 
 def uncertainty(
@@ -59,23 +62,33 @@ def uncertainty(
     if refits is not None:
         within_limit("bootstrap", refits, least=0)
 
-    found, too_slow = quadratic_uncertainty(fit), Intervals.none(obstacles(fit), TOO_SLOW)
-    if mixture.has_profile and (always_profile or _is_quick(PROFILE, fit)):
+    found = quadratic_uncertainty(fit)
+    if mixture.has_profile and (always_profile or _is_quick_to_profile(fit)):
         found = _profiled(fit, found)
     elif mixture.has_profile:
+        too_slow = Intervals.none(obstacles(fit), TOO_SLOW)
         found = replace(found, intervals={**found.intervals, PROFILE: too_slow})
     found = _with_known_chances(fit, found)
 
     intervals = OnDemand(found.intervals)
     for kind in BOOTSTRAPS:
-        refit = partial(bootstrap_intervals, fit, parametric=kind == PARAMETRIC, seed=seed)
-        if refits:
-            intervals.kinds[kind] = refit(refits)
-        elif refits is None and mixture.closed_form and _is_quick(kind, fit):
-            intervals.kinds[kind] = partial(refit, DEFAULT_REFITS)
-        elif refits is None:
-            intervals.kinds[kind] = too_slow
+        if refits is None:
+            intervals.kinds[kind] = partial(_default_bootstrap, fit, kind, seed)
+        elif refits:
+            parametric = kind == PARAMETRIC
+            intervals.kinds[kind] = bootstrap_intervals(fit, refits, parametric, seed)
     return replace(found, intervals=intervals)
+
+
+def _default_bootstrap(fit: Fit, kind: str, seed: int) -> Intervals:
+    mixture, parametric, most = fit.model.mixture, kind == PARAMETRIC, MOST_REFIT_WORK[kind]
+    if mixture.closed_form and mixture.dimension <= MOST_PARAMETERS and work(fit) <= most:
+        with suppress(InputError):  # too many rows to simulate
+            # Rows that are alike in the data may all differ when they are simulated.
+            example = next(resamples(fit, 1, parametric, np.random.default_rng(seed)))
+            if len(example.rows) * mixture.dimension <= most:
+                return bootstrap_intervals(fit, DEFAULT_REFITS, parametric, seed)
+    return Intervals.none(obstacles(fit), TOO_SLOW)
 
 
 def quadratic_uncertainty(estimate: Estimate) -> Uncertainty:

@@ -35,6 +35,9 @@ from ppl_em.model.specify import Model, ModelOptions, specify
 CHEAP = (40_000, 3e6)  # allocations, and work to list them: a fraction of a second
 POSSIBLE = (1_000_000, 5e7)  # some seconds
 MANY_DRAWS = 100_000  # they place a limit to about a hundredth of an sd
+MOST_CELLS = 2_000  # the allocations are listed one cell after another
+LARGEST_TOTAL = 1e9  # of the counts; beyond it, log-gamma functions cancel away their digits
+NEGLIGIBLE = 1e-11  # the total probability of the allocations that are dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +83,15 @@ def obstacle(model: Model, limits: tuple[float, float] = CHEAP) -> str | None:
         return "it needs components that have one parameter and whole-number outcomes"
     if family.mean({family.parameters[0].name: np.array([0.25])}) != 0.25:
         return "it needs components whose parameter is their mean"
-    states, work = allocation_cost(model, limits[1])
+    most_states, most_work = limits
+    states, work = allocation_cost(model, most_work)
     if (
-        len(model.cells) > 2_000
-        or states * mixture.components**2 / 4 > limits[0]
-        or work > limits[1]
+        len(model.cells) > MOST_CELLS
+        or states * mixture.components**2 / 4 > most_states
+        or work > most_work
     ):
         return "there are too many ways to deal these observations to the components"
-    if model.cells.counts @ model.cells.values.max(axis=1) > 1e9:
+    if model.cells.counts @ model.cells.values.max(axis=1) > LARGEST_TOTAL:
         return "the counts are too large for its integrals to keep their accuracy"
     return None
 
@@ -137,7 +141,7 @@ def solve(model: Model, like: Params | None = None) -> Exact:
     mixture = model.mixture
     evidence, chances, alphas, posteriors = _by_allocation(model)
     name = mixture.family.parameters[0].name
-    free, held = mixture.is_free[name], mixture.fixed.get(name, np.nan)
+    free, fixed = mixture.is_free[name], mixture.fixed.get(name, np.nan)
     shares = _shares(mixture, alphas)
     ((weights, variances),) = shares.marginal_moments()
     squares = weights**2 + variances
@@ -146,8 +150,8 @@ def solve(model: Model, like: Params | None = None) -> Exact:
     values, log_slope, _ = posteriors.from_real(panels.nodes)
     density, ranks = sorted_densities(mixture, posteriors, chances, panels, like)
     mass = density * panels.weights
-    means = np.where(free, mass @ values, held)
-    sds = free * np.sqrt((mass * (values - means[:, None]) ** 2).sum(axis=1))
+    means = np.where(free, mass @ values, fixed)
+    sds = np.where(free, np.sqrt((mass * (values - means[:, None]) ** 2).sum(axis=1)), 0)
 
     ranks *= chances[:, None, None]  # P(allocation, and its component k ends in place j)
     weight_means = np.einsum("skj,sk->j", ranks, weights)
@@ -156,7 +160,7 @@ def solve(model: Model, like: Params | None = None) -> Exact:
     weight_variances = np.where(shares.free, weight_variances, 0)
 
     each_mean, each_variance = posteriors.moments()
-    each_mean, each_variance = np.where(free, each_mean, held), free * each_variance
+    each_mean, each_variance = np.where(free, each_mean, fixed), np.where(free, each_variance, 0)
     overall = (weights * each_mean).sum(axis=1)
     within = (squares * each_variance).sum(axis=1)
     within += variance_from_weights(weights, each_mean, alphas, shares.free)
@@ -220,7 +224,7 @@ def log_evidence(model: Model) -> float:
 
 
 def _shares(mixture: Mixture, alpha: Array) -> PartlyHeld:
-    """The weights, of which any number may be held."""
+    """The weights, of which any number may be fixed."""
     none = np.full(mixture.components, np.nan if mixture.components > 1 else 1.0)
     return PartlyHeld(Dirichlet(alpha), mixture.fixed.get("weights", none))
 
@@ -234,12 +238,12 @@ def _by_allocation(model: Model) -> tuple[float, Array, Array, Any]:
     after = conjugate.posterior(mixture, sizes, totals)
     posteriors: Any = after.components
     each = posteriors.log_normaliser() - prior.log_normaliser()
-    if (held := mixture.fixed.get(mixture.family.parameters[0].name)) is not None:
-        # The likelihood at a held value is what the data add to the log density there.
-        real = mixture.family.parameters[0].support.to_free(held).clip(-700, 700)
+    if (fixed := mixture.fixed.get(mixture.family.parameters[0].name)) is not None:
+        # The likelihood at a fixed value is what the data add to the log density there.
+        real = mixture.family.parameters[0].support.to_free(fixed).clip(-700, 700)
         pairs = zip(posteriors.arguments.values(), prior.arguments.values(), strict=True)
         added = np.array([after - before for after, before in pairs])
-        each = np.where(np.isnan(held), each, (added * prior.from_real(real)[2][:, None]).sum(0))
+        each = np.where(np.isnan(fixed), each, (added * prior.from_real(real)[2][:, None]).sum(0))
     shares, before = (_shares(mixture, x.weights.alpha) for x in (after, mixture.prior))
     each += shares.log_normaliser() - before.log_normaliser()
     logs = (
@@ -250,6 +254,6 @@ def _by_allocation(model: Model) -> tuple[float, Array, Array, Any]:
     log_total = logsumexp(logs)
     chances = np.exp(logs - log_total)
     order = np.argsort(chances)
-    kept = order[chances[order].cumsum() > 1e-11]
+    kept = order[chances[order].cumsum() > NEGLIGIBLE]
     evidence = float(log_total + cells.counts @ cells.log_constant)
     return evidence, chances[kept], after.weights.alpha[kept], of_allocations(posteriors, kept)

@@ -1,6 +1,6 @@
 """A Metropolis move that lets two components trade their free values.
 
-Held values make each way of placing the components a mode of its own, and a Gibbs chain seldom
+Fixed values make each way of placing the components a mode of its own, and a Gibbs chain seldom
 crosses from one to another.
 """
 
@@ -22,10 +22,8 @@ def exchange_step(
     order[pair] = pair[::-1]
     proposed = {}
     for each in mixture.packing.parameters:
-        value, both = (
-            params[each.name],
-            mixture.is_free[each.name] & mixture.is_free[each.name][order],
-        )
+        value, free = params[each.name], mixture.is_free[each.name]
+        both = free & free[order]
         if isinstance(each, Probabilities):  # an item's chances move together, or not at all
             both = sum_within((~both).astype(float), each.sizes) == 0
         proposed[each.name] = np.where(both, value[:, order], value)

@@ -20,6 +20,7 @@ from ppl_em.model.specify import Model
 WARMUP = 200
 SWEEP = 2_000  # what a sweep costs beside its cells, in cells
 RETRY_BUDGET = 1e8  # in the same unit: some seconds
+MOST_ATTEMPTS = 3
 
 
 def gibbs_step(mixture: Mixture, cells: Cells, params: Params, rng: np.random.Generator) -> Params:
@@ -64,13 +65,13 @@ def fit(job: Job) -> Draws:
         with progress.task("Sampling by Gibbs"):
             visited = gibbs_chain(mixture, cells, starts, steps, job.seed, thin, trade)
         drawn = job.distribution(mixture.packing.unpack(visited[:, -job.draws :]))
-        kept = f", one in every {thin} sweeps" * (thin > 1)
+        kept = f", one in every {thin} sweeps" if thin > 1 else ""
         attempts.append(f"Gibbs, {job.chains} × {job.draws:,} draws{kept}: {drawn.verdict}")
         ess = max(min(drawn.least_ess, drawn.least_tail_ess), 1)
-        thin *= max(int(np.ceil(3 * LEAST_ESS / ess)), 2)
+        thin *= max(int(np.ceil(3 * LEAST_ESS / ess)), 2)  # with room, since the ESS is noisy
         # Thinning cannot give more effective draws than there are draws.
         hopeless = job.chains * job.draws < 2 * LEAST_ESS or thin * work > RETRY_BUDGET
-        if drawn.converged or hopeless or not job.retry or len(attempts) == 3:
+        if drawn.converged or hopeless or not job.retry or len(attempts) == MOST_ATTEMPTS:
             return replace(drawn, attempts=tuple(attempts))
 
 

@@ -30,6 +30,8 @@ from ppl_em.model.priors import Conjugate
 from ppl_em.model.specify import Model, ModelOptions, specify
 
 RARE = 5 / SMALLEST_SKETCH  # a weight that gives a component only a few cells of a sketch
+CHEAP_JUMP = 10_000  # cells × arguments², up to which Aitken's jump costs little more than a step
+STARTS = 8  # random ones, for each component
 SAME_ELBO = 1e-3  # two solutions that are closer than this are one, reached twice
 
 # Linear response is exact only for many rows, so on few VB is also put to a test by Gibbs sampling.
@@ -88,7 +90,7 @@ def _search(job: Job, problem: Variational, rng: np.random.Generator) -> tuple[A
     rough = problem if few is cells else Variational(mixture, few)
     points = rough.start_from(_starts(job, Problem(mixture, few), rng))
     # As in EM's search, only the leaders get all the patience they need.
-    cheap = len(few) * len(problem.packing.entries) ** 2 < 10_000  # for Aitken's jumps
+    cheap = len(few) * len(problem.packing.entries) ** 2 < CHEAP_JUMP
     brief = Schedule(jumps=5, patience=0) if cheap else Schedule(patience=0, negligible=1e-4)
     runs = climb(rough, points, brief, record=True)
     for _ in range(mixture.components - 2):  # the prior's share may favour emptying even more
@@ -100,8 +102,10 @@ def _search(job: Job, problem: Variational, rng: np.random.Generator) -> tuple[A
     if few is not cells:  # a sketch can hide a cluster, so its best has to beat the MLE's q
         points = np.array([problem.start_from(job.mle.params), runs.points[_winner(runs)]])
         runs = climb(problem, points, Schedule(accelerate=False), record=True)
-    ranked = np.argsort(-runs.objective, kind="stable")[: FINALISTS * cheap]
-    leaders = [_winner(runs), *ranked[runs.stops[ranked] != CONVERGED]]
+    leaders = [_winner(runs)]
+    if cheap:
+        ranked = np.argsort(-runs.objective, kind="stable")[:FINALISTS]
+        leaders += list(ranked[runs.stops[ranked] != CONVERGED])
     ends = runs.objective[runs.stops == CONVERGED]
     if cheap and (runs.stops[leaders] == CONVERGED).all():
         return runs.paths[leaders[0]], True, ends
@@ -129,7 +133,7 @@ def _starts(job: Job, problem: Problem, rng: np.random.Generator) -> Params:
         *(packing.pack(each.params) for each in job.mle.likelihood_maxima[1:]),
         *swapped_starts(problem, best),
         *_emptied(problem.mixture, job.mle.params),
-        *spread_starts(problem, job.em.get("starts") or 8 * components, rng),
+        *spread_starts(problem, job.em.get("starts") or STARTS * components, rng),
     ]
     return packing.unpack(np.array(starts))
 

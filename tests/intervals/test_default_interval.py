@@ -84,6 +84,20 @@ def test_a_profile_goes_on_where_two_coins_meet(seed):
         assert_allclose(limits(fit, name), (values.min(), values.max()), atol=0.002)
 
 
+def test_coins_that_meet_under_fixed_weights_are_weakly_identified():
+    result = ppl_em.assess(example("do-batzoglou"), fix="weights")
+
+    assert [each.code for each in result.findings] == ["weakly_identified"]
+
+
+def test_the_size_of_a_parametric_bootstrap_is_that_of_its_own_data():
+    rounded = np.random.default_rng(0).normal(0, 3, 20_000).round()
+    found = uncertainty(fit_em(rounded, 1, family="normal")).intervals
+
+    assert found[PARAMETRIC].withheld[-1] == TOO_SLOW
+    assert found["nonparametric bootstrap"].withheld[-1] is None
+
+
 def test_the_bootstraps_run_once_and_only_when_read(monkeypatch, tmp_path):
     runs, run = [], bootstrap.bootstrap
     monkeypatch.setattr(bootstrap, "bootstrap", lambda *a, **k: runs.append(k) or run(*a, **k))
