@@ -20,7 +20,10 @@ from ppl_em.model.specify import Model
 
 Pair = tuple[int, int]
 
-MOST_NAMED = 4
+POOR = 0.01  # a p-value below this is a poor fit
+SKIP_LEVEL = 0.05  # for taking gaps as a skip pattern, which only leaves one test out
+MOST_NAMED = 4  # pairs
+SHORTLIST_WORK = 60_000  # answers that the refits of one shortlist may go through in a step
 MOST_LINKED = 4  # items in one table
 MOST_ENTRIES = 100  # in a table of more than two items
 
@@ -37,21 +40,22 @@ def dependence(fit: Estimate) -> Dependence | None:
         return None
     p_values = [next((p for _, p in _links(fit)), 1.0)]
     # With gaps, G² would also test whether answers are missing completely at random.
-    whole = None if np.isnan(cells.values).any() else pattern_fit(fit)
-    if not whole or np.isnan(whole.p_value):
+    patterns = None if np.isnan(cells.values).any() else pattern_fit(fit)
+    if not patterns or np.isnan(patterns.p_value):
         return Dependence(p_values, None)
     williams = 1 + prod(sizes) / (6 * cells.counts.sum())
-    p_values.append(float(chdtrc(whole.degrees_of_freedom, whole.g_squared / williams)))
-    return Dependence(p_values, (whole.g_squared, whole.degrees_of_freedom))
+    p_values.append(float(chdtrc(patterns.degrees_of_freedom, patterns.g_squared / williams)))
+    return Dependence(p_values, (patterns.g_squared, patterns.degrees_of_freedom))
 
 
 def worst_pairs(fit: Estimate) -> list[tuple[str, str]]:
     """The pairs of items that break the model, the worst first."""
     names, pairs = fit.model.mixture.columns, []
     for (first, second), p_value in _links(fit):
-        if p_value < 0.01:
-            pairs.append((names[first], names[second]))
-        if p_value >= 0.01 or len(pairs) == MOST_NAMED:
+        if p_value >= POOR:
+            break
+        pairs.append((names[first], names[second]))
+        if len(pairs) == MOST_NAMED:
             break
     return pairs
 
@@ -65,7 +69,7 @@ def skips_depend_on_answers(model: Model) -> bool:
     both = np.hstack([cells.values, missing[:, partly]])
     squares, degrees = _association(both, cells.counts, sizes + [2] * partly.sum())
     p_values = chdtrc(degrees, squares)[: len(sizes), len(sizes) :]
-    return bool(p_values.min() * p_values.size < 0.05)
+    return bool(p_values.min() * p_values.size < SKIP_LEVEL)
 
 
 def _links(fit: Estimate) -> Iterator[tuple[Pair, float]]:
@@ -108,7 +112,7 @@ def _shortlist(cells: Cells, sizes: list[int], fit: LinkedFit) -> list[Pair]:
     pairs = [pair for pair in combinations(range(len(sizes)), 2) if can_link(*pair)]
     at = tuple(np.array(pairs, dtype=int).reshape(-1, 2).T)
     within = np.sum([_association(cells.values, shares, sizes) for shares in fit.shares], axis=0)
-    length = int(np.clip(60_000 / cells.values.size, 2, 6))
+    length = int(np.clip(SHORTLIST_WORK / cells.values.size, 2, 6))
     places = {
         int(place)
         for squares, degrees in (within, _association(cells.values, cells.counts, sizes))

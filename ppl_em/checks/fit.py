@@ -1,115 +1,124 @@
 """Does the model reproduce the data? What each method predicts, and the verdict."""
 
-from functools import singledispatch
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from ppl_em.bayes.draws import Draws
-from ppl_em.checks import predictive, regression, user_models
-from ppl_em.checks.columns import worst_direction
-from ppl_em.checks.dependence import dependence, skips_depend_on_answers, worst_pairs
+from ppl_em.checks.dependence import POOR, dependence, skips_depend_on_answers, worst_pairs
 from ppl_em.checks.item_fit import has_many_answers
-from ppl_em.checks.predictive import Histogram, Predictions, thinned
+from ppl_em.checks.predictive import Histogram, Predictions, equal_counts, equal_widths, thinned
+from ppl_em.checks.replicates import BySimulation, FromCdf, Replicates, new_rows
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.findings import Finding
 from ppl_em.methods.job import Answer
-from ppl_em.model.families import MultivariateNormal
-from ppl_em.model.family import Family
-from ppl_em.model.parameters import select
-from ppl_em.model.simulate import draw_rows
-from ppl_em.model.user import UserFamily
 from ppl_em.phrases import counted, listing, number
 
+MOST_PREDICTED_ROWS = 500  # beyond this, only histograms are predicted, so that files stay small
+IMPOSSIBLE = 1e-14  # a share of the rows that is only rounding
+SMALLEST_P = 0.001  # that the simulations can vouch for
 
-@singledispatch
+
 def predict(
-    family: Family, fit: Estimate, answers: dict[str, Answer], draws: Draws | None, seed: int
+    fit: Estimate, answers: dict[str, Answer], draws: Draws | None, seed: int
 ) -> Predictions | None:
-    """The check is of `fit`, and new data come from `draws`. None if the family has no CDF."""
-    if fit.model.mixture.formulas:
-        return regression.predict(family, fit, answers, draws, seed)
-    if not family.gives("cdf"):
+    """The check is of `fit`, and new data come from `draws`. None if nothing can be drawn."""
+    model, mixture = fit.model, fit.model.mixture
+    if not mixture.family.simulates:
         return None
-    model = fit.model
-    rng, bins = np.random.default_rng([seed, 1]), predictive.histogram(model)
+    rng, total = np.random.default_rng([seed, 1]), model.data.frequencies.sum()
+    source = FromCdf(fit, rng) if mixture.has_cdf else BySimulation(fit, rng)
+    rows = source.cells.ungrouped()
+    rows = replace(rows, values=rows.values[:, : len(mixture.columns)])  # without covariates
+    views = mixture.family.plain.views(rows, mixture.columns)
+    drawn = next(iter(views.values()))
+    bins = equal_widths(drawn, rows)
+    if (size := rows.counts.sum()) < total:
+        bins = replace(bins, label=f"{bins.label}, in a sample of {size:,.0f} rows")
+    every = dict.fromkeys([fit, *answers.values()])
+    found = {answer: source.replicates(drawn, bins, answer) for answer in every}
 
-    chances = {
-        answer: predictive.bin_chances(model, thinned(answer.params), bins, most_designs=24)
-        for answer in answers.values()
-        if not isinstance(answer, Estimate)
-    }
-
-    def counts(answer: Answer) -> Array:
-        if isinstance(answer, Estimate):
-            return predictive.expected(model, answer.params, bins)
-        return np.tensordot(*chances[answer], axes=(0, 0)).mean(axis=(0, 1))
-
-    found = {answer: counts(answer) for answer in {fit, *answers.values()}}
-    expected, misfit, worst = {name: found[each] for name, each in answers.items()}, None, ""
+    misfit, worst = None, ""
     if fit.is_best_maximum:
-        misfit, worst = _test(family, fit, bins, found[fit], rng)
+        by_view = {}
+        for name, view in views.items():
+            finer = equal_counts(view, rows, equal_widths(view, rows))
+            by_view[name] = _of_histogram(finer, source.replicates(view, finer, fit))
+        of_rows = [p_value(each) for each in source.surprises()]
+        misfit, worst = _together(fit, _of_histogram(bins, found[fit]), by_view, of_rows)
+
+    # The empty bin at either end goes if nothing could fall in it, such as fewer than no heads.
+    possible = np.max([each.expected for each in found.values()], axis=(0, 1)) > IMPOSSIBLE * size
+    first, last = 0 if possible[0] else 1, len(possible) if possible[-1] else len(possible) - 1
+    bins = replace(bins, edges=bins.edges[first : last + 1], observed=bins.observed[first:last])
+    expected = {name: found[each].expected[:, first:last] for name, each in answers.items()}
     if draws is None:
         return Predictions(bins, expected, misfit, worst=worst)
-
-    some, outcomes = thinned(draws.params), None
-    if model.data.observations <= predictive.MOST_PREDICTED_ROWS:
-        design, shape = family.design(model.data.by_observation()), some["weights"].shape[:2]
-        rows = [draw_rows(family, select(some, at), design, rng)[0] for at in np.ndindex(shape)]
-        outcomes = family.outcome(np.array(rows)).reshape(*shape, -1)
-        outcomes = outcomes.astype(np.int64 if family.discrete else float)
-    replicated = predictive.replicate(*chances[draws], rng)
+    outcomes = None
+    if total <= MOST_PREDICTED_ROWS:
+        outcomes = drawn.outcome(new_rows(model, thinned(draws.params), rng))
+        outcomes = outcomes.astype(np.int64 if drawn.discrete else float)
+    replicated = found[draws].histograms[..., first:last]
     return Predictions(bins, expected, misfit, replicated, outcomes, worst)
 
 
-predict.register(UserFamily, user_models.predict)
-
-
-@singledispatch
-def _test(
-    family: Family, fit: Estimate, bins: Histogram, counts: Array, rng: np.random.Generator
+def _together(
+    fit: Estimate, of_drawn: float, by_view: dict[str, float], of_rows: list[float]
 ) -> tuple[float | None, str]:
-    """The p-value of the fit; and, of several columns, the direction that fits worst."""
-    model, found = fit.model, dependence(fit)
-    p_values = [*found.p_values] if found else []
+    """The p-value of the fit; and, of several columns, the direction that fits worst.
+
+    By Bonferroni's rule: the histogram that is drawn has half the level, and the others share half.
+    """
+    found = dependence(fit)
+    of_items = found.p_values if found else []
     # A histogram is predicted for the items that each row answered, as if they were set first.
-    if not (has_many_answers(model) or (found and skips_depend_on_answers(model))):
-        tested = [(bins, counts)]
-        if finer := predictive.equal_counts(model, bins):
-            tested.append((finer, predictive.expected(model, fit.params, finer)))
-        size = 2_000 * len(tested)
-        p_values += [predictive.misfit(each, own.sum(axis=0), rng, size) for each, own in tested]
-    return predictive.bonferroni(p_values), ""
+    if has_many_answers(fit.model) or (found and skips_depend_on_answers(fit.model)):
+        return (min(min(of_items) * len(of_items), 1.0) if of_items else None), ""
+    others = [*of_items, *of_rows, *by_view.values()]
+    of_others = min(others) * len(others)
+    worst = next(iter(by_view)) if of_drawn < of_others else min(by_view, key=by_view.__getitem__)
+    return min(2 * of_drawn, 2 * of_others, 1.0), worst
 
 
-@_test.register
-def _(
-    family: MultivariateNormal, fit: Estimate, bins: Histogram, _: Array, rng: np.random.Generator
-) -> tuple[float | None, str]:
-    return worst_direction(fit, rng)
+def _of_histogram(bins: Histogram, replicates: Replicates) -> float:
+    """By the Freeman–Tukey distance, whose cube root is close to Normal."""
+    counts = np.vstack([bins.observed, replicates.histograms[0]])
+    gaps = np.sqrt(counts) - np.sqrt(replicates.expected.sum(axis=0))
+    return p_value(np.cbrt(np.square(gaps).sum(axis=1)))
+
+
+def p_value(distances: Array) -> float:
+    """How often new data sets are as far from the fit as the data, which come first.
+
+    A Normal tail takes over beyond the furthest. The fit was tuned to the data, so this errs high.
+    """
+    own, new = distances[0], distances[1:]
+    tail = ndtr((new.mean() - own) / new.std()) if new.std() else 0
+    return float(max(1 - (new < own - 1e-9).mean(), tail))
+
+
+def p_text(p: float) -> str:
+    return f"p < {SMALLEST_P}" if p < SMALLEST_P else f"p = {p:.2g}"
 
 
 def poor_fit(fit: Estimate, predictions: Predictions | None) -> Finding | None:
-    p_value = predictions.misfit if predictions else None
-    if p_value is None or p_value >= 0.01:
+    if not predictions or predictions.misfit is None or predictions.misfit >= POOR:
         return None
     words = fit.model.mixture.family.words
-    more = f"try more {words.components}: `ppl-em choose`."
+    more = f"try more {words.components}."
     if fit.redundant_components and fit.log_posterior is None:
         more = f"try another family: this fit does not even need all its {words.components}."
     found = dependence(fit)
-    if not found or min(found.p_values) >= 0.01:
-        return Finding(
-            "poor_fit",
-            "The model does not reproduce the data: "
-            f"{'under 0.1%' if p_value < 0.001 else f'only {p_value:.1%}'} "
-            "of the data sets simulated from the fit are as far from its predictions as the real "
-            "data are."
-            + (
-                f" It is worst in {predictions.worst}." if predictions and predictions.worst else ""
-            ),
-            f"Look at the data against the predictions, and {more}",
+    if not found or min(found.p_values) >= POOR:
+        message = (
+            "The model does not reproduce the data: data sets simulated from the fit are seldom "
+            f"as far from its predictions as the real data are ({p_text(predictions.misfit)})."
         )
+        if predictions.worst:
+            message += f" It is worst in {predictions.worst}."
+        return Finding("poor_fit", message, f"Look at the data against the predictions, and {more}")
     items = words.say("items")
     message = f"The {items} depend on each other in ways that the {words.components} do not explain"
     if found.g_squared:
@@ -117,5 +126,5 @@ def poor_fit(fit: Estimate, predictions: Predictions | None) -> Finding | None:
         message += f" (G² = {number(value)} on {counted(degrees, 'degree')} of freedom)"
     worst = [f"({first}, {second})" for first, second in worst_pairs(fit)]
     if worst:
-        message += f". The worst {'pairs are' if worst[1:] else 'pair is'} {listing(worst)}"
+        message += f". The worst {'pairs are' if len(worst) > 1 else 'pair is'} {listing(worst)}"
     return Finding("poor_fit", f"{message}.", f"Merge or drop {items} that ask the same, or {more}")

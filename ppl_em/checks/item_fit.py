@@ -12,8 +12,6 @@ from scipy.special import chdtrc
 from ppl_em.data.observations import Answers, Array, distinct_rows
 from ppl_em.em.result import Estimate
 from ppl_em.em.step import e_step
-from ppl_em.model.families import LatentClass
-from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 
 FULL = 5  # observations for each possible pattern, from which the chi-squared law is trusted
@@ -32,12 +30,7 @@ class PatternFit:
 
 def item_answers(model: Model) -> Answers:
     """Each item's answers; none if this is not a model of items alone."""
-    if model.mixture.formulas:
-        return ()
-    if isinstance(model.mixture.family, LatentClass):
-        named = tuple((*each, "other")[:2] for each in model.data.answers)
-        return named or (("no", "yes"),) * len(model.mixture.columns)
-    return getattr(model.mixture.family, "answers", ())
+    return () if model.mixture.formulas else model.mixture.family.item_answers(model.data)
 
 
 def item_sizes(model: Model) -> list[int]:
@@ -47,14 +40,6 @@ def item_sizes(model: Model) -> list[int]:
 def has_many_answers(model: Model) -> bool:
     """If so the answers may have no order, and a sum or a mean of their places means nothing."""
     return max(item_sizes(model), default=0) > 2
-
-
-def answer_chances(model: Model, params: Params) -> Array:
-    """Each class's chance of every answer of every item: (..., K, answer)."""
-    p = params["p"]
-    if isinstance(model.mixture.family, LatentClass):
-        return np.stack([1 - p, p], axis=-1).reshape(*p.shape[:-1], -1)
-    return p
 
 
 @np.errstate(over="ignore")
@@ -87,7 +72,7 @@ def pair_residuals(fit: Estimate) -> pd.DataFrame:
     """
     cells, sizes, names = fit.model.cells, item_sizes(fit.model), fit.model.mixture.columns
     observed = two_way_tables(cells.values, cells.counts, sizes)
-    chances, rows = answer_chances(fit.model, fit.params), by_pair(observed, sizes)
+    chances, rows = fit.model.mixture.family.answer_chances(fit.params), by_pair(observed, sizes)
     expected = (chances.T * fit.weights) @ chances * rows.repeat(sizes, 0).repeat(sizes, 1)
     squares, degrees = pearson(observed, expected, sizes), np.outer(*[np.subtract(sizes, 1)] * 2)
     first, second = np.nonzero(np.triu(rows * degrees, 1))

@@ -18,6 +18,7 @@ from ppl_em.model.family import LOG_ZERO, log
 
 Groups = list[tuple[int, ...]]  # every item, alone or with those that it is linked to
 MOST_STEPS = 1_000
+OFF_EDGES = 0.02  # the uniform share of a starting table, since EM never leaves a zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ def fit_linked(
     # The start is each table as the rows that answered all of it give it, kept off the edges.
     tables = (shares @ patterns.T * (compatible.sum(axis=1) == 1)) @ compatible + 1e-9
     tables, log_likelihood = tables / (tables @ same_table), -np.inf
-    tables = 0.98 * tables + 0.02 / same_table.sum(axis=0)
+    tables = (1 - OFF_EDGES) * tables + OFF_EDGES / same_table.sum(axis=0)
     for _ in range(MOST_STEPS):
         chances = tables @ compatible.T
         joint = log(chances) @ patterns + log(shares.sum(axis=1))[:, None] + barred

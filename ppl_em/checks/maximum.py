@@ -1,6 +1,6 @@
 """Is the maximum that EM found an estimate? Spikes, ridges, edges and rival maxima."""
 
-from functools import singledispatch
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,9 @@ from ppl_em.model.uncertainty import Intervals
 from ppl_em.model.user import UserMixture
 from ppl_em.phrases import counted, indefinite, listing, number
 
+WIDE = 0.3  # a weight's interval beyond this leaves even the larger component in doubt
+MOSTLY_MISSING = 0.9  # the share of the information that is lost with the labels
+
 
 def degenerate(fit: Fit) -> Finding | None:
     spikes = fit.spikes
@@ -40,8 +43,8 @@ def degenerate(fit: Fit) -> Finding | None:
         f"{indefinite(fit.model.mixture.family.words.component, capital=True)} can shrink onto one "
         "value, or onto a few that happen to lie close together. That is called a spike. Its "
         f"likelihood can grow without limit, yet it says nothing about the data. {outcome}",
-        "Use the MAP or the posterior, whose prior rules out a spread of zero, or give all the "
-        "components one shared variance.",
+        "Use the MAP or the posterior, under a prior that rules out a spread of zero, or give all "
+        "the components one shared variance.",
     )
 
 
@@ -84,7 +87,7 @@ def not_converged(fit: Fit, others: dict[str, Estimate]) -> Finding | None:
         return Finding(
             "not_converged",
             f"The search for the {listing(short)} stopped before it had reached a maximum.",
-            "Rely on the posterior, or compare with MAP-EM: `ppl-em em --prior ...`.",
+            "Rely on the posterior.",
         )
     return None
 
@@ -104,8 +107,9 @@ def collapsed(fit: Fit, mode: Estimate | None) -> Finding | None:
         "collapsed",
         f"{indefinite(words.component, capital=True)} is redundant: in this fit "
         f"{redundancy(fit)}, so {enough} the data as well.",
-        f"Fit with --components {needed}. How the weight is split means nothing, and sorted "
-        f"posterior draws will show distinct {words.components} even where there are none.",
+        f"Fit {counted(needed, words.component, words.components)}. How the weight is split "
+        f"means nothing, and sorted posterior draws will show distinct {words.components} even "
+        "where there are none.",
     )
 
 
@@ -136,15 +140,15 @@ def weakly_identified(fit: Fit, seed: int) -> Finding | None:
             f"{counted(fewer, words.component, words.components)} "
             f"would lose only {number(gain, digits=2)} in log-likelihood, "
             "and one more often gains that much by chance alone.",
-            f"Do not read the {words.components} as real groups yet. Run `ppl-em choose`, or "
+            f"Do not read the {words.components} as real groups yet. Compare with fewer, or "
             "collect more data.",
         )
     if not spread:
         return None
     widths = np.nan_to_num(spread.default.upper - spread.default.lower)
     widths = widths[: len(mixture.movable)] * are_weights(mixture)
-    if spread.missing_fraction > 0.9 and (
-        widths.max() > 0.3 or "on a ridge" in spread.default.withheld
+    if spread.missing_fraction > MOSTLY_MISSING and (
+        widths.max() > WIDE or "on a ridge" in spread.default.withheld
     ):
         k = int(widths.argmax())
         span = (
@@ -160,14 +164,14 @@ def weakly_identified(fit: Fit, seed: int) -> Finding | None:
             f"of the parameters{span if widths[k] else ''}.",
             "Quote intervals, not single values.",
         )
-    return _wide_weight(fit, spread.default, int(widths.argmax())) if widths.max() > 0.3 else None
+    return _wide_weight(fit, spread.default, int(widths.argmax())) if widths.max() > WIDE else None
 
 
 def _wide_weight(fit: Fit, intervals: Intervals, k: int) -> Finding | None:
     """The curvature at the peak can miss a ridge, as on a boundary, where the profile finds it."""
     mixture, lower, upper = fit.model.mixture, intervals.lower[k], intervals.upper[k]
     _, low, high = wilson(mixture.measure(fit.params)[k], fit.model.data.observations)
-    if (high - low) ** 2 > 0.1 * (upper - lower) ** 2:
+    if (high - low) ** 2 > (1 - MOSTLY_MISSING) * (upper - lower) ** 2:
         return None
     return Finding(
         "weakly_identified",
@@ -189,15 +193,16 @@ def _gain_over_fewer(fit: Fit, seed: int) -> float | None:
     if mixture.labelled or any(name != "weights" for name in mixture.fixed):
         return None
     try:
-        gain, extra = _last_component(mixture, fit, seed)
+        gain, extra = _refit_smaller(fit, seed) if mixture.closed_form else _empty_each(fit)
     except InputError:
         return None
+    # Within two standard deviations of the mean of a chi-squared with that many degrees of freedom.
     return max(gain, 0.0) if 2 * gain < extra + 2 * np.sqrt(2 * extra) else None
 
 
-@singledispatch
-def _last_component(mixture: Mixture, fit: Fit, seed: int) -> tuple[float, float]:
-    """What it adds to the log-likelihood, and how many unknowns it adds."""
+def _refit_smaller(fit: Fit, seed: int) -> tuple[float, float]:
+    """What the last component adds to the log-likelihood, and how many unknowns it adds."""
+    mixture = fit.model.mixture
     fewer = specify(fit.model.data, mixture.components - 1, family=mixture.family)
     without = run_em(fewer, starts=None if work(fit) < 25_000 else 10, seed=seed)
     return fit.log_likelihood - without.log_likelihood, max(
@@ -205,9 +210,9 @@ def _last_component(mixture: Mixture, fit: Fit, seed: int) -> tuple[float, float
     )
 
 
-@_last_component.register
-def _(mixture: UserMixture, fit: Fit, seed: int) -> tuple[float, float]:
+def _empty_each(fit: Fit) -> tuple[float, float]:
     """A user's model cannot be rebuilt smaller, so each component in turn is left empty."""
+    mixture = cast(UserMixture, fit.model.mixture)
     problem, maxima = Problem(mixture, fit.model.cells), []
     for k in range(mixture.components):
         without = merged(problem, mixture.packing.pack(fit.params), k, steps=30)

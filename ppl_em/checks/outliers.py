@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.checks import columns
 from ppl_em.checks.descriptions import describe_components
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.fit import run_em
@@ -17,7 +15,6 @@ from ppl_em.em.step import e_step
 from ppl_em.errors import InputError
 from ppl_em.findings import Finding
 from ppl_em.model.cells import Cells
-from ppl_em.model.families import MultivariateNormal
 from ppl_em.model.family import Family
 from ppl_em.model.specify import Model
 from ppl_em.phrases import capitalised, counted, listing
@@ -25,6 +22,8 @@ from ppl_em.phrases import capitalised, counted, listing
 NEIGHBOURS = 10  # a gap is wide if it is twice what this many values beside it span
 FEW = 3  # distinct values; more are a group
 CHANCE = 1e-6  # that the other rows' fit would give any row so far out
+SUSPECT = 1e-3  # the same chance under the fit to all rows, which has bent towards them
+REPEAT = 0.02  # a component seldom repeats a value with a lower chance than this
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +38,21 @@ class Outliers:
             rows = self.rows[(self.values == value).all(axis=1)]
             places = listing((f"{row + 1:,}" for row in rows), most=3)
             written = ", ".join(f"{each:.12g}" for each in value)
-            what = f"point ({written})" if value[1:] else f"value {written}"
-            phrases.append(f"the {what} in data row{'s' * (len(rows) > 1)} {places}")
+            what = f"point ({written})" if len(value) > 1 else f"value {written}"
+            phrases.append(f"the {what} in data {'rows' if len(rows) > 1 else 'row'} {places}")
         return listing(phrases)
 
 
 def find_outliers(model: Model, seed: int, fit: Estimate | None = None) -> Outliers | None:
     """Gaps only suggest the candidates. A fit without them decides."""
     data, mixture, family = model.data, model.mixture, model.mixture.family
-    if mixture.formulas or not (projections := _projections(family, model)):
+    if not mixture.has_cdf:
         return None
     cells = family.cells(data.values, data.counts)
-    found = [_isolated(family, cells, each) for each in projections]
+    views = list(family.views(cells, mixture.columns).values())
+    if len(views) < len(data.columns[family.outcome_columns]):  # a sum of items hides a stray one
+        return None
+    found = [_isolated(family, cells, view.position(cells.values)) for view in views]
     suspects = apart = np.unique(np.concatenate(found))
     if family.discrete and np.ptp(family.divisor(data.values)) > 0:
         # Rows with little exposure scatter so widely that they fill every gap between the rates.
@@ -62,9 +64,11 @@ def find_outliers(model: Model, seed: int, fit: Estimate | None = None) -> Outli
         try:
             others = Model(replace(data, counts=counts), mixture)
             # Most suspects are innocent, which a few starts are enough to show.
-            outlying = _outlying(run_em(others, starts=4, seed=seed), cells, suspects, apart)
+            outlying = _outlying(run_em(others, starts=4, seed=seed), views, cells, suspects, apart)
             if outlying.all():
-                outlying = _outlying(without := run_em(others, seed=seed), cells, suspects, apart)
+                outlying = _outlying(
+                    without := run_em(others, seed=seed), views, cells, suspects, apart
+                )
         except InputError:  # the other rows have no fit of their own
             return None
         if outlying.all():
@@ -73,18 +77,6 @@ def find_outliers(model: Model, seed: int, fit: Estimate | None = None) -> Outli
             return Outliers(rows, values[:, family.outcome_columns], without)
         suspects = suspects[outlying]
     return None
-
-
-@singledispatch
-def _projections(family: Family, model: Model) -> list[Array]:
-    """The cells' positions along each line that is searched for gaps."""
-    one_outcome = len(model.data.columns[family.outcome_columns]) <= 1
-    return [family.position(model.data.values)] if one_outcome and family.gives("cdf") else []
-
-
-@_projections.register
-def _(family: MultivariateNormal, model: Model) -> list[Array]:
-    return [model.data.values @ axis for axis in columns.directions(model).values()]
 
 
 def _isolated(family: Family, cells: Cells, positions: Array) -> Indices:
@@ -107,7 +99,7 @@ def _isolated(family: Family, cells: Cells, positions: Array) -> Indices:
     # A code such as 999 is repeated exactly, as no component of that size would repeat it.
     repeats = np.full(len(sizes), np.inf)
     np.minimum.at(repeats, groups, _log_chance_of_repeat(family, cells.subset(used)))
-    small |= (distinct == 1) & (sizes > 1) & (repeats * np.maximum(sizes - 1, 1) < np.log(0.02))
+    small |= (distinct == 1) & (sizes > 1) & (repeats * np.maximum(sizes - 1, 1) < np.log(REPEAT))
     return used[small[groups]] if sizes[small].sum() <= total / 4 else used[:0]
 
 
@@ -127,31 +119,31 @@ def _unlikely(fit: Estimate, cells: Cells) -> Indices:
     owners = responsibilities.argmax(axis=0)
     alone = np.flatnonzero(np.bincount(owners, cells.counts)[owners] <= min(FEW, total / 8))
     worst = np.argsort(log_marginal)[: int(min(FEW, total / 8))]
-    worst = worst[[_tail(family, fit, cells.values[cell]) * total < 1e-3 for cell in worst]]
+    worst = worst[_tails(family, fit, cells.values[worst]) * total < SUSPECT]
     found = np.union1d(alone, worst)
     found = np.union1d(found, _isolated(family, cells, family.outcome(cells.values)))
     return found[cells.counts[found] > 0]
 
 
-def _outlying(without: Fit, cells: Cells, suspects: Indices, apart: Indices) -> NDArray[np.bool_]:
+def _outlying(
+    without: Fit, views: list[Family], cells: Cells, suspects: Indices, apart: Indices
+) -> NDArray[np.bool_]:
     """Which suspects lie beyond the tails of the others' fit, and not merely at the end of them."""
-    family = without.model.mixture.family
-    chances = np.array([_tail(family, without, cells.values[cell]) for cell in suspects])
+    chances = np.min([_tails(view, without, cells.values[suspects]) for view in views], axis=0)
     surprise = -e_step(without.model.mixture, cells, without.params).log_marginal
     usual = np.delete(np.where(cells.counts > 0, surprise, 0), suspects).max()
     alone = np.isin(suspects, apart) | (surprise[suspects] > 2 * usual)
     return alone & (chances * cells.counts.sum() < CHANCE)
 
 
-@singledispatch
-def _tail(family: Family, fit: Estimate, value: Array) -> float:
-    """The chance of an outcome so far from the middle of the component that gave it."""
-    edges = family.outcome(value) - np.array([family.discrete, 0])
-    below, up_to = family.cdf(fit.params, family.design(value), edges).T
-    return float(fit.weights @ np.minimum(up_to, 1 - below))
-
-
-_tail.register(MultivariateNormal, columns.tail)
+def _tails(view: Family, fit: Estimate, values: Array) -> Array:
+    """For each row, the chance of an outcome so far from the middle of its component."""
+    chances = np.empty(len(values))
+    for row, value in enumerate(values):
+        edges = view.outcome(value) - np.array([1 if view.discrete else 0, 0])
+        below, up_to = view.cdf(fit.params, view.design(value), edges).T
+        chances[row] = fit.weights @ np.minimum(up_to, 1 - below)
+    return chances
 
 
 def outlier(fit: Fit, seed: int) -> Finding | None:

@@ -1,23 +1,19 @@
-"""The data as a histogram, beside what each set of parameters predicts for it."""
+"""The data as a histogram, beside what each method predicts for it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
-from ppl_em.model.families import MultivariateNormal
-from ppl_em.model.mixture import Mixture
+from ppl_em.model.family import Family
 from ppl_em.model.parameters import Params, select
-from ppl_em.model.simulate import designs
-from ppl_em.model.specify import Model
 
-BINS = 30
+FEWEST_BINS, BINS = 8, 30
+FINE_GRID = 1_000  # steps across the data, beyond which rounding cannot show in a histogram
 PREDICTIVE_DRAWS = 400
-MOST_PREDICTED_ROWS = 500  # beyond this, only histograms are predicted, so that files stay small
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +28,10 @@ class Histogram:
     @property
     def centres(self) -> Array:
         return (self.edges[1:] + self.edges[:-1]) / 2
+
+    def measure(self, family: Family, values: Array) -> Array:
+        """Where these rows lie on the histogram's axis."""
+        return family.position(values) if self.scaled else family.outcome(values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,113 +54,40 @@ def thinned(draws: Params, most: int = PREDICTIVE_DRAWS) -> Params:
     return select(draws, np.s_[:, thinning(draws, most)])
 
 
-def padded_histogram(mixture: Mixture, cells: Cells) -> Histogram:
+def equal_widths(family: Family, rows: Cells) -> Histogram:
     """With an empty bin at either end."""
-    family = mixture.family
-    scaled = bool(np.ptp(family.divisor(cells.values)) > 0)
-    x = family.position(cells.values) if scaled else family.outcome(cells.values)
+    scaled = bool(np.ptp(family.divisor(rows.values)) > 0)
+    x = family.position(rows.values) if scaled else family.outcome(rows.values)
     low, span = x.min(), np.ptp(x)
-    bins = int(np.clip(2.5 * cells.counts.sum() ** (1 / 3), 8, BINS))
-    gaps = np.diff(np.unique(x))
-    grain = 1.0 if family.discrete and not scaled else gaps.min(initial=span or 1.0)
-    if not scaled and (family.discrete or span < 1e3 * grain):
+    bins = int(np.clip(2.5 * rows.counts.sum() ** (1 / 3), FEWEST_BINS, BINS))
+    # The least gap between two values is the unit that they were rounded to.
+    step = 1.0 if family.discrete else np.diff(np.unique(x)).min(initial=span or 1.0)
+    if not scaled and (family.discrete or span < FINE_GRID * step):
         # Bins hold whole steps of the data's own grid, or rounding would look like misfit.
-        width = grain * np.ceil((span / grain + 1) / (BINS if family.discrete else bins))
-        edges = low - grain / 2 + width * np.arange(-1, (span + grain / 2) // width + 3)
+        width = step * np.ceil((span / step + 1) / (BINS if family.discrete else bins))
+        edges = low - step / 2 + width * np.arange(-1, (span + step / 2) // width + 3)
     else:
         # An irrational shift, so that no share such as 1/2 falls exactly on an edge.
         width = (span or 1.0) / (bins - 1)
         edges = low + width * (np.arange(-1, bins + 2) - np.sqrt(0.24))
-    observed = np.histogram(x, edges, weights=cells.counts)[0]
     label = family.words.position if scaled else family.words.counted or family.words.outcome
-    if isinstance(family, MultivariateNormal):
-        label = mixture.columns[0]
-    return Histogram(label, edges, observed, scaled)
+    return Histogram(label, edges, np.histogram(x, edges, weights=rows.counts)[0], scaled)
 
 
-def histogram(model: Model) -> Histogram:
-    """The extra bin at either end goes if nothing could fall in it, such as fewer than no heads."""
-    padded = padded_histogram(model.mixture, model.cells)
-    params = model.mixture.draw_prior(model.cells, 50, np.random.default_rng(0))
-    largest = expected(model, params, padded, most_designs=8).max(axis=(0, 1))
-    return trimmed(padded, largest > 1e-14 * padded.observed.sum())[0]
-
-
-def trimmed(padded: Histogram, predicted: np.ndarray) -> tuple[Histogram, slice]:
-    """Without the extra bin at either end, unless it is `predicted`; and the bins that are left."""
-    first, last = int(not predicted[0]), len(predicted) - int(not predicted[-1])
-    edges, observed = padded.edges[first : last + 1], padded.observed[first:last]
-    return replace(padded, edges=edges, observed=observed), slice(first, last)
-
-
-def equal_counts(model: Model, bins: Histogram) -> Histogram | None:
-    """Bins that hold about equal counts, which a far value cannot stretch as it does `bins`.
-
-    None if `bins` already part every value from every other.
-    """
-    family, cells = model.mixture.family, model.cells
-    x = family.position(cells.values) if bins.scaled else family.outcome(cells.values)
+def equal_counts(family: Family, rows: Cells, bins: Histogram) -> Histogram:
+    """Bins that hold about equal counts, which a far value cannot stretch as it does `bins`."""
+    x, total = bins.measure(family, rows.values), rows.counts.sum()
     values, value_of = np.unique(x, return_inverse=True)
-    if len(values) <= np.count_nonzero(bins.observed):
-        return None
-    total = cells.counts.sum()
-    number = int(np.clip(2 * total**0.4, 4, 2 * BINS))
+    if len(values) <= np.count_nonzero(bins.observed):  # each value has a bin of its own already
+        return bins
+    number = int(np.clip(2 * total**0.4, 4, 2 * BINS))  # the usual rule for a chi-squared test
     # A common value fills one bin and no more, which leaves the other bins for the other values.
-    reached = np.minimum(np.bincount(value_of, cells.counts), total / number).cumsum()
+    reached = np.minimum(np.bincount(value_of, rows.counts), total / number).cumsum()
     lasts = np.unique(np.searchsorted(reached, reached[-1] * np.arange(1, number) / number))
     # A rounded value stands for all that lie within half a step of it.
     gaps = np.diff(values)
     steps = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1]))
     beyond = 1e-9 * (values + 1e-9) if family.discrete else steps / 2
     edges = np.concatenate([[-np.inf], (values + beyond)[lasts], [np.inf]])
-    observed = np.bincount(np.searchsorted(edges[1:], x), cells.counts, len(edges) - 1)
+    observed = np.bincount(np.searchsorted(edges[1:], x), rows.counts, len(edges) - 1)
     return replace(bins, edges=edges, observed=observed.astype(float))
-
-
-def bin_chances(
-    model: Model, params: Params, bins: Histogram, most_designs: int
-) -> tuple[Array, Array]:
-    """P(component, bin) for each design (design, ..., K, bin), and each design's count."""
-    family = model.mixture.family
-    rows, counts, _ = designs(family, model.cells)
-    if len(rows) > most_designs:  # evenly spaced ones stand for the rest
-        marks = np.round(np.linspace(0, counts.sum(), most_designs + 1))
-        rows = rows[np.searchsorted(counts.cumsum(), (marks[1:] + marks[:-1]) / 2)]
-        counts = np.diff(marks)
-    scales = family.divisor(rows) if bins.scaled else np.ones(len(rows))
-    below = [
-        family.cdf(params, row, bins.edges[1:-1] * s) for row, s in zip(rows, scales, strict=True)
-    ]
-    within = np.maximum(np.diff(below, prepend=0.0, append=1.0), 0)
-    return within * params["weights"][..., None], counts
-
-
-def expected(model: Model, params: Params, bins: Histogram, most_designs: int = 2_000) -> Array:
-    """The expected count from each component in each bin: (..., K, bin)."""
-    chances, counts = bin_chances(model, params, bins, most_designs)
-    return np.tensordot(counts, chances, axes=1)
-
-
-def replicate(chances: Array, counts: Array, rng: np.random.Generator) -> np.ndarray:
-    """From `bin_chances`, a new data set's histogram for each set of parameters: (..., bin)."""
-    chances = chances.sum(axis=-2)
-    sizes = counts.astype(np.int64).reshape(-1, *[1] * (chances.ndim - 2))
-    return rng.multinomial(sizes, chances / chances.sum(axis=-1, keepdims=True)).sum(axis=0)
-
-
-def misfit(bins: Histogram, means: Array, rng: np.random.Generator, size: int) -> float:
-    """The p-value of these expected counts. They were fitted to the data, so it errs high."""
-    total = means.sum()
-    return p_value(bins, means, rng.multinomial(round(total), means / total, size - 1))
-
-
-def p_value(bins: Histogram, means: Array, simulated: np.ndarray) -> float:
-    """How often simulated histograms are as far from `means` as the data, by Freeman–Tukey."""
-    counts = np.vstack([bins.observed, simulated])
-    distances = np.square(np.sqrt(counts) - np.sqrt(means)).sum(axis=1)
-    return float((distances >= distances[0] - 1e-9).mean())
-
-
-def bonferroni(p_values: Sequence[float]) -> float | None:
-    """The least p-value, allowing for the number of tests; None if there are none."""
-    return min(min(p_values) * len(p_values), 1.0) if p_values else None

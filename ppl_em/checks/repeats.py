@@ -14,11 +14,12 @@ MOST_NAMED = 3
 
 def repeated_values(model: Model) -> str | None:
     """Such as "duration is exactly 4 in 53 rows", for values far commoner than their neighbours."""
-    data, outcomes = model.data, model.mixture.family.outcome_columns
+    data, outcomes = model.data.plain, model.mixture.family.outcome_columns
     found = []
-    columns = data.by_observation()[:, outcomes].T
+    columns = data.values[:, outcomes].T
     for name, column in zip(data.columns[outcomes], columns, strict=True):
-        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        values, value_of = np.unique(column, return_inverse=True)
+        counts = np.bincount(value_of, data.counts).astype(np.int64)
         windows = sliding_window_view(np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1)
         usual = np.delete(windows, NEIGHBOURS, axis=1).max(axis=1)
         repeated = (counts > 2 * usual) & (pdtrc(counts - 1, usual) * len(values) < CHANCE)

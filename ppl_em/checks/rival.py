@@ -1,21 +1,15 @@
-"""Groups or a continuum? The smooth rival lets the chance, or the rate, vary without groups.
-
-It is a beta distribution of chances or a gamma distribution of rates, given by its mean and its
-concentration. As the concentration grows without limit, it becomes a single component.
-"""
+"""Groups or a continuum? The smooth rival lets the chance, or the rate, vary without groups."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, gammaln, log_expit
 
 from ppl_em.data.observations import Array
 from ppl_em.em.fit import run_em
 from ppl_em.em.result import Estimate
-from ppl_em.model.families import Binomial, Poisson
+from ppl_em.model.smooth import Kernel
 from ppl_em.model.specify import Model, specify
 from ppl_em.phrases import counted
 
@@ -24,8 +18,6 @@ LEAST_CONCENTRATION = 1e-6
 MOST_CELLS = 20_000  # beyond this only `choose` fits it, since it would slow EM alone
 STEP = 1e-3  # in numerical derivatives
 LOG_CONCENTRATIONS = np.arange(-6.0, 26.0, 2.0)  # where the search may begin
-
-Kernel = Callable[[Array, Array, Array], Array]  # of values, linear predictor, concentration
 
 
 @dataclass(frozen=True)
@@ -56,9 +48,9 @@ class Rival:
         )
         if verdict and count > 1:
             return f"{sentence}, so these data are no evidence of distinct groups."
-        return (
-            sentence + f", so the {words.say(self.varying)} may well vary" * bool(margin > 0) + "."
-        )
+        if margin > 0:
+            return f"{sentence}, so the {words.say(self.varying)} may well vary."
+        return f"{sentence}."
 
 
 def better_rival(fit: Estimate) -> str | None:
@@ -88,9 +80,9 @@ def smooth_rival(model: Model) -> Rival | None:
         cells = replace(cells, values=cells.values[:, :2])
     else:
         design = np.ones((len(cells), 1))
-    if type(family) not in RIVALS or cells.labelled:
+    if not family.smooth_rival or cells.labelled:
         return None
-    name, varying, kernel = RIVALS[type(family)]
+    name, varying, kernel = family.smooth_rival
 
     def log_likelihood(point: Array) -> float:
         return float(cells.counts @ kernel(cells.values, design @ point[:-1], np.exp(point[-1])))
@@ -139,35 +131,3 @@ def _newton_step(
     hessian = np.block([[own, cross], [cross.T, derivative(level, bend).sum()]])
     curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian))
     return axes @ np.clip(gradient @ axes / (np.abs(curvatures) + 1e-300), -3, 3)
-
-
-def _rising(a: Array, n: Array) -> Array:
-    """log of a (a + 1) ⋯ (a + n − 1) / aⁿ. For large a, log Γ would lose it in rounding."""
-
-    def remainder(x: Array) -> Array:  # of Stirling's series
-        return (1 / 12 - (1 / 360 - 1 / (1260 * x * x)) / (x * x)) / x
-
-    stirling = (a + n - 0.5) * np.log1p(n / a) - n + remainder(a + n) - remainder(a)
-    direct = gammaln(a + n) - gammaln(a) - n * np.log(a)
-    return np.where(n > 1, np.where(a > 50, stirling, direct), 0.0)
-
-
-def _beta_binomial(values: Array, log_odds: Array, concentration: Array) -> Array:
-    heads, flips = values.T
-    tails, a, b = flips - heads, concentration * expit(log_odds), concentration * expit(-log_odds)
-    binomial = heads * log_expit(log_odds) + tails * log_expit(-log_odds)
-    return binomial + _rising(a, heads) + _rising(b, tails) - _rising(concentration, flips)
-
-
-def _negative_binomial(values: Array, log_rate: Array, shape: Array) -> Array:
-    events, exposure = values.T
-    expected = np.exp(log_rate) * exposure
-    return (
-        events * log_rate + _rising(shape, events) - (shape + events) * np.log1p(expected / shape)
-    )
-
-
-RIVALS: dict[type, tuple[str, str, Kernel]] = {
-    Binomial: ("beta-binomial", "chance", _beta_binomial),
-    Poisson: ("negative binomial", "rate", _negative_binomial),
-}

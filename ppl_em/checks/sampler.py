@@ -8,6 +8,9 @@ from ppl_em.findings import Finding
 from ppl_em.methods.exact import Exact
 from ppl_em.phrases import counted
 
+MOST_ERROR = 5  # Monte Carlo errors from the exact mean, which chance all but never gives
+MANY_SWITCHED = 0.01  # of the draws; fewer leave the summaries as they were
+
 
 def error_in_mcse(draws: Draws, exact: Exact) -> Array:
     errors = (draws.columns["mean"] - exact.mean) / draws.columns["mcse"]
@@ -17,13 +20,11 @@ def error_in_mcse(draws: Draws, exact: Exact) -> Array:
 
 def sampler(draws: Draws, exact: Exact | None, name: str = "The sampler") -> Finding | None:
     error = np.nanmax(np.abs(error_in_mcse(draws, exact))) if exact else 0.0
-    if draws.converged and error < 5:
+    if draws.converged and error < MOST_ERROR:
         return None
-    off = (
-        f" Its means are up to {error:.0f} standard errors from the exact ones."
-        if error >= 5
-        else ""
-    )
+    off = ""
+    if error >= MOST_ERROR:
+        off = f" Its means are up to {error:.0f} standard errors from the exact ones."
     return Finding(
         "sampler",
         f"{name} fell short after {counted(len(draws.attempts) or 1, 'attempt')}: {draws.verdict}."
@@ -31,12 +32,12 @@ def sampler(draws: Draws, exact: Exact | None, name: str = "The sampler") -> Fin
         "draws (bulk and tail ESS), have no divergences, and visit each mode of the posterior as "
         "often as they should.",
         f"Do not trust {'the sampled posterior' if name == 'The sampler' else 'its draws'}. "
-        "Raise --draws, fit fewer components, or give a stronger prior.",
+        "Take more draws, fit fewer components, or give a stronger prior.",
     )
 
 
 def label_switching(draws: Draws) -> Finding | None:
-    if draws.switched < 0.01:
+    if draws.switched < MANY_SWITCHED:
         return None
     words = draws.mixture.family.words
     return Finding(

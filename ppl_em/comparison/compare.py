@@ -120,7 +120,7 @@ def _checked(result: Result) -> Result:
     solved = next(iter(result.of_kind(exact.Exact).values()), None)
     if draws and not solved and not exact.obstacle(model):
         solved = exact.solve(model, fit.params)
-    predictions = predict(model.mixture.family, fit, result.fits, draws, result.seed)
+    predictions = predict(fit, result.fits, draws, result.seed)
     result = replace(result, exact=solved, predictions=predictions)
     # Other priors may have to be sampled afresh, which only the PyMC model can do. A user's own
     # model has no other priors.

@@ -16,22 +16,12 @@ from ppl_em.em.result import Estimate
 from ppl_em.findings import Finding
 from ppl_em.methods import METHODS
 from ppl_em.methods.job import Method
-from ppl_em.model.user import UserMixture
 
 NO_MAP = Finding(
     "no_map",
     "Under this prior the posterior density is unbounded at the edge, so no finite MAP exists.",
     "The posterior itself is proper. For a MAP, use prior arguments of at least 1.",
 )
-
-OWN_MODEL_ADVICE = {
-    "collapsed": "Write the model with fewer components. How the weight is split means nothing, "
-    "and sorted posterior draws will show distinct components even where there are none.",
-    "poor_fit": "Look at the data against the predictions, and try other or more components.",
-    "not_converged": "The climb is nearly level here: try fewer components or fewer variables.",
-    "degenerate": "Share the spread among the components, or give it a prior that vanishes at "
-    "zero, such as a LogNormal, and use the MAP or the posterior.",
-}
 
 
 def in_sentences(result: Result, methods: Iterable[Method] = METHODS.values()) -> Result:
@@ -45,7 +35,7 @@ def in_sentences(result: Result, methods: Iterable[Method] = METHODS.values()) -
 
 def find(result: Result) -> tuple[Finding, ...]:
     """The findings, gravest first."""
-    fit, draws, own_model = result.estimate, result.draws, isinstance(result.mixture, UserMixture)
+    fit, draws = result.estimate, result.draws
     others = {
         result.labels[name]: each
         for name, each in result.of_kind(Estimate).items()
@@ -72,13 +62,4 @@ def find(result: Result) -> tuple[Finding, ...]:
         prior_sensitive(draws, result.pulls) if draws and result.pulls else None,
         label_switching(draws) if draws else None,
     ]
-    findings = filter(None, found)
-    return tuple(map(_for_own_model, findings) if own_model else findings)
-
-
-def _for_own_model(finding: Finding) -> Finding:
-    """With advice that names no option of the command line."""
-    advice = finding.advice.replace("Run `ppl-em choose`", "Compare with a smaller model")
-    return replace(
-        finding, advice=OWN_MODEL_ADVICE.get(finding.code, advice.replace("--draws", "draws"))
-    )
+    return tuple(filter(None, found))

@@ -20,7 +20,6 @@ from ppl_em.methods.job import Answer
 from ppl_em.model.cells import Cells
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
-from ppl_em.model.user import UserMixture
 from ppl_em.phrases import listing
 
 WORK = 5e7  # draws × cells × components for one method, beyond which the draws are thinned
@@ -85,7 +84,7 @@ class Predicted(dict[str, Prediction]):
 def _learnt_of_groups(model: Model, data: Data, cells: Cells) -> Callable[[Params], Array] | None:
     """A group that was fitted keeps its component, so its memberships stand in for the weights."""
     mixture = model.mixture
-    fitted = pd.Index(getattr(model.data, "groups", ())).get_indexer([*getattr(data, "groups", ())])
+    fitted = pd.Index(model.data.groups).get_indexer(list(data.groups))
     seen = np.flatnonzero(fitted >= 0)
     if not len(seen):
         return None
@@ -103,7 +102,8 @@ def _learnt_of_groups(model: Model, data: Data, cells: Cells) -> Callable[[Param
 
 def read_like(model: Model, new: Any, **reading: Any) -> Data:
     """New rows, with the columns, answers and codes of those that were fitted."""
-    if not isinstance(model.mixture, UserMixture):
+    mixture = model.mixture
+    if mixture.closed_form:  # a PyMC model holds its own rows, and `read` says so
         reader = read if isinstance(new, str | PathLike) or hasattr(new, "readline") else as_data
-        new = reader(new, model.mixture.family, like=model.data, **reading)
-    return model.mixture.read(new)
+        new = reader(new, mixture.family, like=model.data, **reading)
+    return mixture.read(new)

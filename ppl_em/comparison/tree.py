@@ -10,7 +10,6 @@ from ppl_em.checks.predictive import Predictions, thinning
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
-from ppl_em.model.user import UserMixture
 
 SAMPLE = ("chain", "draw")
 
@@ -28,23 +27,28 @@ def posterior_tree(model: Model, draws: Draws, predictions: Predictions | None) 
 
 
 def parameters(mixture: Mixture, params: Params) -> xr.Dataset:
-    variables: dict[str, tuple] = {}
-    for each in mixture.packing.parameters:
-        value, dims = params[each.name], each.axes[each.shared :]
-        variables[each.name] = (*SAMPLE, *dims), value[:, :, 0] if each.shared else value
-    coords = {
-        dim: list(mixture.packing.coords[dim])
+    """With the derived quantities and `overall`."""
+    variables = {
+        each.name: params[each.name][:, :, 0] if each.shared else params[each.name]
         for each in mixture.packing.parameters
-        for dim in each.axes
     }
-    if isinstance(mixture, UserMixture):  # the user's labels may be numbers
-        coords |= {dim: list(own) for dim, own in mixture.family.labels.items() if dim in coords}
     first = len(mixture.packing.entries)
     others = np.moveaxis(mixture.measure(params)[..., first:], -1, 0)
-    variables |= {
-        name: (SAMPLE, x) for name, x in zip(mixture.quantities[first:], others, strict=True)
-    }
-    return numbered(xr.Dataset(variables, coords))
+    variables |= zip(mixture.quantities[first:], others, strict=True)
+    return numbered(labelled(mixture, variables))
+
+
+def labelled(mixture: Mixture, variables: Params, batch: tuple[str, ...] = SAMPLE) -> xr.Dataset:
+    """With the dimensions and coordinates that the PyMC model gives them."""
+    arrays = {}
+    for name, value in variables.items():
+        given = dict(enumerate(mixture.dims.get(name, ())))
+        dims = [given.get(axis) or f"{name}_dim_{axis}" for axis in range(value.ndim - len(batch))]
+        arrays[name] = (*batch, *dims), value
+    dataset = xr.Dataset(arrays)
+    return dataset.assign_coords(
+        {x: list(y) for x, y in mixture.coords.items() if x in dataset.dims}
+    )
 
 
 def sample_stats(statistics: dict[str, np.ndarray]) -> xr.Dataset:
@@ -56,7 +60,7 @@ def sample_stats(statistics: dict[str, np.ndarray]) -> xr.Dataset:
 
 def _predicted(model: Model, predictions: Predictions, used: np.ndarray) -> dict[str, xr.Dataset]:
     """`used` numbers the posterior draws that the predictions came from."""
-    family, bins = model.mixture.family, {"bin": predictions.histogram.centres}
+    family, bins = model.mixture.family.plain, {"bin": predictions.histogram.centres}
     observed: dict[str, tuple] = {
         "frequency": (("bin",), predictions.histogram.observed.astype(np.int64))
     }

@@ -39,7 +39,6 @@ class RegressionData(Data):
 
     @property
     def plain(self) -> Data:
-        """The outcomes alone, with a cell for each distinct row."""
         own = {each.name: getattr(self, each.name) for each in fields(Data)}
         own |= {
             "values": self.distinct_rows[:, : len(self.columns)],
@@ -48,8 +47,13 @@ class RegressionData(Data):
         own |= {"labels": self.labels[self.cell_of_distinct], "row_cells": self.distinct_of_row}
         return Data(**own)
 
-    def by_observation(self) -> Array:
-        return self.plain.by_observation()
+    def by_name(self) -> dict[str, np.ndarray]:
+        rows = self.distinct_of_row.repeat(self.frequencies.astype(np.intp))
+        cells = self.cell_of_distinct[rows]
+        names = (*self.columns, *self.terms["varying"], *self.terms["shared"])
+        named = dict(zip(names, self.distinct_rows[rows].T, strict=True))
+        named |= zip(self.terms["weights_by"], self.weights_by[cells].T, strict=True)
+        return named | {"group": np.array(self.groups)[cells]} if self.groups else named
 
 
 def with_covariates(

@@ -66,6 +66,8 @@ class Data:
     style: NumberStyle = field(default_factory=NumberStyle)
     skipped_rows: Indices | None = None  # the file's other rows, such as its header, from 0
 
+    groups = tuple[str, ...]()  # the name of each cell, if they are groups
+
     def __post_init__(self) -> None:
         for array in (self.values, self.counts, self.labels, self.row_cells):
             array.flags.writeable = False
@@ -98,9 +100,19 @@ class Data:
         skipped = np.empty(0, np.intp) if self.skipped_rows is None else self.skipped_rows
         return np.delete(np.arange(1, len(self.row_cells) + len(skipped) + 1), skipped)
 
+    @property
+    def plain(self) -> Data:
+        """The outcomes alone, with a cell for each distinct row."""
+        return self
+
     def by_observation(self) -> Array:
         """The values in the user's order, each row repeated as often as it occurs."""
-        return self.values[self.row_cells.repeat(self.frequencies.astype(np.intp))]
+        plain = self.plain
+        return plain.values[plain.row_cells.repeat(self.frequencies.astype(np.intp))]
+
+    def by_name(self) -> dict[str, np.ndarray]:
+        """Each column of `by_observation`, with any covariates and groups."""
+        return dict(zip(self.columns, self.by_observation().T, strict=True))
 
     def __repr__(self) -> str:
         return (

@@ -23,7 +23,7 @@ from ppl_em.model.parameters import Params, Support, hold, stack
 from ppl_em.model.predictor import INTERCEPT
 from ppl_em.model.priors import Distribution, Prior
 from ppl_em.model.regression.tight_lines import tight_lines
-from ppl_em.model.simulate import draw_values
+from ppl_em.model.simulate import draw_values, with_outcomes
 from ppl_em.model.tight_clusters import tight_clusters
 
 REFITS = 5  # Newton steps after a rough fit, which bring it within its standard errors
@@ -135,6 +135,11 @@ class BuiltInMixture(Mixture):
         design = self.family.design(cells.rows.values)
         values = draw_values(self.family, params, design, cells.repeated(hidden), rng)
         return Simulated(values, hidden)
+
+    def log_likelihood_of(self, new: Simulated, params: Params, cells: Cells) -> float:
+        cells = with_outcomes(self.family, cells, new)
+        logs = np.logaddexp.reduce(self.log_joint(cells, params)) + cells.log_constant
+        return float(logs.sum())
 
     # What the data determine
 

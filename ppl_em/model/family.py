@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, Layout
+from ppl_em.data.observations import UNKNOWN, Answers, Array, Data, Indices, Layout
 from ppl_em.model.cells import Cells
 from ppl_em.model.default_prior import weak_prior
 from ppl_em.model.derivatives import NUMERICAL_ROUNDING, differentiate
@@ -21,6 +21,7 @@ from ppl_em.model.newton import DIFFERENCE, SHORT_STEP, central_differences, imp
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support, hold
 from ppl_em.model.predictor import LinearPredictor
 from ppl_em.model.priors import Distribution
+from ppl_em.model.smooth import Smooth
 from ppl_em.model.spacing import spaced
 from ppl_em.model.words import Words
 
@@ -75,6 +76,9 @@ class Family(ABC):
     words: ClassVar[Words] = Words()
     discrete: ClassVar[bool] = False  # whole-number outcomes, whose totals add up cell by cell
     always_identified: ClassVar[bool] = False  # by a theorem, which spares the rank test
+    simulates: ClassVar[bool] = True  # a user's PyMC model may have a density alone
+    row_axes: ClassVar[int] = 1  # of the outcome, in the PyMC model
+    smooth_rival: ClassVar[Smooth | None] = None  # a continuum in place of components
 
     def __init_subclass__(cls) -> None:
         cls.name = getattr(cls, "name", cls.__name__.lower())
@@ -221,6 +225,10 @@ class Family(ABC):
     def link(self) -> Link:
         return LINKS[self.parameters[0].support]
 
+    def at_average(self, params: Params) -> Params:
+        """The plain family's parameters with every covariate at its average."""
+        return params
+
     def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
         """`log_kernel` at a predictor (..., K, row). `params` has the other parameters."""
         first, *others = self.parameters
@@ -290,7 +298,7 @@ class Family(ABC):
         own = (scores[each.name] for each in self.parameters if not each.shared)
         return [each.reshape(len(each), -1, len(cells)) for each in own]
 
-    # Optional: a CDF, which brings predicted histograms and the checks of fit
+    # Optional: a CDF, which brings the check for outliers, and a quicker check of fit
 
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
         """P(outcome ≤ each of `outcomes`) for one row of design: (..., K, outcome)."""
@@ -312,6 +320,18 @@ class Family(ABC):
 
     def position(self, values: Array) -> Array:
         return self.outcome(values) / self.divisor(values)
+
+    def views(self, cells: Cells, columns: Sequence[str]) -> dict[str, Family]:
+        """Named ways to count the rows, each by its `outcome`. The report draws the first."""
+        return {"": self}
+
+    def item_answers(self, data: Data) -> Answers:
+        """Each item's answers, if the outcomes are answers to items."""
+        return ()
+
+    def answer_chances(self, params: Params) -> Array:
+        """Each component's chance of every answer of every item: (..., K, answer)."""
+        raise NotImplementedError
 
     def as_points(self, values: Array) -> Array:
         """Each cell as a point (..., cell, axis), so that starts can be spread apart."""

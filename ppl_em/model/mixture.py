@@ -127,6 +127,37 @@ class Mixture(Unknowns, ABC):
     ) -> Simulated:
         """From one set of parameters, new outcomes: one for each row, whatever its count."""
 
+    @abstractmethod
+    def log_likelihood_of(self, new: Simulated, params: Params, cells: Cells) -> float:
+        """Of the outcomes that `simulate` gave for these cells."""
+
+    @property
+    def has_cdf(self) -> bool:
+        """Whether the weights and the family's `cdf` give the distribution of every cell."""
+        return self.family.gives("cdf") and not self.formulas
+
+    # Names and shapes, as in the PyMC model
+
+    @property
+    def outcome_shape(self) -> tuple[int, ...]:
+        """With −1 for the number of rows."""
+        outcomes = self.columns[self.family.outcome_columns]
+        several = len(outcomes) > 1 or self.packing.coords.get("item") == outcomes
+        return (-1, len(outcomes)) if several else (-1,)
+
+    @property
+    def dims(self) -> dict[str, tuple[str | None, ...]]:
+        """Of the parameters and the outcome. A shared parameter has no axis of components."""
+        dims = {x.name: x.dims if x.shared else x.axes for x in self.packing.parameters}
+        return {**dims, self.family.words.outcome: ("row", "item")}
+
+    @property
+    def coords(self) -> dict[str, tuple[Any, ...]]:
+        return {"item": self.columns[self.family.outcome_columns], **self.packing.coords}
+
+    def deterministics(self, params: Params) -> Params:
+        return {}
+
     # What the data determine
 
     @abstractmethod

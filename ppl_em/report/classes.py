@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ppl_em.checks.item_fit import FULL, answer_chances, item_answers, item_sizes
+from ppl_em.checks.item_fit import FULL, item_answers, item_sizes
 from ppl_em.comparison.result import Result
 from ppl_em.phrases import capitalised, counted, number
 from ppl_em.report import style
@@ -34,7 +34,7 @@ def profile_plot(result: Result) -> Figure | None:
     if not (answers := item_answers(result.model)):
         return None
     fit, names, sizes = result.estimate, result.mixture.columns, item_sizes(result.model)
-    chances = answer_chances(result.model, fit.params)
+    chances = result.mixture.family.answer_chances(fit.params)
     items = np.arange(len(sizes)).repeat(sizes)
     texts = np.array([text for each in answers for text in each], dtype=object)
     pairs = set(sizes) == {2}

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ppl_em.checks.item_fit import has_many_answers
-from ppl_em.checks.predictive import Histogram, expected, thinned
+from ppl_em.checks.predictive import Histogram, thinned
+from ppl_em.checks.replicates import expected
 from ppl_em.comparison.result import Result
 from ppl_em.data.observations import Array
 from ppl_em.model.labels import relabel
@@ -41,7 +42,7 @@ SUM = Key("Sum", style.INK, "dot")
 def _curves(result: Result, bins: Histogram, params: Params) -> tuple[Array, Array]:
     """Each component's density, on the scale of the histogram's counts: x, and (K, x)."""
     fine = replace(bins, edges=np.linspace(bins.edges[0], bins.edges[-1], FINE_BINS + 1))
-    counts = expected(result.model, params, fine, most_designs=8)
+    counts = expected(result.mixture.family, result.model.cells, params, fine, most_designs=8)
     counts = counts.reshape(-1, *counts.shape[-2:]).mean(axis=0)
     # The outer bins hold the whole tails, so they go.
     return fine.centres[1:-1], counts[:, 1:-1] * FINE_BINS / len(bins.observed)
@@ -71,7 +72,7 @@ def _stacked_parts(result: Result, bins: Histogram, title: str, parts: Array) ->
 
 def _legend(result: Result) -> list[Key]:
     word, discrete = (family := result.mixture.family).words.component, family.discrete
-    discrete |= not family.gives("cdf")
+    discrete |= not result.mixture.has_cdf
     looks = [
         style.series(k, f"{capitalised(word)} {name}")
         for k, name in enumerate(result.mixture.names)
@@ -85,7 +86,7 @@ def components(result: Result) -> Figure | None:
         return None
     family, bins, panels = result.mixture.family, predicted.histogram, []
     for each in answers(result):
-        if family.discrete or not family.gives("cdf"):
+        if family.discrete or not result.mixture.has_cdf:
             panel = _stacked_parts(result, bins, each.look.label, predicted.expected[each.name])
         else:
             params = each.answer.params
@@ -109,7 +110,7 @@ def components(result: Result) -> Figure | None:
 
 def spike(result: Result) -> Figure | None:
     """The highest spike that EM met, beside the fit that has none."""
-    if not result.mixture.family.gives("cdf"):
+    if not result.mixture.has_cdf:
         return None
     if not result.predictions or "degenerate" not in {finding.code for finding in result.findings}:
         return None

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from ppl_em.checks.fit import p_text
 from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.checks.predictive import Histogram
 from ppl_em.comparison.result import Result
-from ppl_em.data.covariates import RegressionData
-from ppl_em.model.user import UserMixture
 from ppl_em.report import style
 from ppl_em.report.answers import answers, with_draws
 from ppl_em.report.figure import Figure
@@ -39,8 +38,7 @@ def over_data(
 
 def _counted(result: Result) -> str:
     """Where a group is one observation, a histogram still counts its rows."""
-    grouped = isinstance(result.data, RegressionData) and result.data.groups
-    return "rows" if grouped else result.mixture.family.words.observations
+    return "rows" if result.data.groups else result.mixture.family.words.observations
 
 
 def _across(result: Result, bins: Histogram) -> Axis:
@@ -52,9 +50,7 @@ def _across(result: Result, bins: Histogram) -> Axis:
 def unchecked(result: Result) -> str | None:
     if result.predictions:
         return None
-    if isinstance(result.mixture, UserMixture):
-        return "This was not checked, since PyMC cannot draw from the components."
-    return "This was not checked, since the family has no cdf to predict the data with."
+    return "This was not checked, since no new data could be drawn from the components."
 
 
 def predictions(result: Result) -> Figure | None:
@@ -76,7 +72,7 @@ def predictions(result: Result) -> Figure | None:
         gaps.append(marks(at, gap, each.look, 6))
     caption = "The bars are the data, and the marks are the counts that each fit expects."
     if predicted.worst:
-        caption += " Only the first column is drawn, but the test covers them all."
+        caption += " Only the first column is drawn, but the test covers the others too."
     if predicted.replicated is not None:
         low, high = np.quantile(predicted.replicated, [0.025, 0.975], axis=(0, 1))
         first = with_draws(result)[0]
@@ -93,7 +89,7 @@ def predictions(result: Result) -> Figure | None:
     if (chance := predicted.misfit) is not None:
         verdict = "shows" if chance < 0.01 else "hints" if chance < 0.05 else "finds no sign"
         # Bonferroni's factor can take it to 1, which is then only a bound.
-        value = f" (p = {chance:.2g})" * bool(chance < 0.995)
+        value = f" ({p_text(chance)})" if chance < 1 else ""
         caption += f" A test of the fit {verdict} that the model fits badly{value}."
     up = Axis("residual, in standard errors")
     panels = over_data(result, bins, counts), Panel(gaps, _across(result, bins), up, height=270)

@@ -2,18 +2,20 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
-from ppl_em import fit_em
+from ppl_em import Family, example, fit_em
 from ppl_em.checks.fit import poor_fit, predict
 from ppl_em.checks.linked_items import fit_linked
+from ppl_em.model.families import Poisson
 
 
 def verdict(data, family, components=2, **options):
     if family == "latent-class":
         data = dict(zip("ABCDEFGHIJKLMNOPQRST", data.T, strict=False))
     fit = fit_em(data, components, family=family, **options)
-    finding = poor_fit(fit, predict(fit.model.mixture.family, fit, {"mle": fit}, None, 0))
+    finding = poor_fit(fit, predict(fit, {"mle": fit}, None, 0))
     return finding.message if finding else ""
 
 
@@ -89,3 +91,46 @@ def test_a_far_cluster_does_not_blind_the_check(seed):
     for data, family in [(counts, "poisson"), (values, "normal"), (values.round(), "normal")]:
         assert "does not reproduce" in verdict(data, family)
         assert not verdict(data, family, 3)
+
+
+def test_several_columns_are_tested_on_the_bins_that_are_drawn():
+    """The histogram that is drawn has half the level, so its p-value is doubled."""
+    fit = fit_em(example("faithful"))
+    found = predict(fit, {"mle": fit}, None, 0)
+    bins, sds = found.histogram, np.sqrt(fit.params["cov"][:, 0, :1])
+    below = fit.weights @ stats.norm.cdf(bins.edges[1:-1], fit.params["mu"][:, :1], sds)
+    means = 272 * np.diff(below, prepend=0, append=1)
+    new = np.random.default_rng(0).multinomial(272, means / 272, 50_000)
+    own, *others = ((np.sqrt([bins.observed, *new]) - np.sqrt(means)) ** 2).sum(axis=1)
+
+    assert (bins.label, found.worst) == ("eruptions", "the column 'eruptions'")
+    assert_allclose(found.expected["mle"].sum(axis=0), means, atol=1e-9)
+    # 2,000 data sets leave a third of so small a p-value in doubt.
+    assert found.misfit == pytest.approx(2 * np.mean(others >= own), rel=0.7)
+
+
+class Counts(Poisson):
+    cdf = Family.cdf  # so it has none
+
+
+def test_a_family_with_no_cdf_is_checked_as_if_it_had_one():
+    rng = np.random.default_rng(0)
+    exposure = rng.uniform(1, 3, 400)
+    data = {"value": rng.poisson(exposure * rng.choice([2, 9], 400)), "exposure": exposure}
+    fits = [fit_em(data, family=family) for family in (Counts(), Poisson())]
+    simulated, exact = (predict(fit, {"mle": fit}, None, 0).expected["mle"] for fit in fits)
+
+    assert not fits[0].model.mixture.has_cdf
+    assert (abs(simulated - exact) < 4 * np.sqrt(exact / 200) + 0.02).all()  # of 200 data sets
+    assert verdict(data, Counts(), 1) and not verdict(data, Counts())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_extra_spread_within_groups_is_seen_and_the_groups_themselves_are_no_misfit(seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(25, size=3_000)
+    chances = rng.choice([0.3, 0.6], 25)[groups]
+    for spread, poor in [(0, False), (0.15, True)]:
+        heads = rng.binomial(30, chances + rng.uniform(-spread, spread, 3_000))
+        data = {"g": groups, "heads": heads, "flips": np.full(3_000, 30)}
+        assert bool(verdict(data, "binomial", group="g")) == poor

@@ -158,3 +158,18 @@ def test_a_shared_sigma_has_one_term_in_the_log_prior():
     assert_allclose(
         tree["log_likelihood"]["value"], special.logsumexp(each, axis=-1, b=weights[:, :, None])
     )
+
+
+def test_the_rows_of_groups_keep_the_users_order_and_share_a_component():
+    rng = np.random.default_rng(0)
+    groups, flips = rng.integers(8, size=40), rng.choice([100, 10_000], 40)
+    rows = {"g": groups, "heads": rng.binomial(flips, 0.1 + 0.8 * (groups % 2)), "flips": flips}
+    result = ppl_em.compare(rows, group="g", methods="posterior", draws=100, chains=2, bootstrap=0)
+    tree = result.to_arviz()
+    shares = tree["posterior_predictive"]["heads"].values / flips
+
+    assert tree["observed_data"]["heads"].values.tolist() == rows["heads"].tolist()
+    assert tree["constant_data"]["flips"].values.tolist() == flips.tolist()
+    assert tree["constant_data"]["group"].values.tolist() == [*map(str, groups)]
+    assert abs(abs(shares - 0.5) - 0.4).max() < 0.25
+    assert all(np.ptp(shares[..., groups == g], axis=-1).max() < 0.4 for g in set(groups))

@@ -98,7 +98,10 @@ def test_a_saved_result_opens_and_predicts(result, tmp_path, run):
     status, output, errors = run("predict", "saved", "new.csv", "--json")
     assert status == 0, errors
     mle = result.mle.params
-    expected = by_centre(mle["weights"], mle["coef"][:, 0], mle["shared_coef"][0])[3]
+    # The centre was fitted, so its memberships are the weights.
+    expected = by_centre(result.mle.responsibilities[3], mle["coef"][:, 0], mle["shared_coef"][0])[
+        3
+    ]
     assert_allclose(json.loads(output)["mle"]["log_score"], expected)
 
 

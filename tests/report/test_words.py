@@ -125,7 +125,7 @@ def test_items_go_by_their_columns_names():
 def test_a_redundant_component_is_not_met_with_advice_to_add_more():
     result = ppl_em.assess(ppl_em.coins([5] * 30 + [4, 6] * 5, flips=10))
     advice = {each.code: each.advice for each in result.findings}
-    assert "--components 1" in advice["collapsed"] and "another family" in advice["poor_fit"]
+    assert "Fit 1 coin" in advice["collapsed"] and "another family" in advice["poor_fit"]
 
 
 def test_two_clouds_are_not_called_a_ridge():

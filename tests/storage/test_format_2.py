@@ -206,7 +206,7 @@ def test_a_family_with_its_own_columns_a_matrix_and_no_conjugate_prior(tmp_path)
     result = ppl_em.assess(pd.DataFrame(values, columns=list("abcd")), family=Grid(), starts=2)
     round_trip(result, tmp_path)
 
-    assert result.predictions is None and isinstance(result.mixture.prior.components, dict)
+    assert isinstance(result.mixture.prior.components, dict)
     with xr.open_dataset(tmp_path / "state.nc", group="mle") as group:
         assert group["m"].sel(side="left", side_2="right")[1] == result.mle.params["m"][1, 0, 1]
     Grid.name = "another"

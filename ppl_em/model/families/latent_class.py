@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ppl_em.data.observations import Array
+from ppl_em.data.observations import Answers, Array, Data
 from ppl_em.model.cells import Cells
 from ppl_em.model.families.formulas import LATENT_CLASS
 from ppl_em.model.family import Family, Totals, Words, log
@@ -78,6 +78,14 @@ class LatentClass(Family):
 
     def mean(self, params: Params) -> Array:
         return params["p"].mean(axis=-1)
+
+    def item_answers(self, data: Data) -> Answers:
+        named = tuple((*each, "other")[:2] for each in data.answers)
+        return named or (("no", "yes"),) * len(data.columns)
+
+    def answer_chances(self, params: Params) -> Array:
+        p = params["p"]
+        return np.stack([1 - p, p], axis=-1).reshape(*p.shape[:-1], -1)
 
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
         """The number of yes answers, built up one item at a time."""

@@ -1,6 +1,7 @@
 """Measurements in several columns: the Gaussian mixture, with four kinds of covariance."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -189,6 +190,19 @@ class MultivariateNormal(Family):
     def outcome(self, values: Array) -> Array:
         return values[..., 0]
 
+    def views(self, cells: Cells, columns: Sequence[str]) -> dict[str, Family]:
+        """Each column, and the longest and the shortest axis of the standardised data."""
+        cov = np.cov(cells.values.T, aweights=cells.counts, bias=True)
+        sds = standard_deviations(cov)
+        principal = np.linalg.eigh(cov / np.outer(sds, sds))[1].T / sds
+        views: dict[str, Family] = {}
+        for name, axis in zip(columns, np.eye(len(columns)), strict=True):
+            words = replace(self.words, outcome=name, counted="")
+            views[f"the column {name!r}"] = Projection(axis=axis).in_words(words)
+        views["the first principal component"] = Projection(axis=principal[-1])
+        views["the last principal component"] = Projection(axis=principal[0])
+        return views
+
     def as_points(self, values: Array) -> Array:
         return (values - values.mean(axis=-2, keepdims=True)) / (
             values.std(axis=-2, keepdims=True) + 1e-300
@@ -244,3 +258,17 @@ class MultivariateNormal(Family):
             relative = np.nan_to_num(others @ cov[..., None, :, :] @ others.mT, posinf=0, neginf=0)
             small &= (inside & (np.linalg.eigvalsh(relative)[..., 0] < 0.1**2)).any(axis=-1)
         return ((flat | small) & (sizes > 1e-6)).any(axis=-1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Projection(MultivariateNormal):
+    """The same components seen along one axis, where each is a Normal of one column."""
+
+    axis: Array
+
+    def outcome(self, values: Array) -> Array:
+        return values @ self.axis
+
+    def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
+        mean, variance = params["mu"] @ self.axis, params["cov"] @ self.axis @ self.axis
+        return ndtr((outcomes - mean[..., None]) / np.sqrt(variance)[..., None])

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from ppl_em.data.observations import Array, Indices
+from ppl_em.data.observations import Answers, Array, Data, Indices
 from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Probabilities, sum_within
@@ -137,6 +137,12 @@ class Polytomous(Family):
 
     def mean(self, params: Params) -> Array:
         return params["p"] @ self.places / max(sum(self.sizes) - len(self.sizes), 1)
+
+    def item_answers(self, data: Data) -> Answers:
+        return self.answers
+
+    def answer_chances(self, params: Params) -> Array:
+        return params["p"]
 
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
         """The sum of the answers' places, built up one item at a time."""

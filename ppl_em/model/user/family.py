@@ -72,12 +72,12 @@ class UserFamily(Family):
     coordinates: Coordinates
     size: tuple[int, int]  # cells and components
     observed_shape: tuple[int, ...]
-    row_axes: int  # how many of those axes run over the rows; the others are within one
+    row_axes: int  # type: ignore[misc]  # how many of those axes run over the rows
     words: Words  # type: ignore[misc]
     discrete: bool  # type: ignore[misc]
     dims: dict[str, tuple[str | None, ...]]  # of the variables that the user gave some
     labels: dict[str, tuple[Any, ...]]  # along each of those dimensions
-    simulates: bool  # a CustomDist may have a density alone
+    simulates: bool  # type: ignore[misc]
 
     name = "PyMC"
     outcome_columns = slice(None)

@@ -204,20 +204,49 @@ class UserMixture(Mixture):
     def simulate(
         self, params: Params, cells: Cells, rng: np.random.Generator, hidden: Indices | None = None
     ) -> Simulated:
+        rows = self._own_rows(cells)
+        outcomes, weights = self.family.graph.simulate(self.packing.pack(params)[None], rng)
+        hidden = categorical(weights[0, rows], rng) if hidden is None else hidden
+        return Simulated(outcomes[0, rows, hidden], hidden)
+
+    def log_likelihood_of(self, new: Simulated, params: Params, cells: Cells) -> float:
+        rows, outcomes = self._own_rows(cells), self.data.by_observation()
+        outcomes[rows] = new.values
+        logs = self.family.graph.log_marginal(self.packing.pack(params), outcomes)
+        return float(logs[rows].sum())
+
+    def _own_rows(self, cells: Cells) -> Indices:
         """The model draws for its own rows, so a cell that is repeated takes those in turn."""
         numbers, sizes = cells.statistics[:, 0].astype(np.intp), self.data.counts.astype(np.intp)
         order = np.argsort(numbers, kind="stable")
         turns = np.argsort(order) - np.searchsorted(numbers[order], numbers)
         places = (sizes.cumsum() - sizes)[numbers] + turns % sizes[numbers]
-        rows = np.argsort(self.data.row_cells, kind="stable")[places]
-        outcomes, weights = self.family.graph.simulate(self.packing.pack(params)[None], rng)
-        hidden = categorical(weights[0, rows], rng) if hidden is None else hidden
-        return Simulated(outcomes[0, rows, hidden], hidden)
+        return np.argsort(self.data.row_cells, kind="stable")[places]
+
+    @property
+    def outcome_shape(self) -> tuple[int, ...]:
+        return (-1, *self.family.observed_shape[1:])
+
+    @property
+    def dims(self) -> dict[str, tuple[str | None, ...]]:
+        return {**self.family.dims, **{each.name: each.dims for each in self.packing.parameters}}
+
+    @property
+    def coords(self) -> dict[str, tuple[Any, ...]]:
+        return {**self.packing.coords, **self.family.labels}  # the user's may be numbers
+
+    def deterministics(self, params: Params) -> Params:
+        return self._derived(params)[0]
 
     def prior_terms(self, params: Params) -> Params:
+        return self._derived(params)[1]
+
+    def _derived(self, params: Params) -> list[Params]:
         vectors, batch = self.packing.pack(params), self.packing.batch(params)
-        terms = self.family.graph.derived(vectors.reshape(-1, vectors.shape[-1]))[1]
-        return {name: term.reshape(batch + term.shape[1:]) for name, term in terms.items()}
+        return [
+            {name: value.reshape(batch + value.shape[1:]) for name, value in each.items()}
+            for each in self.family.graph.derived(vectors.reshape(-1, vectors.shape[-1]))
+        ]
 
     def draw_prior(self, cells: Cells, size: int, rng: np.random.Generator) -> Params:
         """At most `size` draws; none from a prior, such as a flat one, that has none to give."""
