@@ -15,6 +15,7 @@ import ppl_em
 from ppl_em.findings import Finding
 from ppl_em.methods.job import Method
 from ppl_em.model.families import Binomial
+from ppl_em.model.uncertainty import OnDemand
 from ppl_em.storage import records
 from ppl_em.storage.netcdf import read_netcdf, write_netcdf
 
@@ -22,7 +23,7 @@ COINS = ppl_em.example("do-batzoglou")
 
 
 def assert_same(new, old):
-    assert type(new) is type(old) or isinstance(old, np.generic)
+    assert type(new) is type(old) or isinstance(old, np.generic | OnDemand)
     if isinstance(old, pd.DataFrame):
         pd.testing.assert_frame_equal(new, old, check_exact=True)
     elif isinstance(old, ppl_em.Family):
@@ -30,7 +31,7 @@ def assert_same(new, old):
     elif is_dataclass(old):
         for each in fields(old):
             assert_same(getattr(new, each.name), getattr(old, each.name))
-    elif isinstance(old, dict):
+    elif isinstance(old, dict | OnDemand):
         assert list(new) == list(old)
         assert_same([*new.values()], [*old.values()])
     elif isinstance(old, list | tuple):
