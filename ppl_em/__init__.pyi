@@ -41,6 +41,7 @@ from .report.teaching.feedback import feedback as feedback
 from .report.teaching.handout import handout as handout
 from .report.teaching.homework import homework as homework
 from .report.teaching.section import lesson as lesson
+from .report.text import as_text as as_text
 from .storage.results import load as load
 from .storage.results import save as save
 from .studies.results import Study as Study

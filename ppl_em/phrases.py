@@ -1,12 +1,13 @@
 """Numbers and lists as they read in a sentence or a table."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 IRREGULAR = {"child": "children", "person": "people", "man": "men", "woman": "women"}
 IRREGULAR |= {"die": "dice", "mouse": "mice", "fish": "fish", "sheep": "sheep"}
+MOST_DECIMALS, LARGEST_IN_FULL = 9, 1e12  # beyond these, a power of ten is easier to read
 
 
 def number(value: float, precision: float | None = None, digits: int = 3) -> str:
@@ -21,6 +22,29 @@ def number(value: float, precision: float | None = None, digits: int = 3) -> str
     else:
         text = f"{value:.{digits}g}"
     return text.replace("-", "−", 1) if value < 0 else text
+
+
+@np.errstate(all="ignore")
+def rounding(numbers: np.ndarray) -> Callable[[float], str]:
+    """The one rule for a row of a table, given each method's centre and any 95% limits.
+
+    All its numbers get the same decimals: enough for two figures of the smallest standard error,
+    and of any centre that is surely not zero. With no interval, the largest gets three figures.
+    """
+    centres, lower, upper = np.abs(numbers[:, 0]), numbers[:, -2:].min(axis=1), numbers[:, -1]
+    errors = (upper - lower) / 4
+    scales = np.where(lower * upper > 0, np.minimum(errors, centres), errors)
+    scales = scales[(scales > 0) & (scales < np.inf)]
+    largest = centres[np.isfinite(centres)].max(initial=0)
+    scale = scales.min() if scales.size else largest / 10 or 0.01
+    decimals = int(max(1 - np.floor(np.log10(scale)), 0))
+
+    def write(value: float) -> str:
+        if not np.isfinite(value) or decimals > MOST_DECIMALS or abs(value) >= LARGEST_IN_FULL:
+            return number(value, scale)
+        return f"{value:z,.{decimals}f}".replace("-", "−")
+
+    return write
 
 
 def sampled(value: float, mcse: float) -> str:

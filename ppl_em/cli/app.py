@@ -22,8 +22,8 @@ from ppl_em.cli.predict import predict
 from ppl_em.cli.sections import InOrder
 from ppl_em.cli.step import step
 from ppl_em.cli.study import study
-from ppl_em.cli.text import printable
 from ppl_em.errors import InputError
+from ppl_em.printing import printable
 
 
 @click.group(

@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ppl_em import progress
-from ppl_em.cli.text import printable
+from ppl_em.printing import printable
 from ppl_em.progress import Advance
 
 if TYPE_CHECKING:

@@ -10,8 +10,9 @@ import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
-from ppl_em.cli.text import print_json, printable
+from ppl_em.cli.text import print_json
 from ppl_em.errors import InputError
+from ppl_em.printing import printable
 
 
 @click.command(cls=Sectioned, first="--seed")

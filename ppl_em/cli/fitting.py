@@ -11,8 +11,9 @@ import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
-from ppl_em.cli.text import print_json, printable
+from ppl_em.cli.text import print_json
 from ppl_em.errors import InputError
+from ppl_em.printing import printable
 
 if TYPE_CHECKING:
     from ppl_em.comparison.result import Result
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 @opt.METHODS
 @opt.number("--chains", help="Number of chains.  [default: 4]")
 @opt.number("--draws", help="Draws in each chain, at first.  [default: 1000]")
-@opt.group(opt.BOOTSTRAP, opt.SEED, opt.OUT, opt.JSON)
+@opt.group(opt.BOOTSTRAP, opt.SEED, opt.OUT, opt.DETAILS, opt.JSON)
 def compare(out: Path | None, **options: Any) -> None:
     """MLE, MAP and posterior: a table, the findings, and a report."""
     stem = re.sub(r"[^\w.]+", "-", Path(options["data"]).stem).strip("-.")[:60]
@@ -40,6 +41,7 @@ def compare(out: Path | None, **options: Any) -> None:
     opt.BOOTSTRAP,
     opt.SEED,
     opt.OUT,
+    opt.DETAILS,
     opt.JSON,
 )
 def em(**options: Any) -> None:
@@ -48,7 +50,12 @@ def em(**options: Any) -> None:
 
 
 def _analyse(
-    analyse: Callable[..., "Result"], out: Path | None, trace: bool, as_json: bool, **options: Any
+    analyse: Callable[..., "Result"],
+    out: Path | None,
+    trace: bool,
+    details: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     from dataclasses import replace
 
@@ -66,9 +73,11 @@ def _analyse(
         assert isinstance(result.estimate, ppl_em.Fit)
         print_json(result.to_json() | ({"trace": trace_json(result.estimate)} if trace else {}))
     else:
-        from ppl_em.cli.show_result import show_result
+        if trace:
+            from ppl_em.cli.show_trace import show_trace
 
-        show_result(result, trace)
+            show_trace(result.estimate)
+        print(result.details() if details else result)
     if out:
         click.echo(f"Report: {printable(str(out / 'report.html'))}", err=as_json)
 

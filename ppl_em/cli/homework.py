@@ -9,7 +9,7 @@ import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
-from ppl_em.cli.text import printable
+from ppl_em.printing import printable
 
 ROSTER_HELP = (
     "ROSTER is a file with a name on each line, or a table or workbook with a column of names. "

@@ -9,7 +9,7 @@ from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.check import DETAILS
 from ppl_em.cli.sections import Sectioned
-from ppl_em.cli.text import printable
+from ppl_em.printing import printable
 
 FOLDERS_HELP = (
     "DIR is the folder that `ppl-em homework` wrote. HANDED_IN is a folder of the students' "

@@ -87,6 +87,7 @@ SHAPE = group(
 BOOTSTRAP = number("--bootstrap", help="Number of bootstrap refits.")
 SEED = number("--seed", default=DEFAULT_SEED, show_default=True, help="Fixes all that is random.")
 JSON = flag("--json", "as_json", help="Print only the results, as JSON.")
+DETAILS = flag("--details", help="Also print all that is left out by default.")
 OUT = click.option("--out", type=PATH, metavar="DIR", help="Folder for the report and the results.")
 
 FAMILY = group(
@@ -227,7 +228,7 @@ def command_line() -> str:
     context = click.get_current_context()
     words, settings = ["ppl-em", str(context.info_name)], given(context.params)
     for parameter in context.command.params:
-        if parameter.name not in settings or parameter.name in ("out", "as_json"):
+        if parameter.name not in settings or parameter.name in ("out", "details", "as_json"):
             continue
         value, name = settings[str(parameter.name)], parameter.opts[0]
         if isinstance(parameter, click.Argument):

@@ -9,7 +9,8 @@ import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
-from ppl_em.cli.text import json_text, printable
+from ppl_em.cli.text import json_text
+from ppl_em.printing import printable
 
 
 @click.command(

@@ -9,7 +9,8 @@ import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
-from ppl_em.cli.text import print_json, printable
+from ppl_em.cli.text import print_json
+from ppl_em.printing import printable
 
 if TYPE_CHECKING:
     from ppl_em.studies.results import Study

@@ -1,14 +1,7 @@
-"""Plain output: users' text on a terminal, and JSON."""
+"""JSON as the commands print it."""
 
 import json
-import unicodedata
 from typing import Any
-
-
-def printable(text: str) -> str:
-    """Text with its control characters spelled out, so that they cannot steer the terminal."""
-    hidden = ("Cc", "Cs")
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
 
 
 def json_text(content: dict[str, Any]) -> str:

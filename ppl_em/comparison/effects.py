@@ -5,14 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ppl_em.comparison.result import Result
-from ppl_em.data.covariates import RegressionData
 from ppl_em.data.formulas import KINDS
 from ppl_em.data.observations import Array
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.predictor import INTERCEPT
-from ppl_em.phrases import listing, number
-
-MOST_TOLD = 4
+from ppl_em.phrases import listing, rounding
 
 
 class Effect(NamedTuple):
@@ -25,7 +22,7 @@ class Effect(NamedTuple):
 
     @property
     def label(self) -> str:
-        return self.term + f", per {self.step:g}" * (self.step != 1)
+        return self.term if self.step == 1 else f"{self.term} per {self.step:g}"
 
     @property
     def is_ratio(self) -> bool:
@@ -58,7 +55,7 @@ def effects(mixture: Mixture) -> list[Effect]:
             kind = family.link.ratio or "change in the mean"
             column = index[-1] + (0 if each.per_component else 1 + len(family.predictor.varying))
             step = _step(family.predictor.scaling, column) if family.link.ratio else 1
-            effect = Effect(place, term, where * (len(names) > 1), kind, False, step)
+            effect = Effect(place, term, where if names[1:] else "", kind, False, step)
             found.append((each.per_component, index[-1], effect))
     return [effect for *_, effect in sorted(found)]
 
@@ -76,60 +73,27 @@ def measured(result: Result, method: str, effect: Effect) -> Array:
     return np.exp(values) if effect.is_ratio else values
 
 
-def _with_zeros(text: str) -> str:
-    """Beside 0.852, a limit of 0.700 keeps its three figures."""
-    figures = text.lstrip("−0.").replace(".", "")
-    return text + "0" * (3 - len(figures)) if "." in text and figures.isdigit() else text
-
-
-@np.errstate(invalid="ignore")  # both limits may have overflowed
 def written(values: Array) -> tuple[str, str]:
     """An estimate, and its interval."""
-    centre, low, high = (_with_zeros(number(each, values[2] - values[1])) for each in values)
+    centre, low, high = map(rounding(values[None]), values)
     return centre, f"{low} to {high}" if values[1] < values[2] else "–"
 
 
-def describe_entangled(result: Result) -> str:
+def entangled(mixture: Mixture, effect: Effect) -> bool:
     """Of x beside I(x**2) or x:arm, one coefficient is not the effect."""
-    if not isinstance(data := result.model.data, RegressionData):
+    assert mixture.formulas
+    kinds = KINDS[2:] if effect.of_weights else KINDS[:2]
+    factor = mixture.formulas.term_of(effect.term, *kinds)[0]
+    return not {*factor.columns}.isdisjoint(mixture.formulas.entangled(*kinds))
+
+
+def describe_entangled(mixture: Mixture) -> str:
+    if not (formulas := mixture.formulas):
         return ""
-    names = [*data.formulas.entangled(*KINDS[:2]), *data.formulas.entangled(KINDS[2])]
-    if not (names := [*dict.fromkeys(names)]):
+    names = [*dict.fromkeys([*formulas.entangled(*KINDS[:2]), *formulas.entangled(KINDS[2])])]
+    if not names:
         return ""
     return (
         f"The {'effects' if names[1:] else 'effect'} of {listing(names)} cannot be read from one "
         "coefficient, because of an interaction or a curve: read those terms together."
     )
-
-
-def describe_effects(result: Result) -> str | None:
-    """The first few, by EM's own estimate."""
-    own = [name for name, each in result.fits.items() if each is result.estimate]
-    if not own or result.estimate.doubt:
-        return None
-    if not isinstance(data := result.model.data, RegressionData):
-        return None
-    formulas, every = data.formulas, []
-    for effect in effects(result.mixture):
-        kinds = KINDS[2:] if effect.of_weights else KINDS[:2]
-        factor = formulas.term_of(effect.term, *kinds)[0]
-        if {*factor.columns}.isdisjoint(formulas.entangled(*kinds)):
-            more = "one unit" if effect.step == 1 else f"{effect.step:g}"
-            every.append((effect, f"{more} more of " * (factor.text not in formulas.levels)))
-    told: dict[tuple[str, str, bool], list[str]] = {}
-    for effect, unit in every:
-        key = effect.kind, unit + effect.term, effect.of_weights
-        if key not in told and sum(map(len, told.values())) >= MOST_TOLD:
-            break
-        centre, span = written(values := measured(result, own[0], effect))
-        label = "" if any(told.values()) else "95% interval "
-        text = (
-            "not estimable" if np.isnan(values[0]) else centre + f" ({label}{span})" * (span != "–")
-        )
-        told.setdefault(key, []).append(f"{text} {effect.where}".strip())
-    sentences = [
-        f"The {kind} for {term} is {listing(parts, 9)}." for (kind, term, _), parts in told.items()
-    ]
-    if sum(map(len, told.values())) < len(every):
-        sentences.append("The other effects are in the tables.")
-    return " ".join([*sentences, describe_entangled(result)]).strip() or None

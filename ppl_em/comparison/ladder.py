@@ -1,17 +1,16 @@
 """The ladder from EM to Bayes: how far each method is from the best yardstick, and why."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from math import factorial, prod
 
 import numpy as np
 
-from ppl_em.bayes.draws import LARGEST_PARETO_K, Draws
+from ppl_em.bayes.draws import Draws
 from ppl_em.comparison.result import Result
 from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.em.result import Estimate
 from ppl_em.methods import DEFAULT
-from ppl_em.phrases import counted, number
+from ppl_em.phrases import number
 
 # From the lowest rung up: what each method does with the labels, and with the parameters.
 RUNGS = {
@@ -26,9 +25,10 @@ RUNGS = {
 }
 NEAR = 0.25  # a centre within this many sds of the yardstick's agrees with it
 SAME_SPREAD = 0.8  # at this ratio of sds, a 95% interval still covers about 88% of the time
-BIASED = "Its mistakes push the estimates one way, and more data do not cure that bias."
-FRACTIONS = {2: "half", 3: "a third of", 4: "a quarter of", 5: "a fifth of"}
-FRACTIONS |= {10: "a tenth of", 20: "a twentieth of"}
+ASSUMPTIONS = {
+    "vb": "treats the hidden labels as independent of the parameters",
+    "advi": "treats the parameters as independent, each Normal on a transformed scale",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ def yardstick(result: Result) -> Yardstick | None:
     draws = result.of_kind(Draws)
     mixed = [name for name in ("posterior", "gibbs") if name in draws and draws[name].mixed]
     for name in ["exact"] if result.exact else mixed:
-        own = {"exact": "the exact posterior", "posterior": "NUTS"}
+        own = {"exact": "the exact posterior", "posterior": "the posterior sampled by PyMC"}
         mean, sd = result.columns[name]["mean"], result.columns[name]["sd"]
         usable = np.isfinite(sd) & (sd > 1e-13 * np.abs(mean))
         return Yardstick(
@@ -82,126 +82,45 @@ def labellings(result: Result) -> int:
 
 
 def differences(result: Result) -> list[str]:
-    """A few sentences for each method beyond the default three: how it differs here, and why."""
+    """For each method beyond the default three: how far off it is here, and why."""
     measure, fits, told = yardstick(result), result.fits, []
     if isinstance(hard := fits.get("hard_em"), Estimate):
-        told.append(_hard_em(result, hard, measure))
-    for name, describe in (("vb", _vb), ("advi", _advi), ("gibbs", _gibbs)):
-        if isinstance(answer := fits.get(name), Draws):
-            told.append(" ".join(describe(result, answer, measure)))
-    if not measure and result.draws and climbed(result):
+        told.append(_hard_em(result, hard))
+    for name, assumption in ASSUMPTIONS.items():
+        if name in fits and measure:
+            told.append(_against(result, name, measure, assumption))
+    if not measure and fits.keys() & ASSUMPTIONS.keys():
         told.append(
-            "There is no yardstick to measure the methods against: that takes the exact posterior, "
-            "or NUTS or Gibbs with chains that agree."
-            + " Add posterior to the methods."
-            * ("posterior" not in result.labels)
+            "There is no yardstick for an approximation: that takes the method exact, or "
+            "posterior or gibbs with chains that agree."
         )
     return [*filter(None, told)]
 
 
-def _hard_em(result: Result, hard: Estimate, measure: Yardstick | None) -> str:
-    fit, words = result.estimate, result.mixture.family.words
-    ours, theirs = hard.columns["value"], fit.columns["value"]
-    errors = measure.sd if measure else fit.columns.get("se", np.nan * ours)
-    sure = hard.extras["right_labels"]
-    if result.mixture.components == 1 or (result.data.labels != UNKNOWN).all():
-        return "No label is hidden, so hard EM has nothing to guess."
-    if fit.equivalence:  # EM's fit is then an arbitrary one, and so are its responsibilities
-        return "The model is not identified, so EM has no one answer to set hard EM's against."
-    how = (
-        f"It gives each {words.observation} wholly to its likeliest {words.component}, and by EM's "
-        f"fit that is the right one {_percent(sure)} of the time."
+def _hard_em(result: Result, hard: Estimate) -> str:
+    words = result.mixture.family.words
+    hidden = result.mixture.components > 1 and (result.data.labels == UNKNOWN).any()
+    if not hidden or result.estimate.doubt:  # EM's responsibilities are then arbitrary
+        return ""
+    share = hard.extras["right_labels"]
+    right = "over 99%" if share > 0.99 else f"{share:.0%}"
+    return (
+        f"Hard EM gives each {words.observation} wholly to its likeliest {words.component}, and by "
+        f"EM's fit that is the right one {right} of the time. Any mistakes bias it."
     )
-    if np.allclose(ours, theirs, rtol=1e-4, atol=0, equal_nan=True):
-        return f"Hard EM agrees with EM. {how}"
-    with np.errstate(all="ignore"):
-        gaps = np.abs(ours - theirs) / errors
-        known = np.isfinite(gaps).any()
-        place = _largest(gaps if known else np.abs(ours - theirs) / (np.abs(ours) + np.abs(theirs)))
-    precision = np.fmin(errors[place], 10 * abs(ours[place] - theirs[place]))  # to tell them apart
-    values = [number(each[place], precision) for each in (ours, theirs)]
-    instance = f"{result.mixture.quantities[place]} at {values[0]}, against EM's {values[1]}"
-    if known and gaps[place] < NEAR:
-        return f"Hard EM is close to EM: at its furthest it puts {instance}. {how}"
-    return f"Hard EM puts {instance}. {how} {BIASED}"
 
 
-def _percent(share: float) -> str:
-    return "over 99.9%" if share > 0.999 else f"{share:.{int(share > 0.99)}%}"
-
-
-def _against(result: Result, name: str, measure: Yardstick, because: str) -> str:
-    """How an approximation's means and sds compare, and if they are off, its reason."""
+def _against(result: Result, name: str, measure: Yardstick, assumption: str) -> str:
+    """How an approximation's sds and means compare, and if they are off, what it assumes."""
     label, columns, names = result.labels[name], result.columns[name], result.mixture.quantities
     (furthest, gap), (place, ratio) = measure.gap(columns["mean"]), measure.spread(columns["sd"])
     if np.isnan(gap + ratio):
         return ""
-    faults = []
     if not SAME_SPREAD < ratio < 1 / SAME_SPREAD:
-        whole = min(FRACTIONS, key=lambda each: abs(each * ratio - 1))
-        share = f"{ratio:.0%} of" if 0.01 < ratio < 1 else f"{number(ratio, digits=2)} times"
-        share = f"about {FRACTIONS[whole]}" if abs(whole * ratio - 1) < 0.1 else share
-        faults.append(
-            f"standard deviation (sd) for {names[place]} is {number(columns['sd'][place])}, "
-            f"{share} the {number(measure.sd[place])} of {measure.called}"
-        )
-    if gap > NEAR:
-        whose = "" if faults else f" from that of {measure.called}"
-        faults.append(f"mean for {names[furthest]} is {number(gap, digits=2)} sd away{whose}")
-    if faults:
-        return f"{label}'s {', and its '.join(faults)}, because {because}."
-    return (
-        f"{label} is close to {measure.called} here: its means are within {max(gap, 0.01):.2f} "
-        f"standard deviations (sd), and its sds within {max(abs(ratio - 1), 0.01):.0%}."
-    )
-
-
-def _vb(result: Result, vb: Draws, measure: Yardstick | None) -> Iterator[str]:
-    if not measure:
-        return
-    yield _against(
-        result, "vb", measure, "it treats the hidden labels as independent of the parameters"
-    )
-    place, ratio = measure.spread(vb.columns["sd"])
-    corrected = vb.columns.get("corrected_sd", np.nan * measure.sd)[place]
-    if ratio <= SAME_SPREAD and not corrected > 1.01 * vb.columns["sd"][place]:
-        yield "The usual correction, linear response, cannot repair that sd here."
-    elif ratio <= SAME_SPREAD:
-        yield (
-            "A correction called linear response lets the labels change with the parameters, and "
-            f"makes that sd {number(corrected)}."
-        )
-
-
-def _advi(result: Result, advi: Draws, measure: Yardstick | None) -> Iterator[str]:
-    if measure:
-        yield _against(
-            result,
-            "advi",
-            measure,
-            "it treats the parameters as independent, each Normal on a transformed scale",
-        )
-    if advi.weights_unreliable:
-        yield (
-            "ADVI fails its own check, and cannot be trusted: Pareto k, which grows as it strays "
-            f"from the posterior, is {advi.pareto_k:.2f}, and should be under {LARGEST_PARETO_K}."
-        )
-
-
-def _gibbs(result: Result, gibbs: Draws, measure: Yardstick | None) -> Iterator[str]:
-    draws = counted(prod(result.mixture.packing.batch(gibbs.params)), "draw")
-    worth = f"its {draws} are worth {gibbs.least_ess:,.0f} independent ones"
-    if gibbs.mixed:
-        near = ""
-        if measure and measure.name != "gibbs":
-            gap = max(measure.gap(gibbs.columns["mean"])[1], 0.01)
-            near = f", and its means are within {gap:.2f} sd of those of {measure.called}"
-        yield f"Gibbs sampling has mixed, so its chains agree: {worth}{near}."
-        return
-    yield f"Gibbs sampling has not mixed: {worth}, so its numbers are rough."
-    if result.uncertainty and 0.9 < (missing := result.uncertainty.missing_fraction) < 1:
-        yield (
-            "It moves the labels and the parameters in turn, so it is slow for the same reason as "
-            f"EM: not knowing the labels loses {_percent(missing)} of the information about one "
-            "combination of the parameters."
-        )
+        fault = f"its standard deviation for {names[place]} is {number(ratio, digits=2)} times"
+    elif gap > NEAR:
+        sds = f"{number(gap, digits=2)} standard deviations"
+        fault = f"its mean for {names[furthest]} is {sds} from"
+    else:
+        return f"{label} is close to {measure.called} here."
+    return f"{label} {assumption}: {fault} that of {measure.called}."

@@ -32,14 +32,11 @@ from ppl_em.methods.job import Answer
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.specify import Model
 from ppl_em.model.uncertainty import Uncertainty
-from ppl_em.phrases import sampled
 
 if TYPE_CHECKING:
     from xarray import DataTree
 
 Kind = TypeVar("Kind")
-# The columns that are estimated from draws, and their Monte Carlo errors.
-SAMPLED = {"mean": "mcse", "lower": "mcse_lower", "upper": "mcse_upper"}
 
 
 def column_name(method: str, column: str) -> str:
@@ -144,6 +141,15 @@ class Result:
         """A row for each pair of items, the worst first; for latent classes."""
         return item_fit.pair_residuals(self.estimate) if item_fit.item_sizes(self.model) else None
 
+    @property
+    def criteria(self) -> dict[str, float]:
+        """The MLE's number of free parameters, AIC and BIC; empty if there is no MLE."""
+        if not self.mle:
+            return {}
+        size, deviance = self.mixture.dimension, -2 * self.mle.log_likelihood
+        bic = deviance + size * np.log(self.data.observations)
+        return {"parameters": size, "aic": deviance + 2 * size, "bic": float(bic)}
+
     def summary(self) -> pd.DataFrame:
         """A row for each parameter and the overall mean. Intervals are 95%; NaN is withheld."""
         table = {
@@ -195,6 +201,8 @@ class Result:
         }
         for name, columns in self.columns.items():
             content[name] = public_json.answer(mixture, self.fits.get(name, self.exact), columns)
+        if self.mle:
+            content["mle"] = self.criteria | content["mle"]  # a user's variable may be called so
         if self.exact and self.draws and not self.draws.approximate:
             errors = public_json.by_parameter(mixture, error_in_mcse(self.draws, self.exact))
             for name, error in errors.items():
@@ -262,11 +270,9 @@ class Result:
     def _repr_html_(self) -> str:
         return ppl_em.html(self, brief=True)
 
+    def details(self) -> str:
+        """What `--details` prints: the text of `print(result)`, and all that it leaves out."""
+        return ppl_em.as_text(self, details=True)
+
     def __repr__(self) -> str:
-        table = self.summary()
-        for method, own in self.columns.items():
-            for column, error in SAMPLED.items() if "mcse" in own else ():
-                table[column_name(method, column)] = [*map(sampled, own[column], own[error])]
-        table = table.drop(columns=table.filter(regex="mcse_(lower|upper)$").columns)
-        text = table.to_string(float_format=lambda value: f"{value:.4g}", na_rep="–")
-        return "\n\n".join([*self.explanation, text, *map(str, self.findings)])
+        return ppl_em.as_text(self)

@@ -221,7 +221,7 @@ class Estimate:
     def weights(self) -> Array:
         return self.model.mixture.weights(self.params)
 
-    @property
+    @cached_property
     def covariance(self) -> pd.DataFrame:
         """A shorthand for `ppl_em.covariance`."""
         return ppl_em.covariance(self)

@@ -72,7 +72,7 @@ def check(answer: Draws) -> Finding | None:
         )
     else:
         return None
-    return Finding("approximation", message, "Use the sampled posterior, not ADVI.")
+    return Finding("approximation", message, "Use the method posterior in its place.")
 
 
 METHOD = Method("advi", "ADVI", fit, check=check)

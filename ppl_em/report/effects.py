@@ -30,7 +30,7 @@ def _meaning(result: Result) -> str:
     text = "An effect is for one unit more of a term, or for a level against the reference level."
     if any(each.step != 1 for each in effects(result.mixture)):
         text += " Where a term says “per”, it is for that many units."
-    if entangled := describe_entangled(result):
+    if entangled := describe_entangled(result.mixture):
         text += f" {entangled}"
     if result.draws:
         text += " For draws, the centre is their median."

@@ -1,10 +1,10 @@
 """The model in LaTeX. Only symbols go in, never a name from the user's data."""
 
+from ppl_em.comparison.rows import meaning
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Parameter
 from ppl_em.model.user import UserMixture
 from ppl_em.phrases import listing
-from ppl_em.report.quantities import meaning
 from ppl_em.report.teaching.numerals import BLANK, fill
 
 

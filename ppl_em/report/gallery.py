@@ -27,7 +27,8 @@ def figures(result: Result | Study) -> dict[str, Figure]:
 def all_tables(result: Result | Study) -> dict[str, Table]:
     if isinstance(result, Study):
         return study.all_tables(result)
-    found = {"estimates": tables.estimates(result).plain("Estimates by each method")}
+    estimates = tables.estimates(result, by_component=False)
+    found = {"estimates": estimates.plain("Estimates by each method")}
     found |= {name: part for name, part in _parts(result).items() if isinstance(part, Table)}
     for place, each in enumerate(samplers(result)):
         title = f"The sampler's diagnostics: {each.look.label}"

@@ -23,7 +23,8 @@ def rungs(result: Result, answers: int = MOST_ANSWERS) -> Table | None:
     if not (names := ladder.climbed(result)):
         return None
     measure, rows = ladder.yardstick(result), []
-    places = _disputed(result, measure, answers)
+    # Values that are no estimates are shown only in the main table, in brackets.
+    places = [] if result.estimate.doubt else _disputed(result, measure, answers)
 
     def cells(name: str, centre: Array, sd: Array) -> list[str]:
         written = [
@@ -43,7 +44,7 @@ def rungs(result: Result, answers: int = MOST_ANSWERS) -> Table | None:
         sd = columns.get("sd", columns.get("se", np.nan * centre))
         rows.append(
             [
-                "NUTS" if name == "posterior" else result.labels[name],
+                result.labels[name],
                 *ladder.RUNGS.get(name, ("", "")),
                 *cells(name, centre, sd),
             ]

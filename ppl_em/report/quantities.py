@@ -6,7 +6,6 @@ from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.simplexes import complements
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.parameters import Parameter
 from ppl_em.model.spacing import spaced
 
 MOST_PANELS = 9
@@ -14,19 +13,6 @@ MOST_PANELS = 9
 
 def is_fixed(mixture: Mixture) -> list[bool]:
     return (~mixture.touched(mixture.movable, True)).tolist()
-
-
-def meaning(mixture: Mixture, parameter: Parameter) -> str:
-    words = mixture.family.words
-    share = f"share of the {words.observations}"
-    return share if parameter.name == "weights" else words.say(parameter.meaning)
-
-
-def meanings(mixture: Mixture) -> list[str]:
-    """Each quantity in words."""
-    overall = mixture.family.words.overall.removeprefix("overall ")  # its name says that
-    own = [meaning(mixture, each) for each, _ in mixture.packing.entries]
-    return [*own, *(each.expression for each in mixture.derived), overall]
 
 
 def distinct(mixture: Mixture) -> list[int]:

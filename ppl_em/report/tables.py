@@ -6,24 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppl_em.bayes.draws import Draws
-from ppl_em.checks.item_fit import has_many_answers
-from ppl_em.comparison.result import SAMPLED, Result
+from ppl_em.comparison.effects import describe_entangled
+from ppl_em.comparison.result import Result
+from ppl_em.comparison.rows import Row, has_profiles, rows
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.methods.job import Answer
-from ppl_em.model.uncertainty import LAPLACE
-from ppl_em.phrases import listing, number, sampled
+from ppl_em.phrases import listing, number
 from ppl_em.report import table
 from ppl_em.report.answers import Shown, answers, distributions, points, samplers, with_draws
-from ppl_em.report.quantities import is_fixed, meanings
+from ppl_em.report.quantities import is_fixed
 
 MOST_ROWS = 600
-Writers = Sequence[Callable[[float], str]]  # one for each row
+INTERVAL = "95% interval"
 
 
 @dataclass(frozen=True)
 class Group:
-    """One method's columns. A cell in brackets holds no estimate."""
+    """Columns under one heading. A cell in brackets holds no estimate."""
 
     label: str
     columns: dict[str, list[str]]  # the cells under each heading
@@ -33,7 +33,7 @@ class Group:
 @dataclass(frozen=True)
 class Table:
     groups: list[Group]
-    names: list[tuple[int, str, str]]  # of each row: its place in the columns, name and meaning
+    names: list[tuple[str, str]]  # of each row: its name and its meaning
     notes: list[str]
 
     @property
@@ -41,17 +41,18 @@ class Table:
         """Each one's name, meaning and cells."""
         columns = [cells for group in self.groups for cells in group.columns.values()]
         return [
-            (name, meaning, [cells[place] for cells in columns])
-            for place, name, meaning in self.names[:MOST_ROWS]
+            (name, meaning, [cells[at] for cells in columns])
+            for at, (name, meaning) in enumerate(self.names[:MOST_ROWS])
         ]
 
     def plain(self, title: str) -> table.Table:
-        """Without the colours and the meanings, for a file."""
+        """Without the colours, for a file. The note says what the rows mean."""
         headings = [(group.label, name) for group in self.groups for name in group.columns]
-        rows = [[name, *cells] for name, _, cells in self.rows]
         above, header = zip(*headings, strict=True)
-        note = " ".join(self.notes)
-        return table.Table(title, ["", *header], rows, note, groups=above)
+        meanings = {f"{name.partition('[')[0]}: {text}." for name, text in self.names if text}
+        note = " ".join([*sorted(meanings), *self.notes])
+        lines = [[name, *cells] for name, _, cells in self.rows]
+        return table.Table(title, ["", *header], lines, note, groups=above)
 
     def blocks(self, most: int) -> list["Table"]:
         """Tables of at most so many groups, to set one under another."""
@@ -59,147 +60,150 @@ class Table:
         return [replace(self, groups=[self.groups[at] for at in part]) for part in parts]
 
 
-def _writer(size: float, precision: float) -> Callable[[float], str]:
-    """Writes a row's numbers to the same decimals: three figures, and two of their spread."""
-    scales = [(size, 2), (precision, 1)]
-    needs = [extra - np.floor(np.log10(each)) for each, extra in scales if 0 < each < np.inf]
-    decimals = int(max([*needs, 0]))
-
-    def write(value: float) -> str:
-        if not np.isfinite(value) or decimals > 9 or size > 1e12:
-            return number(value, precision)
-        return f"{value:z,.{decimals}f}".replace("-", "−")
-
-    return write
+def span(write: Callable[[float], str], lower: float, upper: float) -> str:
+    return f"{write(lower)} to {write(upper)}" if lower < upper else "–"
 
 
-def row_writers(result: Result) -> Writers:
-    """A row's decimals suit its largest number, and the spread that the first draws give it."""
-    drawn, peaks = with_draws(result), points(result)
-    numbers = [each.centre for each in answers(result)] + [it.columns["upper"] for it in drawn]
-    spreads = [it.columns["sd"] for it in (*drawn, *answers(result)) if "sd" in it.columns]
-    spreads += [
-        it.columns["se"] for it in peaks if "se" in it.columns and it.answer.log_posterior is None
-    ]
-    sizes = np.fmax.reduce(np.abs(numbers))
-    return [*map(_writer, sizes, spreads[0] if spreads else np.nan * sizes)]
+def estimates(result: Result, *, by_component: bool = True, brief: bool = False) -> Table:
+    """A row for each quantity; or for profiles, a column for each component, if that is allowed.
+
+    If `brief`, its notes do not say how the numbers were made.
+    """
+    found = rows(result)
+    by_component = by_component and _suits_columns(result)
+    notes = [*_cautions(result, found)]
+    if by_component and len(result.fits) > 1:
+        word = result.mixture.family.words.components
+        notes.insert(0, f"The columns are the {word}. Their intervals are in the details.")
+    else:
+        notes += [*_withheld(result, found), *([] if brief else _how_made(result, found))]
+    if by_component:
+        return replace(_by_component(result, found), notes=notes)
+    groups = []
+    for each in answers(result):
+        centres = [_centre(result, each, row) for row in found]
+        columns = {"value" if each.is_point else "mean": centres}
+        spans = [span(row.write, *row.numbers[each.name][1:]) for row in found]
+        if _has_interval(result, each) and set(spans) != {"–"}:
+            columns[INTERVAL] = spans
+        groups.append(Group(each.look.label, columns, each.look.colour))
+    fixed = is_fixed(result.mixture)
+    names = [(f"{x.name} (fixed)" if fixed[x.place] else x.name, x.meaning) for x in found]
+    return Table(groups, names, notes)
 
 
-def _written(writers: Writers, values: Array) -> list[str]:
-    return [write(value) for write, value in zip(writers, values, strict=True)]
+def _suits_columns(result: Result) -> bool:
+    """Derived and fixed values need rows of their own."""
+    mixture = result.mixture
+    plain = not (mixture.derived or mixture.fixed or mixture.symbols)
+    return has_profiles(mixture) and mixture.components > 1 and plain
 
 
-def _columns(result: Result, shown: Shown[Answer], writers: Writers) -> dict[str, list[str]]:
-    """A method's centre, and its interval if it has one."""
-    answer, columns = shown.answer, shown.columns
+def _by_component(result: Result, found: list[Row]) -> Table:
+    """A group for each method; or for one method, a group for each component, with intervals."""
+    mixture, shown = result.mixture, answers(result)
+    lines: dict[tuple[str, str], dict[int, Row]] = {}
+    for row in found:
+        owners = range(mixture.components) if row.component is None else [row.component]
+        lines.setdefault((row.within, row.meaning), {}).update(dict.fromkeys(owners, row))
 
-    def cells(name: str) -> list[str]:
-        """Sampled figures stop at their Monte Carlo error. A constant has none."""
-        errors = columns.get(SAMPLED.get(name, ""), np.zeros(len(writers)))
-        rows = zip(columns[name], errors, _written(writers, columns[name]), strict=True)
-        return [sampled(value, error) if error > 0 else text for value, error, text in rows]
+    def column(k: int, cell: Callable[[Row], str]) -> list[str]:
+        return [cell(line[k]) if k in line else "" for line in lines.values()]
 
-    def spans() -> list[str]:
-        ends = zip(cells("lower"), cells("upper"), columns["lower"] < columns["upper"], strict=True)
-        return [f"{low} to {high}" if varies else "–" for low, high, varies in ends]
+    def centres(each: Shown[Answer], k: int) -> list[str]:
+        return column(k, lambda row: _centre(result, each, row))
 
-    if not isinstance(answer, Estimate):
-        spread = {"95% credible": spans()} if "lower" in columns else {"sd": cells("sd")}
-        if "corrected_sd" in columns:  # the sd may be far smaller than the row's decimals can show
-            own = {"sd": columns["sd"], "corrected sd": columns["corrected_sd"]}
-            spread |= {name: [number(x, digits=2) for x in sds] for name, sds in own.items()}
-        return {"mean": cells("mean")} | spread
-    centre = {"estimate" if answer.log_posterior is None else "mode": cells("value")}
-    if not answer.uncertainty:
-        return centre
-    if LAPLACE in answer.uncertainty.intervals:  # it only stands in for a credible interval
-        return centre if result.draws else centre | {"95% Laplace": spans()}
-    return centre | {"95% interval": spans()}
+    groups = []
+    if len(shown) == 1:
+        only = shown[0]
+        for k, name in enumerate(mixture.names):
+            spans = column(k, lambda row: span(row.write, *row.numbers[only.name][1:]))
+            columns = {only.look.label: centres(only, k), INTERVAL: spans}
+            groups.append(Group(f"{mixture.family.words.component} {name}", columns))
+    else:
+        for each in shown:
+            columns = {name: centres(each, k) for k, name in enumerate(mixture.names)}
+            groups.append(Group(each.legend(), columns, each.look.colour))
+    return Table(groups, [*lines], [])
 
 
-def estimates(result: Result) -> Table:
-    mixture, fit, writers = result.mixture, result.estimate, row_writers(result)
+def _is_mode(answer: Answer) -> bool:
+    return isinstance(answer, Estimate) and answer.log_posterior is not None
+
+
+def _has_interval(result: Result, shown: Shown[Answer]) -> bool:
+    """A mode's interval only stands in for the posterior's."""
+    return not (_is_mode(shown.answer) and distributions(result))
+
+
+def _centre(result: Result, shown: Shown[Answer], row: Row) -> str:
+    value = row.numbers[shown.name][0]
+    doubted = not np.isnan(value) and _is_doubted(result, shown.answer, row.place)
+    return f"({row.write(value)})" if doubted else row.write(value)
+
+
+def _is_doubted(result: Result, answer: Answer, place: int) -> bool:
+    """Whether a doubt about EM's estimate holds for this number."""
+    mixture, fit = result.mixture, result.estimate
+    if not fit.doubt or is_fixed(mixture)[place]:
+        return False
     # What the data determine is sound even on a ridge, once EM has got there.
     ridge = bool(fit.equivalence) and fit.is_best_maximum and not fit.redundant_components
-    known = (ridge | (np.array(mixture.quantities) == "overall")) & fit.identified & fit.converged
-    sound = known | is_fixed(mixture)
-
-    def bracketed(cells: list[str]) -> list[str]:
-        rows = zip(cells, sound, strict=True)
-        return [cell if good or cell == "–" else f"({cell})" for cell, good in rows]
-
-    # An exact posterior that nobody asked for stands beside the first draws, as a check on them.
-    check = result.exact if len(distributions(result)) == len(with_draws(result)) else None
-    groups, doubted = [], False
-    for each in answers(result):
-        columns = _columns(result, each, writers)
-        centres = [*columns][:1]
-        if check and each.answer is result.draws:
-            columns["exact mean"] = _written(writers, check.mean)
-            centres.append("exact mean")
-        if _shares_doubt(result, each.answer):
-            columns |= {heading: bracketed(columns[heading]) for heading in centres}
-            doubted = True
-        groups.append(Group(each.look.label, columns, each.look.colour))
-
-    described = enumerate(
-        zip(mixture.quantities, meanings(mixture), is_fixed(mixture), strict=True)
-    )
-    *names, overall = [
-        (at, name, text + ", fixed" * fixed) for at, (name, text, fixed) in described
-    ]
-    # What is known comes before what is not.
-    names, derived = names[: len(mixture.movable)], [overall, *names[len(mixture.movable) :]]
-    names = [row for row in names if mixture.listed[row[0]]]
-    names = [*derived, *names] if doubted or len(names) > 12 else [*names, *derived]
-    if has_many_answers(result.model):  # their average place may mean nothing
-        names.sort(key=lambda row: row is overall)
-    notes = [f"Numbers in brackets are not estimates: {fit.doubt}."] * doubted
-    return Table(groups, names, [*notes, *_notes(result)])
-
-
-def _shares_doubt(result: Result, answer: Answer) -> bool:
-    """Whether a doubt about EM's estimate holds for this answer too."""
-    fit = result.estimate
-    if not fit.doubt:
+    if (ridge or place == len(mixture.quantities) - 1) and fit.identified[place] and fit.converged:
         return False
-    if "not_identified" in {finding.code for finding in result.findings}:
+    if fit.equivalence or isinstance(answer, Fit):
         return True
-    if not isinstance(answer, Estimate):
-        return False
     # Under a flat prior the mode is EM's own end point. Any other estimate may be sound.
-    same = answer.log_posterior is not None and result.mixture.flat and fit.is_best_maximum
-    return same or isinstance(answer, Fit)
+    return _is_mode(answer) and mixture.flat and fit.is_best_maximum
 
 
-def _notes(result: Result) -> Iterator[str]:
-    names, chained = result.mixture.quantities, samplers(result)
-    for chain in chained:
+def _cautions(result: Result, found: Sequence[Row]) -> Iterator[str]:
+    """What must be known before the numbers are used."""
+    fit = result.estimate
+    if any(_is_doubted(result, it, row.place) for it in result.fits.values() for row in found):
+        yield f"Numbers in brackets are not estimates: {fit.doubt}."
+    for chain in samplers(result):
         if not chain.answer.mixed:
-            whose = f" of {chain.look.label}" * (len(with_draws(result)) > 1)
-            yield f"The chains{whose} did not settle, so the sampled posterior may be wrong."
+            yield f"The numbers under {chain.look.label} may be wrong: its chains did not settle."
     for each in with_draws(result):
         if lost := [x.name for x in result.mixture.derived if np.isnan(each.centre[x.place])]:
             yield f"{each.look.label} gives no {listing(lost)}: in some draws it is not finite."
+    if entangled := describe_entangled(result.mixture):
+        yield entangled
+    if len(found) > MOST_ROWS:
+        yield f"Of {len(found):,} rows, {MOST_ROWS} are here; summary.csv has them all."
+
+
+def _withheld(result: Result, found: Sequence[Row]) -> Iterator[str]:
+    """Why an interval is missing, unless the brackets have said it."""
+    for each in [] if result.estimate.doubt else points(result):
+        if not ((spread := each.answer.uncertainty) and _has_interval(result, each)):
+            continue
+        reasons = {row.name: spread.default.withheld[row.place] for row in found}
+        for why in dict.fromkeys(reasons.values()):
+            if why not in (None, "fixed"):
+                names = listing((name for name in reasons if reasons[name] == why), 2)
+                yield f"No {each.look.label} interval for {names}: {why}."
+
+
+def _how_made(result: Result, found: Sequence[Row]) -> Iterator[str]:
+    if any(" ratio" in row.meaning for row in found):
+        yield "A ratio is for one unit more, or for a level against the reference level."
+        if distributions(result):
+            yield "Of a ratio's draws, the median is shown in place of the mean."
+    for each in points(result):
+        spread = each.answer.uncertainty
+        if spread and _has_interval(result, each) and not all(spread.default.withheld):
+            yield spread.default.note
     if rough := [each.look.label for each in with_draws(result) if each.answer.approximate]:
-        yield f"{listing(rough)} only approximate{'s' * (len(rough) == 1)} the posterior."
-    spreads = [(it.look.label, it.answer.uncertainty) for it in points(result)]
-    for label, intervals in [(label, it.default) for label, it in spreads if it][:1]:
-        if intervals.note and not all(intervals.withheld):
-            yield intervals.note
-        reasons = dict(zip(names, intervals.withheld, strict=True))
-        for why in dict.fromkeys(filter(None, reasons.values())):
-            without = listing(name for name in names if reasons[name] == why)
-            yield f"No {label} interval for {without}: {why}."
-    for name, reason in result.skipped.items():
-        yield f"{result.labels[name]} was not run: {reason}."
-    if len(names) > MOST_ROWS:
-        yield f"Of {len(names):,} rows, {MOST_ROWS} are here; summary.csv has them all."
+        yield f"The posterior is only approximated by {listing(rough)}."
 
 
 def diagnostics(result: Result, sampler: Shown[Draws]) -> Table:
+    places = np.flatnonzero(result.mixture.listed)
+
     def cells(values: Array, form: str) -> list[str]:
-        return ["–" if np.isnan(x) else format(x, form).replace("-", "−") for x in values]
+        return ["–" if np.isnan(x) else format(x, form).replace("-", "−") for x in values[places]]
 
     columns = sampler.columns
     r_hat = {
@@ -209,20 +213,17 @@ def diagnostics(result: Result, sampler: Shown[Draws]) -> Table:
     precision = {
         "bulk ESS": cells(columns["ess_bulk"], ",.0f"),
         "tail ESS": cells(columns["ess_tail"], ",.0f"),
-        "MCSE": [number(each, digits=2) for each in columns["mcse"]],
+        "MCSE": [number(each, digits=2) for each in columns["mcse"][places]],
     }
     groups = [Group("R-hat", r_hat), Group("Precision", precision)]
     notes = [
-        "R-hat should be below 1.01 after relabelling: it is near 1 when the chains agree. The "
+        "R-hat is near 1 when the chains agree, and should be below 1.01 after relabelling. The "
         "effective sample size (ESS) is how many independent draws they are worth, and should be "
-        "above 400 both in the middle (bulk) and in the tails. MCSE, the Monte Carlo standard "
-        "error, is how much the mean would vary if the sampler were run again. "
-        "Sampled means and limits are printed only to the digits that such errors leave standing."
+        "above 400. The Monte Carlo standard error (MCSE) is how much the mean would vary if the "
+        "sampler were run again."
     ]
     if "error_in_mcse" in columns:
         errors = {"error in MCSEs": cells(columns["error_in_mcse"], "+z.1f")}
         groups.append(Group("Against the exact mean", errors))
         notes.append("A sound sampler is rarely more than 3 MCSEs from the exact mean.")
-    names = [(place, name, "") for place, name in enumerate(result.mixture.quantities)]
-    names = [row for row in names if result.mixture.listed[row[0]]]
-    return Table(groups, names, notes)
+    return Table(groups, [(result.mixture.quantities[at], "") for at in places], notes)

@@ -6,7 +6,6 @@ import pytest
 
 import ppl_em
 from ppl_em import example
-from ppl_em.cli.show_result import show_result
 from ppl_em.comparison.ladder import differences, yardstick
 from ppl_em.report.ladder import rungs
 
@@ -40,7 +39,7 @@ def test_the_table_measures_each_method_against_the_exact_posterior(result):
 
 
 def test_the_terminal_tables_fit_100_columns(result, capsys):
-    show_result(result)
+    print(result.details())
     printed = capsys.readouterr().out
     assert max(len(line) for line in printed.splitlines() if line.startswith("──")) <= 100
     assert "corrected sd" in printed

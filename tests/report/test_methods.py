@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import ppl_em
-from ppl_em.cli.show_result import show_result
 from ppl_em.report import style, tables
 
 COINS = ppl_em.coins([1, 2, 2, 3, 8, 9, 9, 8], flips=10)
@@ -32,7 +31,7 @@ def test_each_choice_shows_its_own_methods(methods, labels, figures, capsys):
     result = ppl_em.compare(COINS, methods=methods, **QUICK)
     assert [group.label for group in tables.estimates(result).groups] == labels
     assert set(ppl_em.figures(result)) == ALWAYS | figures
-    show_result(result)
+    print(result.details())
     page = re.sub(r"<script.*?</script>", "", result.html(), flags=re.DOTALL)
     assert not re.search(r"\bnan\b", page + capsys.readouterr().out)
 
