@@ -222,7 +222,7 @@ def check(answer: Draws) -> Finding | None:
         message = narrow
     else:
         return None
-    advice = "Take intervals from the sampled posterior, not from VB."
+    advice = "Take intervals from the method posterior, not from VB."
     return Finding("approximation", message, advice)
 
 

@@ -91,7 +91,7 @@ def test_relabelling_respects_what_tells_components_apart(labels, options):
     assert table["error_in_mcse"].abs().max() < 4
     if options.get("prior") == "p=Beta(0.5,0.5)":
         assert result.map is None and "map" not in result.to_json()
-        assert "no finite MAP exists" in " ".join(result.explanation)
+        assert "no_map" in [each.code for each in result.findings]
     elif "fix" in options:
         assert_allclose(table.loc["weights[1]", ["mle", "map", "mean"]], 0.3)
     else:

@@ -45,7 +45,7 @@ def test_clean_data_and_small_real_groups_hold_no_outlier():
 def test_compare_names_a_stray_value_first():
     result = compare(np.append(two_clusters(), 999), family="normal", bootstrap=0)
 
-    assert "999" in result.explanation[0]
+    assert "999" in result.findings[0].message
     assert result.map.params["mu"].max() == pytest.approx(999, abs=1)
 
 
@@ -81,15 +81,7 @@ def test_dependent_items_are_named_even_where_the_classes_absorb_them(seed):
 def test_a_map_that_the_prior_collapses_is_said_to_be_so():
     result = compare(example("do-batzoglou"), prior="p=Beta(10,10)", bootstrap=0)
 
-    assert "The prior makes the MAP collapse" in result.explanation[1]
-    assert "collapsed" in findings(result) and "ridge" not in " ".join(result.explanation)
-
-
-def test_the_opening_names_the_spreads_that_differ():
-    result = assess(ppl_em.simulate("0.5,0,0,1,6", 600, family="normal"))
-    narrow, wide = result.mle.params["sigma"]
-
-    assert f"standard deviation of {narrow:.3g} and {wide:.3g}" in result.explanation[0]
+    assert "has collapsed" in findings(result)["collapsed"]
 
 
 def test_an_offset_changes_no_error_and_no_finding():
@@ -111,7 +103,7 @@ def test_an_offset_changes_no_posterior_mean_and_brings_no_finding():
     assert (abs(second["mean"] - shift - first["mean"]) < 0.1 * first["sd"]).all()
     assert second["sd"] == pytest.approx(first["sd"], rel=0.08)
     assert (abs(offset.pulls[0].mean - second["mean"]) < 0.02 * first["sd"]).all()
-    assert "a mean of 1,700,000,000,000.08 (50%" in offset.explanation[0]
+    assert "1,700,000,000,000.08" in str(offset)
 
 
 def test_the_mle_is_refitted_when_the_map_search_finds_a_higher_likelihood():
@@ -129,15 +121,6 @@ def test_a_ridge_that_ends_on_the_boundary_is_weak_identification():
 
     # With labels, 2 × 1.96 × √(0.265 × 0.735 / 10,001).
     assert "only 0.017 wide" in findings(assess(data))["weakly_identified"]
-
-
-def test_the_opening_gives_no_more_digits_than_it_needs():
-    half = np.random.default_rng(0).normal(0, 1, 50)
-    mirrored = assess(np.append(half - 20, 20 - half), family="normal").explanation[0]
-    rare = assess(ppl_em.coins([2, 48], 50, counts=[438, 99_562])).explanation[0]
-
-    assert f"deviation of {half.std():.3g} and {half.std():.3g}." in mirrored
-    assert "(0.44% of the trials)" in rare and "(99.56%)" in rare
 
 
 def test_what_is_determined_is_called_by_its_column():

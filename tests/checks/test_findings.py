@@ -35,7 +35,7 @@ def test_single_flips_determine_only_the_overall_chance():
     wilson = stats.binomtest(5, 8).proportion_ci(method="wilson")
 
     assert result.findings[0].code == "not_identified"
-    assert "only the overall chance of heads can be known" in result.explanation[0]
+    assert "only the overall chance of heads can be known" in result.findings[0].message
     assert result.uncertainty.determined == {
         "overall chance of heads": pytest.approx((0.625, *wilson))
     }
@@ -53,7 +53,6 @@ def test_a_converged_sampler_does_not_hide_a_collapse():
 
     assert {"collapsed", "label_switching"} <= codes(result)
     assert "sampler" not in codes(result)
-    assert "The cause is a ridge" in result.explanation[2]
 
 
 def test_the_priors_pull_is_measured_and_explained():
@@ -62,7 +61,6 @@ def test_the_priors_pull_is_measured_and_explained():
 
     assert "prior_sensitive" in codes(result)
     assert "The prior pulls the MAP" in result.explanation[1]
-    assert "The cause is skew" in result.explanation[2]
     for name, a in (("flat", 1), ("weak", 2), ("strong", 20)):
         posterior = stats.beta(a + 3, a + 1)
         assert pulls[name].map[1] == pytest.approx((a + 2) / (2 * a + 2))

@@ -71,7 +71,7 @@ def test_saxony_is_no_evidence_of_groups():
 
     assert rival["name"] == "beta-binomial"
     assert rival["log_likelihood"] == pytest.approx(-12492.871359, abs=1e-6)  # by SciPy
-    for text in (choice.reason, result.explanation[0]):
+    for text in (choice.reason, result.explanation[-1]):
         assert "better than 2 components (BIC 25,003.2 against 25,011.0)" in text
 
 
@@ -79,7 +79,7 @@ def test_two_real_coins_beat_it():
     data = ppl_em.simulate("0.4,0.2,0.8", 200, flips=30)
 
     assert "does worse than 2 coins" in choose(data, 2, bootstrap=0, loo=False).reason
-    assert "beta-binomial" not in ppl_em.assess(data).explanation[0]
+    assert "beta-binomial" not in ppl_em.assess(data).explanation[-1]
 
 
 def test_labels_show_the_groups_so_there_is_no_rival():

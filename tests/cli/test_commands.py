@@ -143,7 +143,7 @@ def test_a_studys_report_is_rebuilt_and_never_replaced_by_a_fit(run):
 
 
 def test_redirected_output_is_utf_8_whatever_the_locale():
-    command = [sys.executable, "-m", "ppl_em", "em", "three-flips"]
+    command = [sys.executable, "-m", "ppl_em", "em", "collins"]
     done = subprocess.run(
         command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
     )

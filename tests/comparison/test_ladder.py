@@ -1,8 +1,10 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
+from scipy import stats
 
 import ppl_em
 from ppl_em import example
@@ -38,12 +40,21 @@ def test_the_table_measures_each_method_against_the_exact_posterior(result):
     assert float(rows["Gibbs"][-2]) < 0.1
 
 
-def test_the_terminal_tables_fit_100_columns(result, capsys):
-    print(result.details())
-    printed = capsys.readouterr().out
-    assert max(len(line) for line in printed.splitlines() if line.startswith("──")) <= 100
-    assert "corrected sd" in printed
-    assert "independent of the parameters" in printed
+def test_every_method_fits_80_columns(result):
+    assert max(map(len, result.details().splitlines())) <= 80
+    assert "corrected sd" in result.details()
+    assert "NUTS" not in str(result)  # the table calls it Posterior
+
+
+def test_the_sentences_quote_the_right_ratio_and_share(result):
+    hard, vb, _ = differences(result)
+    name, ratio = re.search(r"deviation for (\S+) is (\S+) times", vb).groups()
+    ratios = result.summary().eval("vb_sd / exact_sd")
+    assert (name, float(ratio)) == (ratios.idxmin(), round(ratios.min(), 2))
+
+    fit = result.mle
+    joint = fit.weights * stats.binom.pmf([[5], [9], [8], [4], [7]], 10, fit.params["p"])
+    assert f"right one {(joint.max(axis=1) / joint.sum(axis=1)).mean():.0%} of the time" in hard
 
 
 def test_saved_results_give_the_same_report(result, tmp_path):
@@ -56,11 +67,11 @@ def test_saved_results_give_the_same_report(result, tmp_path):
 def test_sentences_follow_the_data():
     apart = ppl_em.compare(ppl_em.simulate("0.4,0.1,0.9", 30, flips=40), methods="vb,hard-em")
     hard, vb = differences(apart)
-    assert hard.startswith("Hard EM agrees")
+    assert "right one over 99% of the time" in hard
     assert vb.startswith("VB is close to the exact posterior")
-    alone = differences(ppl_em.compare(example("saxony"), methods="vb,gibbs", draws=100))
-    assert "has not mixed" in alone[0]
-    assert "Add posterior" in alone[1]
+    alone = ppl_em.compare(example("saxony"), methods="vb,gibbs", draws=100)
+    assert differences(alone)[0].startswith("There is no yardstick")
+    assert "under Gibbs may be wrong" in str(alone)
 
 
 def test_a_study_shows_the_bias_of_hard_em_and_the_low_coverage_of_vb():
@@ -95,6 +106,7 @@ def test_a_users_draws_are_never_the_yardstick(result):
     assert yardstick(found) is None
 
 
-def test_hard_em_is_not_judged_by_an_arbitrary_fit():
-    (hard,) = differences(ppl_em.compare(example("three-coins"), methods="hard-em"))
-    assert "not identified" in hard
+def test_an_arbitrary_fit_judges_nothing_and_is_not_shown_as_an_estimate():
+    result = ppl_em.compare(example("three-coins"), methods="hard-em")
+    assert differences(result) == []
+    assert not set(rungs(result).header) & set(result.mixture.quantities)

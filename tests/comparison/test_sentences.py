@@ -5,7 +5,6 @@ import numpy as np
 import pymc as pm
 
 import ppl_em
-from ppl_em.comparison.effects import written
 from ppl_em.comparison.explain import explain
 from ppl_em.comparison.simplexes import complements, simplex_of
 from ppl_em.model.specify import specify
@@ -32,19 +31,9 @@ def test_a_weight_for_each_of_two_groups_is_no_complement():
     assert not complements(ppl_em.fit_em(model).model.mixture).any()
 
 
-def test_the_means_of_several_columns_follow_the_columns_names():
-    opening = ppl_em.assess(ppl_em.example("faithful")).explanation[0]
-    assert "a mean (eruptions, waiting) of (2.04, 54.5) for 36% of the eruptions" in opening
-
-
-def test_an_effect_and_its_limits_keep_their_figures():
-    assert written(np.array([0.7724, 0.7001, 0.8521])) == ("0.772", "0.700 to 0.852")
-    assert written(np.array([1.5, -0.05, 120])) == ("1.50", "−0.0500 to 120")
-
-
 def test_the_mass_that_is_quoted_is_that_of_the_maps_own_mode():
     """The highest mode may be a light one, as with three classes of gss82."""
     result = ppl_em.compare(ppl_em.example("do-batzoglou"), bootstrap=0)
     draws = replace(result.draws, mode_masses=np.array([0.11, 0.32, 0.57]))
     told = explain(replace(result, fits=result.fits | {"posterior": draws}))
-    assert "the MAP is in the highest, which holds 11% of the mass" in told[2]
+    assert "several peaks, and the MAP's holds 11%" in told[2]

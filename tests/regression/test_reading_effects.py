@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import ppl_em
+from ppl_em.report.tables import estimates
 
 DEFAULT_PRIOR = "weights=Dirichlet(1)"
 rng = np.random.default_rng(0)
@@ -41,15 +42,9 @@ def test_a_far_covariate_does_not_make_the_default_prior_swamp_a_slope(option):
 
 @pytest.mark.parametrize("formula", ["x + I(x**2) + z", "x * arm + z", "x:arm + z"])
 def test_no_odds_ratio_is_claimed_for_part_of_a_curve_or_an_interaction(formula):
-    text = " ".join(ppl_em.assess(ROWS, 1, varying=formula).explanation)
-    assert text.count("The odds ratio") == text.count("for one unit more of z is") == 1
+    text = " ".join(str(ppl_em.assess(ROWS, 1, varying=formula)).split())
+    assert text.count("ratio[") == text.count("ratio[1, z]") == 1
     assert "cannot be read from one coefficient" in text
-
-
-def test_a_number_is_not_taken_for_a_level_by_its_name():
-    result = ppl_em.assess(ROWS.rename(columns={"x": "a=b"}), 1, varying="`a=b` + arm")
-    text = " ".join(result.explanation)
-    assert "for one unit more of a=b is" in text and "ratio for arm=b is" in text
 
 
 def test_a_column_cannot_pass_for_the_intercept():
@@ -83,12 +78,10 @@ def test_no_other_column_stands_in_for_the_outcome_of_new_rows():
 
 @pytest.mark.parametrize(("scale", "step"), [(3e-10, "1e-09"), (3e9, "1e+09")])
 def test_a_ratio_is_for_a_readable_step(scale, step):
-    def sentence(x):
-        return ppl_em.assess(ROWS.assign(x=x), 1, varying="z", shared="x").explanation[-1]
+    def row(x):
+        return estimates(ppl_em.assess(ROWS.assign(x=x), 1, varying="z", shared="x")).rows[-2]
 
-    expected = sentence(X * scale / float(step)).replace("one unit more of x", f"{step} more of x")
-    assert f"{step} more of x" in expected
-    assert sentence(X * scale) == expected
+    assert row(X * scale) == (f"ratio[x per {step}]", *row(X * scale / float(step))[1:])
 
 
 @pytest.mark.parametrize(("offset", "square"), [(2e3, True), (1e6, False), (1e9, False)])

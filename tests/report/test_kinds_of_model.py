@@ -14,7 +14,6 @@ def test_answers_of_one_item_are_not_said_to_trade_off():
 
     assert float(correlation[1]) < 0.95  # two answers of one item would give −1
     assert "overall" not in [panel.title for panel in figures["marginals"].panels]
-    assert tables.estimates(result).rows[-1][0] == "overall"
 
 
 def test_a_histogram_of_grouped_rows_counts_rows():

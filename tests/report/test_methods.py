@@ -46,14 +46,12 @@ def test_a_skipped_method_gives_its_reason(galaxies):
     assert "Exact was not run: it needs components that have one parameter" in galaxies.html()
 
 
-def test_eight_methods_fit_a_terminal(galaxies, capsys):
+def test_eight_methods_fit_a_terminal(galaxies):
     copies = {f"copy{n}": galaxies.draws for n in range(6)}
     labels = galaxies.labels | {name: f"Sampler {name}" for name in copies}
-    show_result(replace(galaxies, fits=galaxies.fits | copies, labels=labels))
-    lines = capsys.readouterr().out.splitlines()
-    rules = [at for at, line in enumerate(lines) if line.startswith("──")]
-    assert max(len(lines[at]) for at in rules) <= 100
-    assert "".join(lines[at - 1] for at in rules).count("95% credible") == 7
+    text = str(replace(galaxies, fits=galaxies.fits | copies, labels=labels))
+    assert max(map(len, text.splitlines())) <= 80
+    assert text.count("95% interval") == 8
 
 
 def test_an_approximation_has_no_chains_and_may_override_its_columns(galaxies):
@@ -63,7 +61,7 @@ def test_an_approximation_has_no_chains_and_may_override_its_columns(galaxies):
     result = replace(result, predictions=None)
     assert set(ppl_em.figures(result)) == {"marginals", "pairs", "intervals", "climb", *LESSON}
     page = result.html()
-    for text in ("<td>0.123</td>", "VB only approximates", "VB: elbo", "was not checked"):
+    for text in ("<td>0.123</td>", "only approximated by VB", "VB: elbo", "was not checked"):
         assert text in page
     assert "R-hat should be" not in page
 

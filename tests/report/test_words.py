@@ -40,7 +40,7 @@ def test_no_coin_is_left(data):
 def test_an_example_brings_its_own_and_the_users_come_first(run):
     assert "6,115 families" in run("em", "saxony")[1]
     printed = run("em", "saxony", "--words", "heads=son,coin=urn")[1]
-    assert "6,115 families among 2 urns, with a chance of a son" in " ".join(printed.split())
+    assert "2 urns was fitted to 6,115 families" in printed and "chance of a son" in printed
     assert "expected" in run("step", "saxony")[1].split("girls")[0]
 
 
