@@ -29,9 +29,10 @@ class Paragraph:
 Block = Heading | Paragraph | Math | Table
 
 
-def prose(text: str) -> Paragraph:
-    """A paragraph of our own words, in which $…$ is mathematics."""
-    return Paragraph([Math(part) if at % 2 else part for at, part in enumerate(text.split("$"))])
+def prose(*sentences: str) -> Paragraph:
+    """A paragraph of our own words, in which $…$ is mathematics. Empty sentences are left out."""
+    parts = " ".join(filter(None, sentences)).split("$")
+    return Paragraph([Math(part) if at % 2 else part for at, part in enumerate(parts)])
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def _markdown(span: Span) -> str:
 
 
 def _markdown_table(table: Table) -> str:
-    rows = [table.headings, ["---"] * len(table.header), *table.named_rows]
+    rows: list[Sequence[Span]] = [table.headings, ["---"] * len(table.header), *table.named_rows]
     return "\n".join(f"| {' | '.join(map(_markdown, row))} |" for row in rows)
 
 
@@ -109,7 +110,8 @@ LATEX = Format(
 )
 HTML = Format(
     span=escape,
-    display=block_mathml,
+    # A notebook has none of our styles, and would set one equation against the next.
+    display=lambda formula: f'<div style="margin:.8em 0">{block_mathml(formula)}</div>',
     heading="<h4>{}</h4>".format,
     paragraph="<p>{}</p>".format,
     table=escape,

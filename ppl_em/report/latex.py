@@ -84,7 +84,8 @@ def floats(table: Table, label: str) -> str:
     if table.note:
         pages[-1].append(rf"\raggedright {escape(table.note)}")
 
-    title, written = escape(table.title), []
+    title = escape(table.title)
+    written: list[str] = []
     for page in pages:
         caption = rf"\caption{{{title}}}\label{{tab:{label}}}"
         if written:

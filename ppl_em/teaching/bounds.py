@@ -116,7 +116,7 @@ def plain_path(problem: Problem, start: Array, steps: int) -> Array:
 
 
 class BoundCurves(NamedTuple):
-    """EM in one parameter, with the others held at the estimate."""
+    """EM in one parameter, with the others fixed at the estimate."""
 
     entry: int
     values: Array  # (place,)

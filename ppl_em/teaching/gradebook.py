@@ -16,7 +16,7 @@ import ppl_em
 from ppl_em import progress
 from ppl_em.data.writing import write_csv
 from ppl_em.errors import InputError
-from ppl_em.folder import as_folder, text_writer
+from ppl_em.folder import Writer, as_folder, text_writer
 from ppl_em.phrases import counted
 from ppl_em.teaching.marking import Marker
 from ppl_em.teaching.marks import Marking
@@ -46,9 +46,14 @@ class Gradebook:
     def grades(self) -> pd.DataFrame:
         rows = []
         for name, grade in self.students.items():
-            found = grade.marking
-            right, *first = (found.right, found.first_wrong_step, found.slip) if found else (0,)
-            rows.append([name, grade.status, right, grade.asked, *(first or [None, None])])
+            row = {"name": name, "status": grade.status, "right": 0, "asked": grade.asked}
+            if found := grade.marking:
+                row |= {
+                    "right": found.right,
+                    "first_wrong_step": found.first_wrong_step,
+                    "slip": found.slip,
+                }
+            rows.append(row)
         header = ["name", "status", "right", "asked", "first_wrong_step", "slip"]
         return pd.DataFrame(rows, columns=header).astype({"first_wrong_step": "Int64"})
 
@@ -64,7 +69,7 @@ class Gradebook:
         texts = {name: self.feedback(name, details=details) for name in self.students}
         own = {f"{file_stem(name)}.txt": text_writer(text) for name, text in texts.items()}
         problems = text_writer("".join(f"{line}\n" for line in self.problems))
-        top = {GRADES: partial(write_csv, self.grades), PROBLEMS: problems}
+        top: dict[str, Writer] = {GRADES: partial(write_csv, self.grades), PROBLEMS: problems}
         write_by_student(as_folder(out), top, {FEEDBACK: own})
 
     def __repr__(self) -> str:

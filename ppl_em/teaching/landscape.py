@@ -55,7 +55,7 @@ def moving_entries(problem: TeachingProblem) -> list[int]:
 
 
 def spreads(problem: TeachingProblem) -> list[str]:
-    """These are held at the estimate: left free, they would shrink to spikes."""
+    """These are fixed at the estimate: left free, they would shrink to spikes."""
     return [each.scale for each in problem.mixture.family.parameters if each.scale]
 
 
@@ -124,9 +124,9 @@ def landscape(
     needed = (heights > heights.T) | ((heights == heights.T) & np.tri(side, dtype=bool))
     needed |= not mirrored
     starts = points[(tried.argmax(axis=0), *np.indices((side, side)))][needed]
-    held = [*entries, *(at for name in spreads(problem) for at in np.r_[packing.slices[name]])]
+    fixed = [*entries, *(at for name in spreads(problem) for at in np.r_[packing.slices[name]])]
     pinned = np.full(starts.shape, np.nan)
-    pinned[:, held] = starts[:, held]
+    pinned[:, fixed] = starts[:, fixed]
     inner = (0.9 * edge + 0.1 * problem.neutral for edge in packing.bounds)  # EM cannot leave one
     runs = climb(replace(problem, pinned=pinned), np.clip(starts, *inner), SCHEDULE)
     objective = np.full((side, side), np.nan)

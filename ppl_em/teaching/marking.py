@@ -56,7 +56,7 @@ def check(
 
 @dataclass(frozen=True, eq=False)
 class Marker:
-    """A `Range` here is a row as the student may have held it, with any digits left unwritten."""
+    """A `Range` here is a row as the student may have had it, with any digits left unwritten."""
 
     steps: Steps
     use_prior: bool
@@ -111,14 +111,16 @@ class Marker:
         key = Range.exactly(self._run(self._right, gap, above[-1].value)[steps.entries])
         below = [own, corrected, key]
 
-        mistakes = [self._mistake(row, at, expected.value[at]) for at in np.flatnonzero(~fits)]
+        mistakes = [
+            self._mistake(row, at, expected.value[at]) for at in np.flatnonzero(~fits).tolist()
+        ]
         slip = self._slip(row, gap, sources[0], expected) if mistakes and gap else None
         if len(self._columns) > len(written) and not blank[-1]:
             fitted = [self._objective_fits(row, each) for each in below]
             if not any(fitted):
-                held = next(filter(self._is_possible, below), key)
-                mistakes.append(self._mistake(row, -1, self._objectives(held.value)[0]))
-                slip = slip or self._objective_slip(row, sources[0], held)
+                point = next(filter(self._is_possible, below), key)
+                mistakes.append(self._mistake(row, -1, self._objectives(point.value)[0]))
+                slip = slip or self._objective_slip(row, sources[0], point)
             elif mistakes and not fitted[0]:
                 slip = slip or slips.COPYING
         if slip:
@@ -179,21 +181,21 @@ class Marker:
             total = total + self._problem.mixture.log_prior(params)
         return np.stack([total, total - cells.counts @ cells.log_constant], axis=-1)
 
-    def _objective_fits(self, row: int, held: Range) -> bool:
-        if not self._is_possible(held):
+    def _objective_fits(self, row: int, point: Range) -> bool:
+        if not self._is_possible(point):
             return False
-        reach = held.through(self._objectives)
-        terms = slips.log_marginals(self._problem, self._params(held.value))
+        reach = point.through(self._objectives)
+        terms = slips.log_marginals(self._problem, self._params(point.value))
         for decimals in self._paper_decimals(row):  # each term rounded before they are added
             change = (terms.round(decimals) - terms) @ self._problem.cells.counts
             reach = reach.including(reach.value + change)
         return bool(reach.admits(self.steps.values[row, -1], self._rounding[row, -1]).any())
 
-    def _objective_slip(self, row: int, source: Range, held: Range) -> Slip | None:
+    def _objective_slip(self, row: int, source: Range, point: Range) -> Slip | None:
         written, rounding = self.steps.values[row, -1], self._rounding[row, -1]
-        miss = abs(written - self._objectives(held.value)).min()
+        miss = abs(written - self._objectives(point.value)).min()
         near = min(miss / NEARER, 10 * MOST_LEEWAY * rounding + 1e-9)  # Q is steeper
-        before, after = self._params(source.value), self._params(held.value)
+        before, after = self._params(source.value), self._params(point.value)
         for slip, values in slips.of_log_likelihood(self._problem, before, after):
             if abs(written - values).min() <= near:
                 return slip
@@ -207,13 +209,13 @@ class Marker:
             return None
         return replace(step, number=number - gap + step.number)
 
-    def _is_possible(self, held: Range) -> bool:
+    def _is_possible(self, point: Range) -> bool:
         """Whether a step can be taken from the row."""
         packing = self._problem.packing
         lower, upper = packing.bounds
-        point = complete(packing, self.steps.entries, held.value, self._start)
-        inside = ((lower - 1e-9 <= point) & (point <= upper + 1e-9)).all()
-        middle = (held.low + held.high) / 2  # a written 0 may stand for a little more
+        whole = complete(packing, self.steps.entries, point.value, self._start)
+        inside = ((lower - 1e-9 <= whole) & (whole <= upper + 1e-9)).all()
+        middle = (point.low + point.high) / 2  # a written 0 may stand for a little more
         return bool(inside and LOG_ZERO / 2 < self._objectives(middle)[0] < np.inf)
 
     def _params(self, values: Array) -> Params:

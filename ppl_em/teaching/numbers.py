@@ -39,7 +39,7 @@ def restore(numbers: Iterator[float]) -> Any:
     return array if shape else array.item()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LessonNumbers:
     """Saved results hold `arrays`, so a part whose fields change must take a new name there."""
 

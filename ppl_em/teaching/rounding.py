@@ -53,5 +53,5 @@ class Range(NamedTuple):
         blank, right = np.isnan(written), self.admits(written, rounding)
         nearest = np.clip([self.low, self.high], written - 2 * rounding, written + 2 * rounding)
         low, high = np.where(right, nearest, [written - rounding, written + rounding])
-        held = Range(written, low, high).including(written)
-        return Range(*np.where(blank, self, held))
+        kept = Range(written, low, high).including(written)
+        return Range(*np.where(blank, self, kept))

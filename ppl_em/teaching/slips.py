@@ -18,7 +18,7 @@ Step = Callable[[Params], Params]
 class Slip:
     code: str
     message: str
-    step: Step = dict  # the step as the student took it, if the slip is in the step
+    step: Step = lambda params: params  # as the student took it, if the slip is in the step
 
     @property
     def cause(self) -> str:
@@ -38,10 +38,10 @@ def shares(problem: Problem, params: Params) -> Array:
     return e_step(problem.mixture, problem.cells, params).responsibilities
 
 
-def update(problem: Problem, responsibilities: Array, held: Params | None = None) -> Params:
+def update(problem: Problem, responsibilities: Array, fixed: Params | None = None) -> Params:
     prior = problem.mixture.prior if problem.use_prior else None
-    held = problem.held | (held or {})
-    return m_step(problem.mixture, problem.cells, responsibilities, prior, held)
+    fixed = problem.mixture.fixed | (fixed or {})
+    return m_step(problem.mixture, problem.cells, responsibilities, prior, fixed)
 
 
 def right_step(problem: Problem, params: Params) -> Params:
@@ -137,7 +137,7 @@ def _of_m_step(problem: Problem) -> Iterator[Slip]:
     family, cells, words = problem.mixture.family, problem.cells, problem.mixture.family.words
     first, right = family.parameters[0], partial(right_step, problem)
     outcome, divisor = family.outcome(cells.values), family.divisor(cells.values)
-    if not first.dims and first.name not in problem.held and not problem.use_prior:
+    if not first.dims and first.name not in problem.mixture.fixed and not problem.use_prior:
 
         def divided(top: Array, bottom: Array, shared: bool, params: Params) -> Params:
             counts = shares(problem, params) * cells.counts
@@ -145,7 +145,7 @@ def _of_m_step(problem: Problem) -> Iterator[Slip]:
             return right(params) | {first.name: counts @ top / total}
 
         outcomes = words.say(words.outcome)
-        units = words.say("flips") if family.layout == "binomial" else "exposure"
+        units = words.say(problem.mixture.columns[-1])  # such as flips, or exposure
         if (divisor != 1).any():
             yield Slip(
                 "divided_by_trials",
@@ -166,7 +166,7 @@ def _of_m_step(problem: Problem) -> Iterator[Slip]:
             "share of it",
             partial(divided, outcome, divisor, False),
         )
-    if "weights" not in problem.held:
+    if "weights" not in problem.mixture.fixed:
         yield Slip(
             "weights_kept",
             "the weights were not updated; each becomes its component's share of the data",

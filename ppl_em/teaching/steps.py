@@ -120,9 +120,9 @@ def _reading(table: Written, packings: list[Packing], options: ModelOptions) -> 
         raise InputError(f"the columns may be {first}, or else {second}; give the table a header")
     if not readings:
         names = listing((packings[0].labels[entry] for entry in listed_entries(packings[0])), 8)
-        found = listing(filter(None, table.headers), 8) or len(table.headers)
+        given = listing(filter(None, table.headers), 8) or len(table.headers)
         raise InputError(
-            f"the columns of numbers ({found}) should be {names}, and then any log-likelihood. "
+            f"the columns of numbers ({given}) should be {names}, and then any log-likelihood. "
             "Name them with --symbols; or if the weights are not estimated, say --fix weights"
         )
     return readings[0]

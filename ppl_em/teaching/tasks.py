@@ -1,7 +1,7 @@
 """A small EM problem for each student: drawn from the name, and kept only if it teaches."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,12 +27,16 @@ FEWEST_TRIALS, MOST_FLIPS, MOST_STEPS, ATTEMPTS = 4, 20, 10, 5_000
 STEPS_TO_SETTLE = 100
 FEW_FLIPS = 6  # with fewer, two coins show only if they are far apart and the trials are many
 SMALLEST = 1e-7  # of a product in the E-step, so that a calculator shows it without an exponent
+SHARED = 0.9  # a row whose largest responsibility is below this is really shared
+LEAST_MOVE = 0.02  # in the first step, so that three decimals show it clearly
+CLEAR_GAIN = 2  # in log-likelihood over one component: what AIC asks of two more parameters
+OFF_EDGE, LEAST_SIZE, LEAST_SIGMA = 0.05, 1.5, 0.4  # below these, a component explains a row or two
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     name: str
-    model: Model
+    model: Model = field(repr=False)
     start: tuple[float, ...]
     use_prior: bool
     count: int  # of steps
@@ -181,8 +185,8 @@ def _workable(step: WorkedStep) -> bool:
     before, after = packing.pack(step.before), packing.pack(step.after)
     return bool(
         step.log_joint.min() > np.log(SMALLEST)
-        and (step.shares.max(axis=1) < 0.9).sum() >= 2
-        and (abs(after - before) > 0.02).all()
+        and (step.shares.max(axis=1) < SHARED).sum() >= 2
+        and (abs(after - before) > LEAST_MOVE).all()
     )
 
 
@@ -191,9 +195,9 @@ def _two_components(fit: Estimate) -> bool:
     cells, packing = fit.model.cells, fit.model.mixture.packing
     single = m_step(fit.model.mixture, cells, np.ones((1, len(cells))), None, {})
     return bool(
-        fit.log_likelihood > log_likelihood(fit.model.mixture, cells, single) + 2
-        and packing.parameter_scale(packing.pack(fit.params)).min() > 0.05
-        and fit.weights.min() * cells.counts.sum() > 1.5
-        and fit.params.get("sigma", np.ones(1)).min() > 0.4
+        fit.log_likelihood > log_likelihood(fit.model.mixture, cells, single) + CLEAR_GAIN
+        and packing.parameter_scale(packing.pack(fit.params)).min() > OFF_EDGE
+        and fit.weights.min() * cells.counts.sum() > LEAST_SIZE
+        and fit.params.get("sigma", np.ones(1)).min() > LEAST_SIGMA
         and fit.doubt is None
     )

@@ -80,7 +80,8 @@ def read_table(source: Any) -> Written:
 
 def _labelled(rows: Rows) -> Written | None:
     """The rows that are labelled `start`, `step 1` and so on, whatever stands around them."""
-    header, body, numbers = [""], [], []
+    header, numbers = [""], []
+    body: Rows = []
     for above, row in zip([[], *rows], rows, strict=False):
         at = next((at for at, cell in enumerate(row) if cell and not cell.isdigit()), 0)
         label, cells = STEP_LABEL.fullmatch(row[at]), row[at + 1 :]

@@ -1,5 +1,8 @@
 """The explorer in a real browser."""
 
+from itertools import pairwise
+
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -86,6 +89,23 @@ def a_click_on_the_moving_point_keeps_the_run(explorer):
     explorer.mouse.click(point["x"] + 6, point["y"] + 6)
     assert current_row(explorer) == before
     assert explorer.locator("option").first.inner_text() == "p[1] = 0.8, p[2] = 0.4 (default)"
+
+
+def test_the_status_line_holds_the_log_likelihood_on_a_phone(visit):
+    fit = ppl_em.fit_em(ppl_em.example("three-flips"), start=[0.5, 0.8, 0.4])
+    page = visit(ppl_em.lesson(fit).explorer().page(), width=390).page
+    page.wait_for_selector(".now")
+    status, by_hand = page.get_by_role("status"), np.log(0.288 * 0.336**2)
+    assert f"Step 0: log-likelihood −{-by_hand:.4f}." in status.inner_text()
+    assert status.bounding_box()["y"] + status.bounding_box()["height"] < 844
+    assert "jumps" not in page.locator(".explorer").inner_text()
+
+
+def test_a_notebook_leaves_room_between_equations(visit):
+    step = ppl_em.worked_step(ppl_em.example("three-flips"))
+    equations = visit(step._repr_html_()).page.locator("math[display=block]").all()
+    boxes = [each.bounding_box() for each in equations]
+    assert min(b["y"] - a["y"] - a["height"] for a, b in pairwise(boxes)) > 8
 
 
 def test_the_whole_lesson_fits_a_phone_and_keeps_users_text_as_text(visit):

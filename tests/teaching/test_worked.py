@@ -48,7 +48,7 @@ def test_do_and_batzoglou_with_hidden_and_with_known_labels():
     assert first.after["p"].round(2).tolist() == [0.71, 0.58]
     assert first.known["p"] == pytest.approx([0.8, 0.45])
     assert tenth.after["p"].round(2).tolist() == [0.80, 0.52]
-    assert "w_k is held fixed" in first.text()
+    assert "w_k is fixed" in first.text()
 
 
 def evaluate(formula):

@@ -29,6 +29,10 @@ from ppl_em.teaching.problem import TeachingProblem
 
 E_COLOUR, M_COLOUR = style.series_colour(1), style.series_colour(0)
 
+LEVEL = 1e-4  # objectives this close print alike
+AT_GOAL = 0.005  # of a parameter's natural unit: too near to tell apart in the picture
+VISIBLE = 0.02  # of the picture's width: a shorter step cannot be seen
+
 GIBBS = style.METHODS["gibbs"]
 
 
@@ -46,8 +50,7 @@ def objective_name(problem: TeachingProblem) -> str:
 
 def bounds_figure(problem: TeachingProblem, found: BoundCurves) -> Figure:
     name, quantity = objective_name(problem), problem.mixture.quantities[found.entry]
-    # Later steps may be too short to tell apart.
-    seen = abs(np.diff(found.visited)) > 0.02 * np.ptp(found.values)
+    seen = abs(np.diff(found.visited)) > VISIBLE * np.ptp(found.values)
     steps = min(max(int(np.cumprod(seen).sum()), 1), len(found.bounds))
     visited, attained = found.visited[: steps + 1], found.attained[: steps + 1]
     peaks = found.peaks[:steps]
@@ -125,9 +128,9 @@ def race_figure(problem: TeachingProblem, race: Race) -> Figure:
     scale = Axis(f"{objective_name(problem)} still to gain", ticks=powers, labels=labels)
     return Figure(
         "Plain EM beside EM with jumps",
-        f"Both runs begin at the same start. To reach the top of its hill, plain EM {verdicts[0]}. "
-        f"The other run jumps ahead along its own path, and {verdicts[1]}, since each jump "
-        "counts as the 3 or more steps that it uses. Dots mark the points that were computed.",
+        "These two runs were made for this picture, from one start. To reach the top of its hill, "
+        f"plain EM {verdicts[0]}. A run that may jump ahead along its own path {verdicts[1]}, "
+        "counting the 3 or more that a jump uses. Dots mark the points that were computed.",
         (Panel(shapes, Axis("EM steps"), scale, height=260),),
         (Key("plain EM", colour(problem)), Key("with jumps", colour(problem), "dot")),
     )
@@ -161,13 +164,14 @@ def gibbs_figure(numbers: LessonNumbers) -> Figure:
     entry = entries[int(gaps.argmax())]
     reached, wanted = (number(each[entry], abs(em[-1] - best)[entry]) for each in (em[-1], best))
     apart = f"{mixture.quantities[entry]} is at {reached}, and the {goal} has {wanted}"
-    if gaps.max() < 0.005 and left < 1e-3:
+    if gaps.max() < AT_GOAL and left < 10 * LEVEL:
         fate = f"After {steps[-1]} steps, EM is at the {goal}."
     elif left > 1e-6 + 100 * problem.noise(plain[-1, 1]):
         fate = f"After {steps[-1]} steps, EM's run is unfinished, however level it looks: {apart}."
     else:
-        level = bool(abs(plain[-1, 1] - numbers.estimate.objective) < 1e-4)
-        fate = f"From this start, EM stops at another point{', just as good' * level}: {apart}."
+        level = abs(plain[-1, 1] - numbers.estimate.objective) < LEVEL
+        where = "another point, just as good" if level else "another point"
+        fate = f"From this start, EM stops at {where}: {apart}."
     caption = (
         f"Both begin at the same start. {fate} Gibbs never stops. In the long run, the places "
         "that it visits are draws from the posterior, though it can be slow to cross between "

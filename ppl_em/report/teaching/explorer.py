@@ -9,9 +9,10 @@ from ppl_em.model.spacing import spaced
 from ppl_em.phrases import number
 from ppl_em.report import style
 from ppl_em.report.shapes import Axis, Key, Line, Panel, Points, Shape
-from ppl_em.report.teaching.climbing import M_COLOUR, colour, objective_name
+from ppl_em.report.teaching.climbing import LEVEL, M_COLOUR, colour, objective_name
+from ppl_em.report.teaching.notation import MOST_COMPONENTS
 from ppl_em.report.teaching.surface import over_surface, start_rings
-from ppl_em.report.teaching.working import MOST_COMPONENTS, describe
+from ppl_em.report.teaching.working import describe
 from ppl_em.teaching.landscape import Landscape
 from ppl_em.teaching.paths import AT_TOP, CLIMBING, LOWER, SPIKE, STRIDES, Path
 from ppl_em.teaching.problem import TeachingProblem
@@ -26,11 +27,11 @@ ENDINGS = {
 }
 
 
-def _frames(path: Path) -> dict[str, Any]:
+def _frames(path: Path, name: str) -> dict[str, Any]:
     """The cut along each frame's next step, and what to say of it."""
     gains = path.bound[:, STRIDES == 1]
     # Only a run that has stopped gaining may be said to have.
-    rising = np.append(np.diff(path.attained), 0) > 1e-4
+    rising = np.append(np.diff(path.attained), 0) > LEVEL
     blanks = np.where(rising, "The next step gains too little to draw", "No visible gain is left")
     if path.ending == SPIKE:
         blanks = np.full(len(gains), "A spike has no top to climb to")
@@ -40,13 +41,18 @@ def _frames(path: Path) -> dict[str, Any]:
         f"The next M-step raises the bound by {number(gain)}." if gain > 0 else f"{blank}."
         for gain, blank in zip(gains[:, 0], blanks, strict=True)
     ]
+    said[-1] = ENDINGS[path.ending]
+    steps = [f"Step {step:,.0f}" for step in path.steps]
+    if path.jumped:
+        steps[-1] += ", reached by jumps (*)"
+    status = zip(steps, path.attained, said, strict=True)
     return {
         # Each frame's curves are in units of its gain, which keeps their digits few.
         "gains": [f"{gain:.4g}" for gain in np.nan_to_num(gains[:, 0])],
         "objective": (path.objective / gains).clip(-99, 999).round(2),
         "bound": (path.bound / gains).clip(-99, 999).round(2),
         "blanks": np.where(gains[:, 0] > 0, "", blanks).tolist(),
-        "said": [*said[:-1], ENDINGS[path.ending]],
+        "said": [f"{step}: {name} {x:.4f}. {then}".replace(" -", " −") for step, x, then in status],
     }
 
 
@@ -67,12 +73,13 @@ def explorer_context(
                 path.steps, path.points[:, columns], path.attained, strict=True
             )
         ]
-        table[-1][0] += "*" * path.jumped
+        if path.jumped:
+            table[-1][0] += "*"
         start = (
             f"{mixture.quantities[at]} = {number(path.points[0, at])}" for at in surface.entries
         )
         shares = np.nan_to_num(1000 * path.responsibilities[..., :MOST_COMPONENTS])
-        return _frames(path) | {
+        return _frames(path, name) | {
             "from": ", ".join(start),
             "x": path.points[:, surface.entries[0]],
             "y": path.points[:, surface.entries[1]],
@@ -89,7 +96,7 @@ def explorer_context(
     ]
     along = Axis("along the next step", (-1, 3), ticks=[0, 1], labels=["now", "next"])
     rings = start_rings(surface, paths, 9)
-    itemised = mixture.family.layout == "latent-class"
+    itemised = "item" in mixture.packing.coords
     return {
         "ground": over_surface(problem, surface, [rings, walk, here], scale=False, height=280),
         "cut": Panel(curves, along, Axis(f"gain in {name}"), height=230),
@@ -100,7 +107,7 @@ def explorer_context(
         "cell_header": "answers" if itemised else " / ".join(mixture.column_words),
         "cells": [
             " / ".join(describe(cells.values[cell], itemised))
-            + " (labelled)" * bool(cells.labels[cell] != UNKNOWN)
+            + (" (labelled)" if cells.labels[cell] != UNKNOWN else "")
             for cell in spaced(len(cells), MOST_ROWS)
         ],
         "components": [

@@ -93,7 +93,7 @@ class Homework:
             handouts[f"{task.stem}.{SUFFIXES[form]}"] = text_writer(self.handout(name, form))
             keys[f"{task.stem}.{SUFFIXES[form]}"] = text_writer(self.key(name, form))
         described = text_writer(describe_tasks(self.assignment, self.tasks))
-        top = {ANSWERS: partial(write_csv, self.answers), TASKS: described}
+        top: dict[str, Writer] = {ANSWERS: partial(write_csv, self.answers), TASKS: described}
         write_by_student(as_folder(out), top, folders)
 
     def __repr__(self) -> str:

@@ -1,18 +1,18 @@
 """What goes into the blanks of a worked step's formulas: symbols, or the numbers behind them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppl_em.data.observations import Array
+from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Parameter, Params
 from ppl_em.model.symbols import as_latex
 from ppl_em.model.words import Words
-from ppl_em.report.document import DOLLAR
+from ppl_em.report.document import DOLLAR, Block, prose
 from ppl_em.report.math_text import Math, Span
 from ppl_em.report.table import Table
 from ppl_em.report.teaching.numerals import alike, are_fractions, decimal, fill, from_logs, numeral
@@ -137,7 +137,7 @@ class Notation:
         """What each blank is called."""
         formulas = self.mixture.family.formulas
         totals = {name: symbol for name, (symbol, _) in formulas.totals.items()}
-        symbols = {name: indexed(symbol, self.itemised, k) for name, symbol in totals.items()}
+        symbols = {name: indexed(symbol, int(self.itemised), k) for name, symbol in totals.items()}
         symbols |= {f"all.{name}": rf"\sum_l {symbol}_l" for name, symbol in totals.items()}
         symbols |= self.names(k)
         symbols |= {s: f"{s}_{{ij}}" if self.itemised else f"{s}_i" for s in formulas.columns}
@@ -164,7 +164,19 @@ class Notation:
                 numerals[f"all.{name}"] = write(array.sum())
         return numerals
 
-    def joint(self, line: Line, k: int, after: bool = False) -> Math:
+    @property
+    def maximised(self) -> str:
+        return "$Q$ plus the log prior" if self.step.use_prior else "$Q$"
+
+    def worked_line(self, opening: str, after: bool = False) -> Iterator[Block]:
+        """The a_ik of the most doubtful line, with the numbers put in."""
+        line = self.doubtful_line
+        unlabelled = self.step.model.cells.labels[line.cell] == UNKNOWN
+        if self.answers and unlabelled and self.mixture.family.formulas.density:
+            yield prose(opening)
+            yield from (self._joint(line, k, after) for k in self.components)
+
+    def _joint(self, line: Line, k: int, after: bool) -> Math:
         """The working of one a_ik, with the values before the step or after it."""
         step, formulas = self.step, self.mixture.family.formulas
         params, logs = (

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logsumexp
 
-from ppl_em.data.observations import UNKNOWN
 from ppl_em.report.document import Block, Heading, prose
 from ppl_em.report.math_text import Math, Span
 from ppl_em.report.teaching.notation import Notation
@@ -42,7 +41,7 @@ def q_function(notation: Notation) -> Iterator[Block]:
     first = notation.items(step.before[family.parameters[0].name])[0]
     for k in notation.components:
         blanks = notation.numerals(step.before, k, first) | notation.names(k, first)
-        more = r" + \cdots" * (notation.itemised and len(notation.mixture.columns) > 1)
+        more = r" + \cdots" if notation.itemised and len(notation.mixture.columns) > 1 else ""
         yield Math(f"Q_{{{k + 1}}} = {_sum(weight, term, blanks)}{more}")
 
 
@@ -52,7 +51,7 @@ def _sum(first: str, second: str, blanks: dict[str, str]) -> str:
 
 def log_likelihood(notation: Notation) -> Iterator[Block]:
     step, cells = notation.step, notation.step.model.cells
-    words, density = notation.words, notation.mixture.family.formulas.density
+    words = notation.words
     kind = "chance" if notation.mixture.family.discrete else "density"
     spike = bool(np.isnan(step.objectives[2]))
     yield Heading("The log-likelihood, before and after")
@@ -61,13 +60,9 @@ def log_likelihood(notation: Notation) -> Iterator[Block]:
         "Logarithms are natural ones."
     )
     yield Math(r"\ell = \sum_i n_i \cdot \log P_i")
-    line = notation.doubtful_line
-    if notation.answers and density and cells.labels[line.cell] == UNKNOWN and not spike:
-        yield prose(
-            f"After the step, find each $a_{{ik}}$ again from the new values. For line "
-            f"{line.number}:"
-        )
-        yield from (notation.joint(line, k, after=True) for k in notation.components)
+    if not spike:
+        opening = "After the step, find each $a_{ik}$ again from the new values. For line"
+        yield from notation.worked_line(f"{opening} {notation.doubtful_line.number}:", after=True)
 
     logs = logsumexp([step.log_joint, step.log_joint_after], axis=-1)  # (2, line)
     writers = [from_logs(each) for each in logs]
@@ -99,7 +94,7 @@ def _verdict(notation: Notation, spike: bool) -> str:
         return f"The {name} was ${before}$. A spread is now zero: this is a spike, and EM stops."
     old, new = map(_logarithm, step.q_values[:2] + step.log_priors)
     return (
-        f"The M-step took $Q${' plus the log prior' * step.use_prior} from ${old}$ to ${new}$. "
+        f"The M-step took {notation.maximised} from ${old}$ to ${new}$. "
         f"The {name} must gain at least as much: it was ${before}$, so it had to reach "
         f"${lifted}$, and it is now ${after}$."
     )

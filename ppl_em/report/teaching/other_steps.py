@@ -13,7 +13,7 @@ from ppl_em.report.math_text import Math, Span
 from ppl_em.report.table import Table
 from ppl_em.report.teaching.notation import indexed
 from ppl_em.report.teaching.numerals import alike, decimal
-from ppl_em.report.teaching.working import Working
+from ppl_em.report.teaching.working import RESPONSIBILITY, Working
 
 # For each conjugate distribution: the symbols of its arguments, and the expectations that the
 # E-step needs, each with its formula.
@@ -73,14 +73,8 @@ AVERAGED = {
 
 
 class OtherWorking(Working):
-    def e_step_table(self) -> Block:
-        """EM's own table of the a_ik and the r_ik, which closes its E-step."""
-        return [*super().e_step()][-1]
-
-    def sums(self, opening: str) -> Iterator[Block]:
-        yield prose(opening)
-        _, *table_and_note = super().totals()
-        yield from table_and_note
+    def blocks(self) -> list[Block]:
+        return [*self.start(), *self.e_step(), *self.totals(), *self.m_step(), *self.outcome()]
 
     def verdict(self, name: str) -> Block:
         if not self.answers:
@@ -92,55 +86,32 @@ class OtherWorking(Working):
             return prose(f"The {name} was ${before}$. A spread is now zero: this is a spike.")
         return prose(f"The {name} was ${before}$, and is now ${after}$. It can never fall.")
 
-    def change(self, *headings: str) -> Table:
-        """Each parameter before the step and after it."""
-        step, write = self.step, alike(self.step.after.values(), self.digits, both=True)
-        rows: list[list[Span]] = [["", *headings]]
-        for each in self.mixture.packing.parameters:
-            for k in self.components[: 1 if each.shared else None]:
-                for item in self.items(step.before[each.name]):
-                    before, after = (it[each.name][k, *item] for it in (step.before, step.after))
-                    name = Math(self.name(each, k, item))
-                    rows.append([name, Math(self.given(before)), self.answer(write(after))])
-        return self.table(rows)
-
 
 class HardWorking(OtherWorking):
-    def blocks(self) -> list[Block]:
-        return [*self.start(), *self.e_step(), *self.m_step(), *self.outcome()]
-
     def e_step(self) -> Iterator[Block]:
         words = self.words
         yield Heading(f"C-step: give each {words.observation} to one {words.component}")
-        yield prose(
-            f"Multiply the weight of {words.component} $k$ by how well it explains line $i$, and "
-            "call that $a_{ik}$. EM would share the line out in those proportions. Hard EM gives "
-            "it all to the largest, or in a tie to the first: there $r_{ik} = 1$, and elsewhere "
-            "$r_{ik} = 0$."
-            + f" Each {words.observation} with a label belongs to it."
-            * self.step.model.cells.labelled
+        yield from self.products(
+            "EM would share the line out in those proportions. Hard EM gives it all to the "
+            "largest, or in a tie to the first: there $r_{ik} = 1$, and elsewhere $r_{ik} = 0$."
         )
-        # EM's working of the a_ik holds, but not its formula for the r_ik.
-        _, _, *working = super().e_step()
-        yield from (it for it in working if not (isinstance(it, Math) and it.latex[0] == "r"))
-        yield from self.sums(f"Add up what each {words.component} was given.")
+        yield from self.worked_line(f"For line {self.doubtful_line.number}:")
+        yield self.shares_table()
 
     def m_step(self) -> Iterator[Block]:
-        heading, _, *updates = super().m_step()
-        yield from (heading, prose("Estimate as if those labels had been observed."), *updates)
+        yield Heading(f"M-step: refit each {self.words.component}")
+        yield prose("Estimate as if those labels had been observed.")
+        yield from self.updates()
 
     def outcome(self) -> Iterator[Block]:
         yield Heading(f"After step {self.step.number}")
-        yield self.change("before", "after")
+        yield self.change("before", {"after": self.step.after})
         yield prose("The classification log-likelihood counts only each line's largest term.")
         yield Math(r"\ell_C = \sum_i n_i \cdot \log \max_k a_{ik}")
         yield self.verdict("classification log-likelihood")
 
 
 class VariationalWorking(OtherWorking):
-    def blocks(self) -> list[Block]:
-        return [*self.start(), *self.e_step(), *self.m_step(), *self.outcome()]
-
     @property
     def formulas(self) -> tuple[str, dict[str, str]]:
         return AVERAGED.get(tuple(self.mixture.family.formulas.totals), ("", {}))
@@ -152,9 +123,11 @@ class VariationalWorking(OtherWorking):
         for symbol, formula, values in rows:
             write = alike([values], self.digits + 1)
             for item in self.items(values):
-                where = rf" \text{{ for }} j = {', '.join(str(j + 1) for j in item)}" * bool(item)
+                where = (
+                    rf" \text{{ for }} j = {', '.join(str(j + 1) for j in item)}" if item else ""
+                )
                 numbers = (write(values[k % len(values), *item]) for k in self.components)
-                label = Math(symbol + f" = {formula}" * bool(formula) + where)
+                label = Math(symbol + (f" = {formula}" if formula else "") + where)
                 lines.append([label, *map(self.answer if results else Math, numbers)])
         return self.table(lines)
 
@@ -179,16 +152,16 @@ class VariationalWorking(OtherWorking):
             for own, part in mixture.priors
         )
         yield Heading(f"Before step {step.number}")
+        first = "The first $q$ comes from the start, by an ordinary E-step and the update below."
         yield prose(
             "Where EM holds one value of each parameter, variational Bayes holds a distribution "
-            f"$q$, of the prior's kind: {kinds}. {self.about_lines}"
-            + " The first $q$ comes from the start, by an ordinary E-step and the update below."
-            * (step.number == 1)
-            + " Values that are held fixed are used as they are." * bool(mixture.fixed)
+            f"$q$, of the prior's kind: {kinds}. {self.about_lines}",
+            first if step.number == 1 else "",
+            "Fixed values are used as they are." if mixture.fixed else "",
         )
         arguments = self._arguments(step.factors[0]).items()
         yield self._table("q", [(self._letter(name, x), "", x) for name, x in arguments], False)
-        yield from [*super().start()][3:]  # what is left out
+        yield from self.left_out()
 
     def e_step(self) -> Iterator[Block]:
         words, density = self.words, self.formulas[0]
@@ -205,10 +178,9 @@ class VariationalWorking(OtherWorking):
         yield self._table("average", rows, True)
         if not density or self.mixture.fixed.keys() - {"weights"}:
             density = r"E[\log f(x_i \mid \theta_k)]"
-        yield Math(rf"\log a_{{ik}} = E[\log w_k] {'+ ' * (density[0] != '-')}{density}")
-        yield Math(r"r_{ik} = \frac{a_{ik}}{\sum_l a_{il}}")
-        yield self.e_step_table()
-        yield from super().totals()
+        yield Math(rf"\log a_{{ik}} = E[\log w_k] + {density}".replace("+ -", "-"))
+        yield RESPONSIBILITY
+        yield self.shares_table()
 
     def m_step(self) -> Iterator[Block]:
         priors = "; ".join(self.mixture.describe_prior().values())
@@ -218,16 +190,15 @@ class VariationalWorking(OtherWorking):
         yield Heading("M-step: update q")
         yield prose(
             "Where EM takes the best value for these totals, take the posterior that they would "
-            f"give if they had been observed. The subscript 0 marks the prior: {priors}."
-            + " For a shared spread, $a$ and $b$ add up the terms of every $k$."
-            * pooled
+            f"give if they had been observed. The subscript 0 marks the prior: {priors}.",
+            "For a shared spread, $a$ and $b$ add up the terms of every $k$." if pooled else "",
         )
         rows = [(self._letter(name, x), updates.get(name, ""), x) for name, x in arguments.items()]
         yield self._table("new q", rows, True)
 
     def outcome(self) -> Iterator[Block]:
         yield Heading(f"After step {self.step.number}")
-        yield self.change("mean before", "mean after")
+        yield self.change("mean before", {"mean after": self.step.after})
         yield prose(
             "The ELBO, a lower bound on the log evidence, is EM's log-likelihood with these "
             "$a_{ik}$, less the Kullback–Leibler divergence of $q$ from the prior."

@@ -82,10 +82,11 @@ def landscape_figure(
     if any(np.allclose(across, up, rtol=1e-12, atol=0) for across, up in tracks):
         said.append("Some runs start with the two equal, and EM never parts them.")
     if mixture.dimension > 2:
-        held = f", except {listing(spreads(problem))}, which comes from the end of a run"
+        fixed = listing(spreads(problem))
+        exception = f", except {fixed}, which comes from the end of a run" if fixed else ""
         said.append(
             "At each point of the map, EM has sought the best values for the other parameters"
-            f"{held * bool(spreads(problem))}. A run has its own values for those, so its path can "
+            f"{exception}. A run has its own values for those, so its path can "
             "seem to go downhill."
         )
     panel = over_surface(problem, surface, shapes, scale=True, height=440)

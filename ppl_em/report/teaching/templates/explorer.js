@@ -17,7 +17,7 @@
     step.ariaDisabled = frame === last;
     if (frame === last) pause();
     const gain = Number(run.gains[frame]);
-    find("[role=status]").textContent = `Step ${run.table[frame].split(" ")[0]}. ${run.said[frame]}`;
+    find("[role=status]").textContent = run.said[frame];
     fillTables(run, frame);
     fitWide(root);
     drawCharts(run, frame, gain);
