@@ -77,6 +77,10 @@ class Marker:
         working = None
         for row, gap in enumerate(np.diff([0, *steps.numbers])):
             mark, below = self._mark(row, gap, above)
+            if row and self._was_miscopied(marks[-1], mark, row, gap, above[0]):
+                marks[-1] = replace(
+                    marks[-1], slip=slips.COPYING.code, advice=slips.COPYING.message
+                )
             if working is None and mark.mistakes and gap:
                 working = self._working(above[0], steps.numbers[row], gap)
             unseen = [each for each in unseen if self._gives(row, gap, above[0], each)]
@@ -126,6 +130,12 @@ class Marker:
         if slip:
             mark = replace(mark, slip=slip.code, advice=slip.message)
         return replace(mark, mistakes=(*mistakes,)), below
+
+    def _was_miscopied(self, above: Mark, mark: Mark, row: int, gap: int, source: Range) -> bool:
+        """Whether a right row follows a wrong one, and yet does not follow from it."""
+        if above.slip or not above.mistakes or mark.mistakes:
+            return False
+        return not self._expected(row, gap, source).admits(*self._written(row)).all()
 
     def _mistake(self, row: int, column: int, expected: float) -> Mistake:
         text, value = self.steps.texts[row, column], self.steps.values[row, column]

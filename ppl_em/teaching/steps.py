@@ -66,6 +66,8 @@ def from_table(table: Written, data: Any, components: int | None, options: Model
     """With no `start` among the options, the first row is the start, and may settle K."""
     if options.get("start") is not None:
         return against(table, markable(specify(data, components, **options)), options)
+    if table.labelled and table.numbers and table.numbers[0]:
+        raise InputError("the table has no row for the start; add one, or give --start")
     model = markable(specify(data, components, **(options | {"fix": (), "symbols": None})))
     mixture = model.mixture
     sizes = [components] if components else range(mixture.components, LIMITS["components"] + 1)
@@ -87,12 +89,18 @@ def against(table: Written, model: Model, options: ModelOptions) -> Steps:
     """Steps from the model's start. The first row is that start if it is numbered 0 or equal."""
     assert model.start is not None
     reading = _reading(table, [model.mixture.packing], options)
-    _, values, rounding = _numbers(table, reading)
-    start, width = model.mixture.packing.pack(model.start)[reading.entries], len(reading.entries)
-    near = 1e-9 + np.minimum(rounding[0, :width], START_ROUNDING)
+    values = _numbers(table, reading)[1]
+    start = np.sort(model.mixture.packing.pack(model.start)[reading.entries])
+
+    def is_start(cells: Array) -> bool:
+        return len(cells) == len(start) and np.allclose(np.sort(cells), start, 0, START_ROUNDING)
+
     numbers = table.numbers or [*range(1, len(values) + 1)]
-    if (abs(np.sort(start) - np.sort(values[0, :width])) <= near.max()).all():
-        numbers = [number - numbers[0] for number in numbers]
+    if not table.labelled:
+        if is_start(values[0, : len(start)]):
+            numbers = [number - numbers[0] for number in numbers]
+        elif is_start(values[: len(start), 0]):
+            raise InputError("the steps may run across; name the rows, or give each step a row")
     return _steps(table, reading, model, numbers)
 
 

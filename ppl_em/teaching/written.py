@@ -29,7 +29,8 @@ Rows = list[list[str]]
 MOST_STEPS = 10_000
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 FRACTION = re.compile(r"([-+]?\d{1,99}) */ *([1-9]\d{0,99})")
-UNDEFINED = re.compile(r"(?i)[-+]?(nan|inf)|0/0|undefined|#(DIV/0|NUM|VALUE|REF)!")
+UNDEFINED = re.compile(r"(?i)[-+]?(nan|inf)|0/0|undefined|#[A-Z/0]+[!?]")
+FIGURES = re.compile(r"(?i)^\W*\d|\d[.,]\d+$|^#|^nan$")  # no remark, even if it is no number
 STEP = "step|iter(?:ation)?|t|schritt|étape|paso|第"
 STEP_HEADER = re.compile(rf"(?i){STEP}")
 STEP_LABEL = re.compile(rf"(?i)(?:start|init|initial|(?:{STEP})[ =.#]*\(?(\d{{1,9}})\)?步?):?")
@@ -42,6 +43,7 @@ class Written:
     headers: list[str]  # empty strings if there is no header
     texts: np.ndarray  # (row, column)
     numbers: list[int] | None  # of each row's step, if the table gives them
+    labelled: bool  # whether those are words such as `step 1`, and not a count of the rows
 
 
 def read_number(text: str) -> tuple[float, float]:
@@ -134,9 +136,9 @@ def _table(header: list[str], body: Rows, numbers: list[int] | None) -> Written:
         counts_up = whole and steps[0] < 2 and steps == sorted(steps)
         if counts_up and not labelled and (not kept or STEP_HEADER.fullmatch(name)):
             numbers = numbers or steps
-        elif LIKELIHOOD.search(name) or any(re.search(r"^\W*\d|^#", text) for text in texts):
+        elif LIKELIHOOD.search(name) or any(FIGURES.search(text) for text in texts):
             kept.append(at)
-    return Written([*cells[0, kept]], cells[1:, kept], numbers)
+    return Written([*cells[0, kept]], cells[1:, kept], numbers, labelled)
 
 
 def check_numbers(texts: Iterable[str]) -> None:
@@ -201,6 +203,7 @@ def _cells(line: str) -> list[str]:
     decimal_commas = re.search(r"\d,\d+ +-?\d+,\d", line)  # as in 0,5 0,8
     for mark in "\t|&;" if decimal_commas else "\t|&;,":
         if mark in line:
+            line = re.sub(r"^([\w ]+): +(?=-?\d)", rf"\1{mark}", line)  # as in step 1: 0.5, 0.8
             return [cell.strip() for cell in next(csv.reader([line], delimiter=mark))]
     line = re.sub(r" *([=≈/]) *", r"\1", line)
     return re.findall(rf"(?i)^ *(?:{STEP}) \d+(?![\d.,]):?|log lik\S*|\S+", line.strip())

@@ -79,6 +79,7 @@ def mark(run, tmp_path, text, *options, data="three-flips"):
         "| t | w | p | q |\n|-|-|-|-|\n| start | .5 | .8 | .4 |\n| step 1 | .68 | .81 | .Q |",
         "w1,w2,p,q,loglik\n0.5,0.5,0.8,0.4,−3.426\n0.677,0.323,13/16 = 0.8125,0.Q,-4.80\n",
         "p,q,pi,remark\n0.8,0.4,0.5,given\n0.8125,0.Q,0.677,by hand\n",
+        "Start: 0.5, 0.8, 0.4\nStep 1: 0.677, 0.813, 0.Q\n",
         "(0.5, 0.8, 0.4)\n(0.677, 0.813, 0.Q)\n",
     ],
 )
@@ -218,6 +219,8 @@ def test_the_handouts_own_table_is_right_and_a_part_of_it_is_unfinished(tmp_path
 def test_a_copying_slip_counts_once(tmp_path):
     marking = marked(tmp_path, HANDOUT.replace("0.286", "0.268"))
     assert (marking.wrong, marking.slip, marking.right) == (["p[1]"], "copying", 7)
+    marking = marked(tmp_path, re.sub("−14.*|log.*", "", HANDOUT.replace("0.286", "0.268")))
+    assert (marking.wrong, marking.slip, marking.right) == (["p[1]"], "copying", 5)
 
 
 @pytest.mark.parametrize(
@@ -225,6 +228,7 @@ def test_a_copying_slip_counts_once(tmp_path):
     [
         (pd.DataFrame([[0.5, 0.8, 0.4], [0.677, 0.813, 0.705]], columns=[*"qpr"]), "--symbols"),
         ([["start", 0.5, 0.8, 0.4], *[["step 1", 0.677, 0.813, 0.705]] * 2], "two rows"),
+        ([["step 1", 0.677, 0.813, 0.705], ["step 2", 0.68, 0.791, 0.749]], "give --start"),
     ],
 )
 def test_a_table_that_can_be_read_in_two_ways_is_not_marked(steps, message):
@@ -389,3 +393,5 @@ def test_numbers_are_never_reordered_to_make_them_right():
     table = rows("binomial", [None] * 2)
     assert not ppl_em.check(TASKS["binomial"][0], written(table.T, 4)).correct
     assert not ppl_em.check(TASKS["binomial"][0], written(table[:, [1, 2, 0]], 4)).correct
+    with pytest.raises(ppl_em.InputError, match="may run across"):
+        ppl_em.check(TASKS["binomial"][0], written(table.T, 4), start=table[0])
