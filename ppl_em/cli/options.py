@@ -92,7 +92,9 @@ OUT = click.option("--out", type=PATH, metavar="DIR", help="Folder for the repor
 
 FAMILY = group(
     click.option(
-        "--family", metavar="NAME", help="binomial (the default), poisson, normal or latent-class."
+        "--family",
+        metavar="NAME",
+        help="binomial (the default), poisson, negative-binomial, normal or latent-class.",
     ),
     flag("--shared-variance", help="One sigma for all Normal components."),
     click.option(
@@ -152,6 +154,7 @@ COVARIATES = group(
     formula("--shared", help="Covariates with one coefficient for all components."),
     formula("--weights-by", help="Covariates on which the weights depend."),
     click.option("--group", metavar="COLUMN", help="Rows that share one hidden component."),
+    flag("--zero-inflated", default=None, help="Add a first component that always gives 0."),
 )
 CLIMB = group(
     START,

@@ -6,7 +6,7 @@ import click
 
 FIRST = "Options"  # and any that no section names
 SECTIONS = {
-    "The model": "prior fix shared-variance covariance quantity",
+    "The model": "prior fix shared-variance covariance zero-inflated quantity",
     "The shape of simulated data": "exposure items answers columns",
     "Regression": "varying shared weights-by group",
     "Reading the file": "column missing sheet encoding separator decimal header unlabelled",

@@ -81,6 +81,7 @@ def choose(
     shared: str | None = None,
     weights_by: str | None = None,
     group: str | None = None,
+    zero_inflated: bool | None = None,
     words: Nouns | None = None,
     drop_missing: bool | None = None,
 ) -> Choice:
@@ -91,7 +92,12 @@ def choose(
     For several Normal columns every covariance is ranked, unless one is given.
     """
     within_limit("bootstrap", bootstrap or 0, least=0)
-    options: Any = {"family": family, "prior": prior, "words": words}
+    options: Any = {
+        "family": family,
+        "prior": prior,
+        "words": words,
+        "zero_inflated": zero_inflated,
+    }
     formulas: Any = {"varying": varying, "shared": shared, "weights_by": weights_by, "group": group}
     largest = specify(
         data, components, covariance=covariance, drop_missing=drop_missing, **options, **formulas

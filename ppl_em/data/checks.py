@@ -61,7 +61,7 @@ def check_values(layout: Layout, values: dict[str, Array], rows: Sequence[int]) 
     elif layout != "latent-class":
         cause = f"the value is beyond ±{LARGEST_VALUE:g}; use a larger unit"
         for column in values.values():
-            require(np.abs(column) <= LARGEST_VALUE, rows, lambda _: cause)
+            require(~(np.abs(column) > LARGEST_VALUE), rows, lambda _: cause)
 
 
 def check_counts(counts: Array, rows: Sequence[int]) -> None:

@@ -46,6 +46,15 @@ def refuse_collinear_columns(data: Data) -> None:
             f"vary together; give more rows than columns, {advice}"
         )
     values = data.values if data.counts.all() else data.values[data.counts > 0]
+    if not (seen := ~np.isnan(values)).all():
+        for pair in np.argwhere(seen.T @ seen == 0):
+            raise InputError(
+                f"no row has both {listing(data.columns[place] for place in pair)}, so nothing "
+                f"shows how they vary together; leave one out, {advice}"
+            )
+        values = values[seen.all(axis=1)]
+        if len(values) <= 2 * len(data.columns):  # so few whole rows prove no relation
+            return
     # What varies freely in some of the rows does so in all.
     if not _first_relation(values[:: 1 + len(values) // SAMPLE], FREE_MEASUREMENT):
         return

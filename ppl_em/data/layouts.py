@@ -49,6 +49,9 @@ ROLES = {
 }
 
 
+BORROWED = {"negative-binomial": "poisson"}  # the layout of a built-in family that has no own
+
+
 class HasLayout(Protocol):
     @property
     def layout(self) -> Layout: ...
@@ -56,9 +59,20 @@ class HasLayout(Protocol):
 
 def layout_of(family: Layout | HasLayout) -> Layout:
     layout = getattr(family, "layout", family)
+    layout = BORROWED.get(layout, layout) if isinstance(layout, str) else layout
     if not (layout in ROLES if isinstance(layout, str) else isinstance(layout, tuple)):
-        raise InputError(f"--family must be one of {', '.join(ROLES)}, not {quoted(layout)}")
+        raise InputError(
+            f"--family must be one of {', '.join([*ROLES, *BORROWED])}, not {quoted(layout)}"
+        )
     return layout  # type: ignore[return-value]
+
+
+def read_for(data: Data, family: Layout | HasLayout | None) -> Data:
+    """The data, with a record of their family if the layout does not name it."""
+    name = getattr(family, "name", family)
+    if not (isinstance(name, str) and name in BORROWED):
+        return data
+    return replace(data, source=replace(data.source, family=name))
 
 
 def from_table(

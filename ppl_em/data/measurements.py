@@ -15,6 +15,7 @@ from ppl_em.data.roles import Roles, listing
 from ppl_em.data.spelling import Meaning
 from ppl_em.errors import InputError
 from ppl_em.limits import at_most
+from ppl_em.phrases import counted
 
 
 def read_values(roles: Roles, layout: Layout, missing: Collection[Meaning]) -> dict[str, Array]:
@@ -78,14 +79,25 @@ def _several(roles: Roles, missing: Collection[Meaning]) -> dict[str, Array]:
     cells = roles.table.rows[roles.taken["value"]]
     codes = {*missing, *spelling.MISSING}
     gaps = {name: columns.cells_meaning(column, codes) for name, column in cells.items()}
-    columns.refuse_gaps(cells, gaps, "but every measurement is needed")
-    return {name: columns.numbers(column, roles.table.style) for name, column in cells.items()}
+    empty = np.all([*gaps.values()], axis=0)
+    columns.refuse_gaps(cells, dict.fromkeys(gaps, empty), "and so has every other measurement")
+    values = {name: np.full(len(cells), np.nan) for name in gaps}
+    for name, gap in gaps.items():
+        column = cells[name][~gap] if gap.any() else cells[name]
+        values[name][~gap] = columns.numbers(column, roles.table.style)
+    if incomplete := int(np.any([*gaps.values()], axis=0).sum()):
+        roles.remarks.append(
+            f"A measurement is missing in {counted(incomplete, 'row')}; the other values there "
+            "are used, which assumes that it is missing at random."
+        )
+    return values
 
 
 def refuse_constant(values: dict[str, Array], counts: Array | None) -> None:
     """No Normal has a density on a constant column."""
     seen = {name: each if counts is None else each[counts > 0] for name, each in values.items()}
-    if constant := [name for name, each in seen.items() if is_constant(each)]:
+    seen = {name: each[~np.isnan(each)] for name, each in seen.items()}
+    if constant := [name for name, each in seen.items() if not len(each) or is_constant(each)]:
         raise InputError(
             f"every row has the same value in {listing(constant)}; leave out "
             f"{'such columns' if len(constant) > 1 else 'that constant column'}, and name the "

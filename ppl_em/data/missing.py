@@ -32,8 +32,8 @@ def possible_codes(values: dict[str, Array]) -> list[str]:
     """A note on each extreme such as -99 that is further from the rest than they are wide."""
     notes = {}
     for column in values.values():
-        for extreme in filter(is_code, (column.min(), column.max())):
-            rest = column[column != extreme]
+        for extreme in filter(is_code, (np.fmin.reduce(column), np.fmax.reduce(column))):
+            rest = column[(column != extreme) & ~np.isnan(column)]
             if len(rest) > 1 and np.abs(rest - extreme).min() > np.ptp(rest):
                 notes[extreme] = f"{extreme:.16g} is far from the rest; {as_missing(extreme)}."
     return list(notes.values())

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ppl_em.data.checks import check_counts, check_values
 from ppl_em.data.files import too_many_rows
-from ppl_em.data.layouts import HasLayout, from_table, layout_of
+from ppl_em.data.layouts import HasLayout, from_table, layout_of, read_for
 from ppl_em.data.missing import Missing
 from ppl_em.data.new_rows import fitted_columns
 from ppl_em.data.observations import Array, Data, Source, collapse
@@ -71,7 +71,7 @@ def as_data(
             _refuse_possible_tally(obj)
         table = _as_table(obj)
         data = from_table(table, layout, "data", flips, columns or {}, like=like, **options)
-    return data
+    return read_for(data, family)
 
 
 def _recoded(data: Data, like: Data) -> Data:

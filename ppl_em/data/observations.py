@@ -30,6 +30,7 @@ class Source:
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
     missing: tuple[str, ...] = ()
     unlabelled: str | int | None = None
+    family: str = ""  # the one that they were read for, if the layout does not name it
     words: str = ""  # for an example: its nouns, as `--words` takes them
     drop_missing: bool = False  # whether rows that lack a needed value are left out
     from_file: bool = False  # then every cell was read as text

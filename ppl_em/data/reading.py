@@ -8,7 +8,7 @@ import pandas as pd
 
 from ppl_em.data.files import File, file_name, read_grid
 from ppl_em.data.header import Wide
-from ppl_em.data.layouts import HasLayout, from_table, layout_of
+from ppl_em.data.layouts import HasLayout, from_table, layout_of, read_for
 from ppl_em.data.missing import Missing
 from ppl_em.data.new_rows import fitted_columns
 from ppl_em.data.observations import Data, Layout
@@ -60,9 +60,10 @@ def read(
     if len(table.rows) == 1 and not table.named and not choices and not wide:
         table = _stand_up(table)
     table = replace(table, style=NumberStyle(decimal, semicolons=separator == ";"))
-    return from_table(
+    data = from_table(
         table, layout, file_name(source), flips, choices, unlabelled, missing, like, drop_missing
     )
+    return read_for(data, family)
 
 
 def _stand_up(table: Table) -> Table:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
 from ppl_em.em.problem import ROUNDING, Problem, blocks
+from ppl_em.model.newton import solve
 
 SLOWEST = 1e6  # the slowness assumed where it is not known, so that no run stops too soon
 # A jump may be so many plain steps long at first. That limit grows after a success and shrinks
@@ -85,7 +86,7 @@ def aitken(problem: Problem, state: State) -> tuple[State, int]:
 
     system = (1 + 1 / state.max_step_length)[:, None, None] * np.eye(size) - jacobian
     step = (state.following - state.point) / units
-    jump = np.linalg.solve(system, step[..., None])[..., 0]
+    jump = solve(system, step[..., None])[..., 0]
     stepped, _ = plain(problem, state)
     landed, better = _land(problem, state.point + jump * units, stepped, settle=SETTLING_STEPS)
     limit = state.max_step_length * np.where(better, AITKEN_GROWTH, 1 / AITKEN_SHRINKAGE)

@@ -308,4 +308,4 @@ class BuiltInMixture(Mixture):
             return "it needs a conjugate prior, and with these covariates there is none"
         if self.formulas:
             return "it is written for rows that have no covariates and no groups"
-        return None
+        return "it is written for rows that have no blanks" if self.family.blanks else None

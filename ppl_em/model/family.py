@@ -17,7 +17,7 @@ from ppl_em.model.default_prior import weak_prior
 from ppl_em.model.derivatives import NUMERICAL_ROUNDING, differentiate
 from ppl_em.model.generic import generic_values
 from ppl_em.model.links import LINKS, Link
-from ppl_em.model.newton import DIFFERENCE, SHORT_STEP, central_differences, improve
+from ppl_em.model.newton import DIFFERENCE, SHORT_STEP, central_differences, improve_each
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support, hold
 from ppl_em.model.predictor import LinearPredictor
 from ppl_em.model.priors import Distribution
@@ -75,6 +75,7 @@ class Family(ABC):
     coords: ClassVar[dict[str, tuple[str, ...]]] = {}  # other dimensions follow the outcome columns
     words: ClassVar[Words] = Words()
     discrete: ClassVar[bool] = False  # whole-number outcomes, whose totals add up cell by cell
+    blanks: ClassVar[bool] = False  # whether its M-step fills in blanks, so that totals are rough
     always_identified: ClassVar[bool] = False  # by a theorem, which spares the rank test
     simulates: ClassVar[bool] = True  # a user's PyMC model may have a density alone
     row_axes: ClassVar[int] = 1  # of the outcome, in the PyMC model
@@ -252,17 +253,11 @@ class Family(ABC):
         self, predictor: Array, params: Params, statistics: Array, shares: Array, prior: Any
     ) -> Params:
         """The M-step for all parameters but the first, or a step towards it."""
-        found = {each.name: params[each.name] for each in self.parameters[1:]}
-        for each in self.parameters[1:]:
 
-            def q(value: Array, each: Parameter = each) -> Array:
-                kernels = self.row_kernels(predictor, found | {each.name: value}, statistics)
-                total = np.vecdot(shares, kernels)
-                total = total.sum(axis=-1, keepdims=True) if each.shared else total
-                return total + (prior[each.name].log_densities(value)[0] if prior else 0)
+        def kernels(at: Params) -> Array:
+            return self.row_kernels(predictor, at, statistics)
 
-            found[each.name] = improve(q, found[each.name], each.support)
-        return found
+        return improve_each(self.parameters[1:], kernels, params, shares, prior)
 
     # Optional: derivatives, which are otherwise taken numerically
 
@@ -367,9 +362,9 @@ class Family(ABC):
     def formulas(self) -> Formulas:
         return Formulas()
 
-    def check(self, data: Data) -> None:
-        """Refuse data on which no component has a density."""
-        return None
+    def checked(self, data: Data) -> Family:
+        """The family for these data. It refuses those on which no component has a density."""
+        return self
 
     def generic_point(self, cells: Cells, components: int, fixed: Params, rng: Any) -> Params:
         """Components well apart, with no coincidence among their values."""

@@ -19,7 +19,8 @@ def standard_order(mixture: Mixture, params: Params, like: Params | None = None)
     for group in mixture.exchangeable:
         if like is not None and matching:
             ours, theirs = (mixture.features(each, like)[..., group, :] for each in (params, like))
-            within = _match(ours, theirs)
+            centre = theirs.mean(axis=0)  # a far offset would cost the products their digits
+            within = _match(ours - centre, theirs - centre)
         else:
             within = np.argsort(means[..., group], axis=-1, kind="stable")
             if like is not None:

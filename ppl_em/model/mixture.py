@@ -251,8 +251,8 @@ class Mixture(Unknowns, ABC):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is the textbook's mixture: of a family, with no covariates and no groups."""
-        return self.closed_form and not self.formulas
+        """Whether it is the textbook's mixture of a family: no covariates, groups or blanks."""
+        return self.closed_form and not (self.formulas or self.family.blanks)
 
     @property
     @abstractmethod

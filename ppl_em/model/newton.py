@@ -3,12 +3,13 @@
 A step that raises Q is enough for EM to climb (Lange 1995).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ppl_em.data.observations import Array
-from ppl_em.model.parameters import Support
+from ppl_em.model.parameters import Parameter, Params
 
 BLOCK = 2**17  # numbers in one pass, so that memory does not grow with rows × terms
 DIFFERENCE = 1e-4  # in natural units; it balances rounding and truncation in a second derivative
@@ -35,17 +36,17 @@ def newton(gradient: Array, information: Array, fixed: Array | None = None) -> A
     identity = np.eye(gradient.shape[-1])
     information = information * (1 + 1e-13 * identity) + 1e-11 * identity
     if fixed is None:
-        return _solve(information, gradient[..., None])[..., 0]
+        return solve(information, gradient[..., None])[..., 0]
     fixed = np.broadcast_to(fixed, information.shape)
     fixed = fixed / (np.abs(fixed).max(axis=-1, keepdims=True) + 1e-300)
-    both = _solve(information, np.concatenate([gradient[..., None], fixed.mT], axis=-1))
+    both = solve(information, np.concatenate([gradient[..., None], fixed.mT], axis=-1))
     step, pushes = both[..., :1], both[..., 1:]
     unused = identity * ~fixed.any(axis=-1, keepdims=True)
-    multipliers = _solve(fixed @ pushes + unused, fixed @ step)
+    multipliers = solve(fixed @ pushes + unused, fixed @ step)
     return (step - pushes @ multipliers)[..., 0]
 
 
-def _solve(matrix: Array, right: Array) -> Array:
+def solve(matrix: Array, right: Array) -> Array:
     try:
         return np.linalg.solve(matrix, right).astype(float, copy=False)
     except np.linalg.LinAlgError:  # one broken run must not stop the batch
@@ -74,14 +75,28 @@ def central_differences(
     return (up - down) / (2 * step), (2 * here - up - down) / step**2
 
 
-def improve(q: Callable[[Array], Array], value: Array, support: Support) -> Array:
-    """One step for each entry of a parameter, on its unconstrained scale. `q` is entrywise."""
-    point = support.to_free(value)
+def improve_each(
+    parameters: Sequence[Parameter],
+    kernels: Callable[[Params], Array],
+    params: Params,
+    shares: Array,
+    prior: Any,
+) -> Params:
+    """A step for each of these parameters in turn, which are one number for each component."""
+    for each in parameters:
 
-    def at(points: Array) -> Array:
-        return q(support.from_free(points))
+        def q(point: Array, each: Parameter = each, params: Params = params) -> Array:
+            value = each.support.from_free(point)
+            total = np.vecdot(shares, kernels(params | {each.name: value}))
+            total = total.sum(axis=-1, keepdims=True) if each.shared else total
+            return total + (prior[each.name].log_densities(value)[0] if prior else 0)
 
-    gradient, information = central_differences(at, point, 10 * DIFFERENCE)
+        point = _improve(q, each.support.to_free(params[each.name]))
+        params = params | {each.name: each.support.from_free(point)}
+    return {each.name: params[each.name] for each in parameters}
+
+
+def _improve(q: Callable[[Array], Array], point: Array) -> Array:
+    gradient, information = central_differences(q, point, DIFFERENCE)
     step = np.nan_to_num(gradient / np.maximum(information, np.abs(gradient) / LONGEST_STEP))
-    share = guard(np.abs(step), SHORT_STEP, lambda share: at(point + share * step) - at(point))
-    return support.from_free(point + share * step)
+    return point + step * guard(abs(step), SHORT_STEP, lambda x: q(point + x * step) - q(point))

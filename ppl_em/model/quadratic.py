@@ -19,7 +19,10 @@ _upper_triangle = cache(np.triu_indices)
 
 
 def _middle(values: Array) -> Array:
-    return values[..., values.shape[-2] // 2, None, :]
+    middle = values[..., values.shape[-2] // 2, None, :]
+    if np.isnan(middle).any():  # a blank
+        return np.nan_to_num(np.fmax.reduce(values, axis=-2, keepdims=True))
+    return middle
 
 
 def _blocks(values: Array, per_cell: int) -> Iterator[tuple[slice, Array]]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ppl_em.data.layouts import read_for
 from ppl_em.data.observations import (
     UNKNOWN,
     Array,
@@ -68,7 +69,7 @@ def simulate(
         rows["component"] = hidden + 1
         numbers = tuple(str(k + 1) for k in range(len(params["weights"])))
         more |= {"labels": hidden, "label_names": numbers}
-    return collapse(family.layout, drawn, **more)
+    return read_for(collapse(family.layout, drawn, **more), family)
 
 
 def simulated_family(

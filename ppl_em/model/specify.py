@@ -34,6 +34,7 @@ from ppl_em.model.regression.priors import (
 from ppl_em.model.symbols import Symbols, in_labels, read_symbols
 from ppl_em.model.weights import ConstantWeights, LogitWeights, Weighting
 from ppl_em.model.words import Nouns, read_nouns
+from ppl_em.model.zeros import refuse_unless_counts, with_zeros
 
 
 class ModelOptions(TypedDict, total=False):
@@ -50,6 +51,7 @@ class ModelOptions(TypedDict, total=False):
     varying: str | None  # covariates with a coefficient for each component, as in "x + log(z)"
     shared: str | None  # covariates with one coefficient for all components
     weights_by: str | None  # covariates of the weights
+    zero_inflated: bool | None  # one more component, listed first, that always gives 0
     group: str | None  # the column that names the rows which share one hidden component
     drop_missing: bool | None  # leave out the rows that lack the outcome, a covariate or the group
 
@@ -120,10 +122,10 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     chosen = None if chosen is None else as_family(chosen).plain
     roles = formulas.roles if formulas and not isinstance(data, Data) else None
     data = as_data(data, chosen, columns=roles, drop_missing=options.get("drop_missing"))
-    family = as_family(chosen or data.layout)
+    family = as_family(chosen or data.source.family or data.layout)
     family = suited(family, len(data.columns), data.answers, options.get("covariance"))
     data = with_covariates(data, formulas) if formulas else data
-    family.check(data)
+    family = family.checked(data)
     weighting: Weighting = ConstantWeights()
     if isinstance(data, RegressionData):
         family, weighting, formulas = *_composed(family, data), data.formulas
@@ -131,6 +133,10 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     start = options.get("start")
     if components is not None:
         components = within_limit("components", components)
+    if zero_inflated := bool(options.get("zero_inflated")):
+        refuse_unless_counts(family)
+        if components is not None or start is None:
+            components = 1 + (components or 1)
     if start is not None:
         start = parse_params(start, family, len(data.columns), components, weighting=weighting)
         components = len(start["weights"])
@@ -142,10 +148,14 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     symbols = read_symbols(given, packing) if (given := options.get("symbols")) else {}
     held = [in_labels(text, symbols) for text in as_texts(options.get("fix") or ())]
     fixed = read_fixed(held, packing, start)
+    if zero_inflated:
+        fixed = with_zeros(fixed, family, packing)
     known = tuple(map(names.index, labelled))
     # The default prior depends on the cells, which the mixture makes.
     parts = family, names, data.columns, Prior(None, None), fixed, known
-    mixture = BuiltInMixture(*parts, symbols=symbols, weighting=weighting, formulas=formulas)
+    mixture = BuiltInMixture(
+        *parts, symbols=symbols, weighting=weighting, formulas=formulas, zero_inflated=zero_inflated
+    )
     cells = mixture.cells(data)
     _check_fixed(mixture, start or {})
     prior, others = change_priors(options.get("prior"), packing, mixture.default_prior(cells))
@@ -188,6 +198,7 @@ def as_model(model: Any, components: int | None, options: dict[str, Any]) -> Mod
         "family": "its mixture sets the components",
         "prior": "write the priors in the model",
         "start": "EM tries many starts, beginning from the model's initvals",
+        "zero_inflated": "write a zero-inflated distribution in the model",
         "fix": "write a constant in the variable's place",
         **dict.fromkeys(OPTIONS, "write the regression in the model"),
     }

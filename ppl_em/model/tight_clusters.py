@@ -29,14 +29,14 @@ def tight_clusters(
 
     `log_marginal` is each cell's under the fit, less its constant; `parameters` is a component's.
     """
-    points = family.as_points(cells.values)
-    columns, order = points.shape[1], _neighbourly_order(points)
+    points, whole = family.as_points(cells.values), np.flatnonzero(~np.isnan(cells.values).any(1))
+    columns, order = points.shape[1], whole[_neighbourly_order(points[whole])]
     by_chance = np.log(cells.counts.sum()) + BEYOND_CHANCE
     if columns > 1:  # each further parameter fits some noise too
         by_chance += 1.5 * parameters
     in_order, marginals = cells.subset(order), log_marginal[order]
     found, size = [], SMALLEST_GROUP * columns
-    while size < len(cells) / 2:
+    while size < len(order) / 2:
         gain, component = _best_group(family, in_order, marginals, size)
         if gain > by_chance:
             found.append((gain, component))

@@ -41,6 +41,7 @@ class Unknowns:
     symbols: dict[str, str] = field(default_factory=dict)  # a book's, such as "q" for "p[2]"
     weighting: Weighting = field(default_factory=ConstantWeights)
     formulas: RegressionFormulas | None = None  # if there are covariates or groups
+    zero_inflated: bool = False  # the first component always gives 0: see zeros.py
 
     @property
     def components(self) -> int:
@@ -112,9 +113,9 @@ class Unknowns:
     @property
     def fixed_names(self) -> list[str]:
         """Whole parameters by their name, and otherwise the entries."""
-        labels = self.packing.unpack(np.array(self.packing.labels))
+        labels = self.packing.unpack(np.where(self.of_zeros, "", self.packing.labels))
         partly = (name for name in self.fixed if name not in self.constants)
-        entries = (labels[name][~self.is_free[name]].tolist() for name in partly)
+        entries = (filter(None, labels[name][~self.is_free[name]].tolist()) for name in partly)
         return [*self.constants, *(label for each in entries for label in each)]
 
     def free_groups(self, each: Parameter) -> tuple[int, ...]:
@@ -200,8 +201,13 @@ class Unknowns:
     @cached_property
     def listed(self) -> NDArray[np.bool_]:
         """Which of `quantities` are worth a row or a word: not a matrix's repeats and zeros."""
-        implied = self.packing.implied
+        implied = self.packing.implied | self.of_zeros
         return ~np.pad(implied, (0, len(self.quantities) - len(implied)))
+
+    @cached_property
+    def of_zeros(self) -> NDArray[np.bool_]:
+        """The entries that only make the first component give 0, and so mean nothing."""
+        return self.zero_inflated & self.describes[0] & ~self.describes[1:].any(axis=0)
 
     @cached_property
     def describes(self) -> NDArray[np.bool_]:

@@ -18,7 +18,7 @@ from ppl_em.model.weights import LogitWeights, ZeroSumNormal
 
 Plain = dict[str, Any]
 
-KEPT = ("names", "columns", "fixed", "labelled", "definitions", "symbols")  # under the same key
+KEPT = ("names", "columns", "fixed", "labelled", "definitions", "symbols", "zero_inflated")
 GLMS = {"logit": "logisticregression", "log": "poissonregression", "identity": "linearregression"}
 
 

@@ -55,7 +55,7 @@ def test_any_gaps_in_a_file_or_a_frame(read_text, gaps, spelled):
         ("binomial", "heads,n\n3,9\n4,\n1,7\n", {}, [[3, 9], [1, 7]]),
         ("poisson", "value,exposure\n3,2\n,1\n4,NA\n5,1\n", {}, [[3, 2], [5, 1]]),
         ("normal", "value\n1.5\nNA\n-99\n2\n", {"missing": -99}, [[1.5], [2]]),
-        ("normal", "a,b\n1,2\n3,\n5,7\n", {"columns": {"value": "a,b"}}, [[1, 2], [5, 7]]),
+        ("normal", "a,b\n1,2\nNA,\n5,7\n", {"columns": {"value": "a,b"}}, [[1, 2], [5, 7]]),
     ],
 )
 def test_the_refusal_names_the_option_that_mends_it(read_text, family, text, options, left):

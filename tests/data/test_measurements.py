@@ -48,8 +48,7 @@ def test_units_and_origins_do_not_make_columns_collinear():
     ("frame", "message"),
     [
         (FRAME.assign(d=0.1), "same value in 'd';"),
-        (FRAME.mask(np.eye(30, 3, -4, dtype=bool)), "row 5: column 'a' is blank.* 3 rows with"),
-        (FRAME.astype("Float64").mask(np.eye(30, 3, dtype=bool)), "3 rows with a missing value"),
+        (FRAME.assign(d=np.nan), "'d'"),
         (FRAME.assign(d=np.inf), "row 1: column 'd' holds 'inf'"),
         (FRAME.assign(day=range(30)), "--column value="),
         (np.random.default_rng(0).normal(size=(60, 51)), "51 columns, and the limit is 50"),

@@ -7,13 +7,15 @@ from ppl_em.errors import InputError
 from ppl_em.model.families.binomial import Binomial
 from ppl_em.model.families.latent_class import LatentClass
 from ppl_em.model.families.multivariate_normal import MultivariateNormal
+from ppl_em.model.families.negative_binomial import NegativeBinomial
 from ppl_em.model.families.normal import Normal
 from ppl_em.model.families.poisson import Poisson
 from ppl_em.model.families.polytomous import Polytomous
 from ppl_em.model.family import Family
 
 FAMILIES: dict[str, Family] = {
-    family.name: family for family in (Binomial(), Poisson(), Normal(), LatentClass())
+    family.name: family
+    for family in (Binomial(), Poisson(), NegativeBinomial(), Normal(), LatentClass())
 }
 
 

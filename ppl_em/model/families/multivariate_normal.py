@@ -1,7 +1,8 @@
 """Measurements in several columns: the Gaussian mixture, with four kinds of covariance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from ppl_em.data.observations import Array, Data
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Covariance, Mean, project, standard_deviations, whiten
+from ppl_em.model.families.blanks import count_blanks, fill, has_blanks, stand_ins
 from ppl_em.model.families.formulas import multivariate_normal_formulas
 from ppl_em.model.families.normal import FEWEST
 from ppl_em.model.families.tight_clusters import narrowing
@@ -23,6 +25,7 @@ from ppl_em.model.wishart import COLUMNS, NormalInverseWishart
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
 ENOUGH_CELLS = 2_000  # to show how wide the clusters are
+ENOUGH_ROWS_A_COLUMN = 10  # to show their covariance roughly
 
 
 def _shift(forced: Array, cov: Array) -> Array:
@@ -33,12 +36,25 @@ def _shift(forced: Array, cov: Array) -> Array:
     return (cov @ whitening.mT @ whitening @ np.nan_to_num(forced)[..., None])[..., 0]
 
 
+def _without_blanks(cells: Cells) -> Cells:
+    """To scale a prior: the whole rows; or if they are few, all with blanks filled at random."""
+    whole = count_blanks(cells.values) == 0
+    if whole.sum() >= ENOUGH_ROWS_A_COLUMN * cells.values.shape[1]:
+        return cells.subset(whole)
+    values, rng = cells.values.copy(), np.random.default_rng(0)
+    for column in values.T:
+        blank = np.isnan(column)
+        column[blank] = rng.choice(column[~blank], blank.sum())
+    return replace(cells, values=values)
+
+
 @dataclass(frozen=True, eq=False)
 class MultivariateNormal(Family):
     """Component k has the mean vector mu[k] and the covariance matrix cov[k]."""
 
     covariance: str = "full"
     shared_variance: bool = False  # ties a "diag" or "spherical" one too
+    blanks: bool = field(default=False, kw_only=True)  # type: ignore[misc]
 
     name, layout, outcome_columns = "normal", "normal", slice(None)
     always_identified = True  # Yakowitz and Spragins (1968)
@@ -72,27 +88,57 @@ class MultivariateNormal(Family):
     def formulas(self) -> Formulas:
         return multivariate_normal_formulas(self.structure, self.shared)
 
-    def check(self, data: Data) -> None:
+    def checked(self, data: Data) -> Family:
         if self.structure == "full":
             refuse_collinear_columns(data)
+        return replace(self, blanks=has_blanks(data.values))
 
     # The log density, which is all that the E-step needs
 
     def log_constant(self, values: Array) -> Array:
-        return np.full(values.shape[:-1], -0.5 * values.shape[-1] * np.log(2 * np.pi))
+        return -0.5 * np.log(2 * np.pi) * (~np.isnan(values)).sum(axis=-1)
 
     def log_kernel(self, params: Params, statistics: Array) -> Array:
-        """−((x − mu)ᵀ cov⁻¹ (x − mu) + log det cov) / 2."""
+        """−((x − mu)ᵀ cov⁻¹ (x − mu) + log det cov) / 2, over the columns that are there."""
         whitening, log_det = whiten(params["cov"])
         kernel = squared_distances(statistics, params["mu"], whitening)
+        for each in fill(params, statistics) if has_blanks(statistics) else ():
+            z = whitening @ each.deviations
+            squares = np.einsum("...dr,...dr->...r", z, z)
+            kernel[..., each.rows] = squares - each.log_det[..., each.patterns]
         kernel += log_det[..., None]
         kernel *= -0.5
         return kernel
 
     # The M-step
 
+    def m_step(
+        self, statistics: Array, shares: Array, current: Params | None, prior: Any, fixed: Params
+    ) -> Params:
+        if current is None or not has_blanks(statistics):
+            return self.maximise(self.totals(statistics, shares), prior, fixed)
+        return self.maximise(self._expected_totals(statistics, shares, current), prior, fixed)
+
     def totals(self, statistics: Array, shares: Array) -> Totals:
-        return dict(zip(("size", "mean", "scatter"), scatter(statistics, shares), strict=True))
+        values = stand_ins(statistics) if has_blanks(statistics) else statistics
+        return dict(zip(("size", "mean", "scatter"), scatter(values, shares), strict=True))
+
+    def _expected_totals(self, values: Array, shares: Array, current: Params) -> Totals:
+        """A blank counts with its expectation, and adds its variance to the scatter."""
+        whole = self.totals(values, shares * (count_blanks(values) == 0))
+        size, shift = shares.sum(axis=-1), whole["mean"] - current["mu"]
+        sums = whole["size"][..., None] * shift
+        squares = whole["scatter"] + sums[..., :, None] * shift[..., None, :]
+        for each in fill(current, values):
+            own = shares[..., each.rows]
+            weighted = each.deviations * own[..., None, :]
+            of_patterns = own @ np.eye(each.log_det.shape[-1])[each.patterns]
+            sums = sums + weighted.sum(axis=-1)
+            squares = squares + weighted @ each.deviations.mT
+            squares += np.einsum("...p,...pab->...ab", of_patterns, each.covariances)
+        shift = sums / np.maximum(size, 1e-300)[..., None]
+        squares -= sums[..., :, None] * shift[..., None, :]
+        return {"size": size, "mean": current["mu"] + shift, "scatter": (squares + squares.mT) / 2}
 
     def maximise(self, totals: Totals, prior: NormalInverseWishart | None, held: Params) -> Params:
         """The weighted mean and covariance; with a prior, the mode of the conjugate posterior."""
@@ -122,6 +168,8 @@ class MultivariateNormal(Family):
 
     def prior(self, cells: Cells, components: int, strength: float = 1) -> NormalInverseWishart:
         """The data's covariance, shrunk to the densest cluster's width along any column or axis."""
+        if has_blanks(cells.values):
+            cells = _without_blanks(cells)
         totals = self.totals(cells.values, cells.counts[None] / cells.counts.sum())
         mean, cov = totals["mean"][0], totals["scatter"][0]
         some = cells.subset(slice(None, None, max(len(cells) // ENOUGH_CELLS, 1)))
@@ -185,7 +233,7 @@ class MultivariateNormal(Family):
 
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
         noise = rng.normal(size=(*design.shape, 1))
-        return params["mu"] + np.linalg.solve(whiten(params["cov"])[0], noise)[..., 0]
+        return design + params["mu"] + np.linalg.solve(whiten(params["cov"])[0], noise)[..., 0]
 
     def outcome(self, values: Array) -> Array:
         return values[..., 0]
@@ -204,6 +252,7 @@ class MultivariateNormal(Family):
         return views
 
     def as_points(self, values: Array) -> Array:
+        values = stand_ins(values) if has_blanks(values) else values
         return (values - values.mean(axis=-2, keepdims=True)) / (
             values.std(axis=-2, keepdims=True) + 1e-300
         )
@@ -216,26 +265,41 @@ class MultivariateNormal(Family):
 
     # Derivatives
 
-    def score(self, params: Params, statistics: Array) -> Params:
+    def _standardised(self, params: Params, values: Array) -> tuple[Array, Array]:
+        """Ω (x − mu) and Ω, the precision of the values that are there: (K, D[, D], cell or 1)."""
         whitening, _ = whiten(params["cov"])
-        precision = whitening.mT @ whitening
-        z = precision @ (statistics.T - params["mu"][..., None])
-        return {"mu": z, "cov": (z[:, :, None] * z[:, None] - precision[..., None]) / 2}
+        whole, deviations = whitening.mT @ whitening, values.T - params["mu"][..., None]
+        if not has_blanks(values):
+            return whole @ deviations, whole[..., None]
+        precision = whole[..., None].repeat(len(values), axis=-1)
+        for each in fill(params, values):
+            deviations[..., each.rows] = each.deviations
+            lost = whole[:, None] @ each.covariances @ whole[:, None]
+            precision[..., each.rows] -= np.moveaxis(lost[:, each.patterns], 1, -1)
+        return whole @ deviations, precision
+
+    def score(self, params: Params, statistics: Array) -> Params:
+        z, precision = self._standardised(params, statistics)
+        return {"mu": z, "cov": (z[:, :, None] * z[:, None] - precision) / 2}
 
     def split_scores(self, params: Params, cells: Cells) -> list[Array]:
         """By the mean alone, since the gradient for the matrix would fill the memory."""
-        return [cells.values.T - params["mu"][..., None]]
+        return [np.nan_to_num(cells.values.T - params["mu"][..., None])]
 
     def curvature(self, params: Params, statistics: Array, shares: Array) -> Array:
-        whitening, _ = whiten(params["cov"])
-        precision, size = whitening.mT @ whitening, shares.sum(axis=-1)[:, None, None]
-        z = precision @ (statistics.T - params["mu"][..., None])
-        first, second = np.vecdot(z, shares[:, None]), (z * shares[:, None]) @ z.mT
-        count, columns = first.shape
-        across = -np.einsum("kab,kc->kabc", precision, first).reshape(count, columns, -1)
-        within = np.einsum("kac,kbd->kabcd", size * precision / 2 - second, precision)
+        z, precision = self._standardised(params, statistics)
+        size, first = shares[:, None, None], z * shares[:, None]
+        if precision.shape[-1] == 1:  # it is the same for all cells, so they can be summed first
+            size, second = size.sum(axis=-1, keepdims=True), (first @ z.mT)[..., None]
+            first = first.sum(axis=-1, keepdims=True)
+        else:
+            second = first[:, :, None] * z[:, None]
+        count, columns, _ = z.shape
+        across = -np.einsum("kabr,kcr->kabc", precision, first).reshape(count, columns, -1)
+        left = size * precision / 2 - second
+        within = np.einsum("kacr,kbdr->kabcd", left, precision, optimize=True)
         within = within.reshape(count, columns**2, -1)
-        return np.block([[-size * precision, across], [across.mT, within]])
+        return np.block([[-(size * precision).sum(axis=-1), across], [across.mT, within]])
 
     @np.errstate(all="ignore")
     def degenerate(self, params: Params, cells: Cells) -> NDArray[np.bool_]:
@@ -245,7 +309,8 @@ class MultivariateNormal(Family):
         sds = standard_deviations(cov)
         # Each column's spread given the others, which on a flat cluster is only rounding.
         left = 1 / np.linalg.norm(whitening, axis=-2)
-        rounding = 1e-14 * (np.abs(mu) + np.ptp(cells.values, axis=-2)[..., None, :])
+        span = np.fmax.reduce(cells.values, axis=-2) - np.fmin.reduce(cells.values, axis=-2)
+        rounding = 1e-14 * (np.abs(mu) + span[..., None, :])
         flat = ~(left > 1e-5 * sds + rounding).all(axis=-1)
         sizes = params["weights"] * cells.counts.sum(axis=-1, keepdims=True)
         small = sizes < (FEWEST * (columns + 1) / 2 if self.covariance == "full" else FEWEST)

@@ -1,0 +1,124 @@
+"""The negative binomial and zero inflation, against SciPy's densities and optimiser."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, special, stats
+
+import ppl_em
+from ppl_em.model.families import NegativeBinomial
+
+NB = "negative-binomial"
+
+
+def nbinom(y, mean, size):
+    return stats.nbinom.logpmf(y, size, size / (size + mean))
+
+
+def polished(log_likelihood, point):
+    found = optimize.minimize(lambda x: -log_likelihood(x), point, method="BFGS")
+    return -found.fun, found.x
+
+
+def hessian(function, point, step=1e-4):
+    steps = step * np.eye(len(point))
+    signs = [(1, 1), (1, -1), (-1, 1), (-1, -1)]
+    return np.array(
+        [
+            [sum(a * b * function(point + a * i + b * j) for a, b in signs) for j in steps]
+            for i in steps
+        ]
+    ) / (4 * step**2)
+
+
+@pytest.mark.parametrize("size", [0.01, 1, 29.9, 30.1, 5_000])
+def test_the_density_and_the_cdf_are_scipys(size):
+    family, y = NegativeBinomial(), np.array([0.0, 1, 2, 7, 40, 300])
+    values, params = np.c_[y, np.full(6, 2.0)], {"rate": np.array([3.0]), "size": np.array([size])}
+
+    ours = family.log_kernel(params, values)[0] + family.log_constant(values)
+
+    assert_allclose(ours, nbinom(y, 6, size), rtol=1e-10)
+    assert_allclose(
+        family.cdf(params, values[0], y)[0], stats.nbinom.cdf(y, size, size / (size + 6))
+    )
+
+
+def test_london_deaths():
+    deaths = ppl_em.example("london-deaths")
+
+    assert_allclose(ppl_em.fit_em(deaths, 1, family=NB).log_likelihood, -1990.828670, atol=1e-6)
+    inflated = ppl_em.fit_em(deaths, zero_inflated=True)
+    assert_allclose(inflated.log_likelihood, -1994.051543, atol=1e-6)
+    assert_allclose(
+        [inflated.weights[0], *inflated.params["rate"]], [0.04956, 0, 2.26941], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("mean", [0.3, 4, 1e3, 1e6])
+def test_counts_with_too_little_spread_give_the_poisson_limit(mean):
+    y = np.random.default_rng(0).binomial(int(2 * mean) + 1, mean / (int(2 * mean) + 1), 300)
+
+    result = ppl_em.assess(y, 1, family=NB)
+
+    assert_allclose(result.mle.log_likelihood, stats.poisson.logpmf(y, y.mean()).sum(), atol=1e-5)
+    assert "boundary" in [each.code for each in result.findings]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_components_with_exposure(seed):
+    rng = np.random.default_rng(seed)
+    exposure, hidden = rng.uniform(0.5, 3, 400), rng.random(400) < 0.4
+    y = rng.poisson(exposure * np.where(hidden, rng.gamma(3, 1 / 3, 400), rng.gamma(8, 2, 400)))
+
+    def log_likelihood(x):
+        each = nbinom(y[:, None], exposure[:, None] * np.exp(x[1:3]), np.exp(x[3:]))
+        return special.logsumexp(each + special.log_expit([x[0], -x[0]]), axis=1).sum()
+
+    best, point = polished(log_likelihood, np.log([0.7, 1, 16, 3, 8]))
+    fit = ppl_em.fit_em(pd.DataFrame({"value": y, "exposure": exposure}), family=NB)
+
+    assert fit.converged
+    assert_allclose(fit.log_likelihood, best, atol=1e-6)
+    errors = np.sqrt(np.diag(np.linalg.inv(-hessian(log_likelihood, point))))[1:] * np.exp(
+        point[1:]
+    )
+    assert_allclose(np.sqrt(np.diag(fit.covariance))[2:6], errors, rtol=5e-3)
+
+
+@pytest.mark.parametrize("family", ["poisson", NB, "binomial"])
+def test_zero_inflated_regressions(family):
+    rng = np.random.default_rng(1)
+    x, z = rng.normal(size=(2, 500))
+    density = {
+        "poisson": lambda y, eta, _: stats.poisson.logpmf(y, np.exp(eta)),
+        NB: lambda y, eta, size: nbinom(y, np.exp(eta), size),
+        "binomial": lambda y, eta, _: stats.binom.logpmf(y, 12, special.expit(eta)),
+    }[family]
+    y = rng.poisson(np.exp(1 + x / 2) * rng.gamma(4, 1 / 4, 500)).clip(max=12)
+    y *= rng.random(500) < special.expit(1 + z)
+    rows = pd.DataFrame({"heads": y, "flips": 12} if family == "binomial" else {"value": y})
+
+    def log_likelihood(v):
+        odds = v[2] + v[3] * z
+        counted = special.log_expit(odds) + density(y, v[0] + v[1] * x, np.exp(v[4]))
+        return np.logaddexp(counted, np.where(y == 0, special.log_expit(-odds), -np.inf)).sum()
+
+    best, point = polished(log_likelihood, [0, 0.5, 1, 1, 1])
+    options = {"varying": "x", "weights_by": "z", "zero_inflated": True}
+    fit = ppl_em.fit_em(rows.assign(x=x, z=z), family=family, **options)
+
+    assert_allclose(fit.log_likelihood, best, atol=1e-6)
+    assert_allclose([*fit.params["coef"][1], *fit.params["weight_coef"][1]], point[:4], atol=1e-4)
+    assert fit.model.mixture.dimension == 4 + (family == NB)
+
+
+def test_data_keep_the_family_that_they_were_read_for():
+    for data in ppl_em.simulate("3,2", 50, family=NB), ppl_em.as_data([0, 9, 1, 30], NB):
+        assert "size" in ppl_em.fit_em(data, 1).params
+
+
+def test_zeros_need_counts():
+    with pytest.raises(ppl_em.InputError, match="--zero-inflated needs"):
+        ppl_em.fit_em(ppl_em.example("galaxies"), zero_inflated=True)
