@@ -67,7 +67,7 @@ def skips_depend_on_answers(model: Model) -> bool:
     if not (partly := missing.any(axis=0)).any():
         return False
     both = np.hstack([cells.values, missing[:, partly]])
-    squares, degrees = _association(both, cells.counts, sizes + [2] * partly.sum())
+    squares, degrees = _association(both, cells.counts, [*sizes, *np.full(partly.sum(), 2)])
     p_values = chdtrc(degrees, squares)[: len(sizes), len(sizes) :]
     return bool(p_values.min() * p_values.size < SKIP_LEVEL)
 

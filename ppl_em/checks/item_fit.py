@@ -74,7 +74,8 @@ def pair_residuals(fit: Estimate) -> pd.DataFrame:
     observed = two_way_tables(cells.values, cells.counts, sizes)
     chances, rows = fit.model.mixture.family.answer_chances(fit.params), by_pair(observed, sizes)
     expected = (chances.T * fit.weights) @ chances * rows.repeat(sizes, 0).repeat(sizes, 1)
-    squares, degrees = pearson(observed, expected, sizes), np.outer(*[np.subtract(sizes, 1)] * 2)
+    squares, free = pearson(observed, expected, sizes), np.subtract(sizes, 1)
+    degrees = np.outer(free, free)
     first, second = np.nonzero(np.triu(rows * degrees, 1))
     table = pd.DataFrame(
         {

@@ -24,6 +24,7 @@ from ppl_em.model.uncertainty import Intervals
 from ppl_em.model.user import UserMixture
 from ppl_em.phrases import counted, indefinite, listing, number
 
+FULL_SEARCH = 25_000  # the work of a step, above which a smaller model gets only a few starts
 WIDE = 0.3  # a weight's interval beyond this leaves even the larger component in doubt
 MOSTLY_MISSING = 0.9  # the share of the information that is lost with the labels
 
@@ -66,8 +67,8 @@ def separation(fit: Estimate) -> Finding | None:
     return Finding(
         "separation",
         f"There is separation: {cause}. The likelihood never falls as {listing(names)} "
-        f"{'grow' if names[1:] else 'grows'} without limit, so there is no finite MLE for "
-        f"{'them' if names[1:] else 'it'}.",
+        f"{'grow' if len(names) > 1 else 'grows'} without limit, so there is no finite MLE for "
+        f"{'them' if len(names) > 1 else 'it'}.",
         "Use the MAP or the posterior, whose prior keeps every coefficient finite; or merge rare "
         "levels, remove the term, or fit fewer components.",
     )
@@ -204,10 +205,9 @@ def _refit_smaller(fit: Fit, seed: int) -> tuple[float, float]:
     """What the last component adds to the log-likelihood, and how many unknowns it adds."""
     mixture = fit.model.mixture
     fewer = specify(fit.model.data, mixture.components - 1, family=mixture.family)
-    without = run_em(fewer, starts=None if work(fit) < 25_000 else 10, seed=seed)
-    return fit.log_likelihood - without.log_likelihood, max(
-        mixture.dimension - fewer.mixture.dimension, 1
-    )
+    without = run_em(fewer, starts=None if work(fit) < FULL_SEARCH else 10, seed=seed)
+    extra = max(mixture.dimension - fewer.mixture.dimension, 1)
+    return fit.log_likelihood - without.log_likelihood, extra
 
 
 def _empty_each(fit: Fit) -> tuple[float, float]:

@@ -49,7 +49,7 @@ def prior_sensitivity(
     """Under each prior: exact draws if cheap, else reweighted ones if safe, else a new run."""
     like, rng = mle.params, np.random.default_rng([seed, 2])
     solvable = not exact.obstacle(model)
-    pulls = []
+    answers = []
     for name, strength in STRENGTHS.items():
         other = model.with_strength(strength)
         mixture = other.mixture
@@ -88,10 +88,10 @@ def prior_sensitivity(
         peak = guide if mixture.family.conjugate else find_map(other, guide, like, seed)
         mode = mixture.measure(relabel(mixture, peak.params, like))
         name, prior = "flat" if mixture.flat else name, mixture.describe_prior()
-        pulls.append(
+        answers.append(
             PriorSensitivity(name, prior, mode, mean, lower, upper, method, reliable, mcse)
         )
-    return tuple(pulls)
+    return tuple(answers)
 
 
 def _usable(draws: Draws) -> bool:
@@ -135,25 +135,25 @@ def _importance(
     return shares if safe else None
 
 
-def prior_sensitive(draws: Draws, pulls: tuple[PriorSensitivity, ...]) -> Finding | None:
+def prior_sensitive(draws: Draws, answers: tuple[PriorSensitivity, ...]) -> Finding | None:
     mean, sd, mcse = (draws.columns[name] for name in ("mean", "sd", "mcse"))
-    mild = pulls[:2]
-    errors = np.array([np.nan * mean if pull.mcse is None else pull.mcse for pull in mild])
+    mild = answers[:2]
+    errors = np.array([np.nan * mean if answer.mcse is None else answer.mcse for answer in mild])
     with np.errstate(all="ignore"):
-        shifts = np.abs([pull.mean - mean for pull in mild]) / sd
+        shifts = np.abs([answer.mean - mean for answer in mild]) / sd
         # The shift of a run that did not settle counts only as far as it stands out from noise.
-        rough = np.array([[not pull.reliable] for pull in mild])
+        rough = np.array([[not answer.reliable] for answer in mild])
         certain = shifts - np.where(rough, 3 * np.hypot(errors, mcse) / sd, 0)
     certain = np.where(np.isnan(mcse + certain), 0, certain)
     if certain.max() < SENSITIVE:
         return None
     which, row = np.unravel_index(certain.argmax(), certain.shape)
-    pull = mild[which]
+    answer = mild[which]
     return Finding(
         "prior_sensitive",
-        f"The prior matters: under the {pull.name} prior ({'; '.join(pull.prior.values())}) the "
-        f"posterior mean of {draws.mixture.quantities[row]} would move from "
-        f"{sampled(mean[row], mcse[row])} to {sampled(pull.mean[row], errors[which, row])}, "
+        f"The prior matters: under the {answer.name} prior ({'; '.join(answer.prior.values())}) "
+        f"the posterior mean of {draws.mixture.quantities[row]} would move from "
+        f"{sampled(mean[row], mcse[row])} to {sampled(answer.mean[row], errors[which, row])}, "
         f"a shift of {shifts[which, row]:.1f} posterior standard deviations.",
         "Choose a prior that you can defend, and report it with the result.",
     )

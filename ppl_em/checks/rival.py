@@ -15,8 +15,11 @@ from ppl_em.phrases import counted
 
 CLOSE = 2  # a difference in BIC below this is no evidence (Kass and Raftery 1995)
 LEAST_CONCENTRATION = 1e-6
+NO_SPREAD = 600  # a log concentration that is as good as infinite, yet does not overflow
 MOST_CELLS = 20_000  # beyond this only `choose` fits it, since it would slow EM alone
+MOST_STEPS = 100
 STEP = 1e-3  # in numerical derivatives
+LONGEST = 3  # Newton step along any axis, since the curvature may be nearly zero
 LOG_CONCENTRATIONS = np.arange(-6.0, 26.0, 2.0)  # where the search may begin
 
 
@@ -75,8 +78,8 @@ def smooth_rival(model: Model) -> Rival | None:
     family, cells = model.mixture.family, model.cells
     if model.mixture.weighting.predictor or cells.sizes is not None:
         return None
-    if glm := family.predictor:
-        family, design = family.plain, cells.statistics[:, -glm.terms :]
+    if linear := family.predictor:
+        family, design = family.plain, cells.statistics[:, -linear.terms :]
         cells = replace(cells, values=cells.values[:, :2])
     else:
         design = np.ones((len(cells), 1))
@@ -92,12 +95,12 @@ def smooth_rival(model: Model) -> Rival | None:
     means = [cells.counts @ outcomes / (cells.counts @ sizes)]
     means.append(np.average(outcomes / sizes, weights=cells.counts))
     pooled, spread = np.clip(family.parameters[0].support.to_free(means), -700, 700)[:, None]
-    if glm:
+    if linear:
         name, one = f"{name} regression", run_em(specify(model.data, 1, family=family))
-        pooled, spread = glm.scaled(one.params)[0], spread * np.eye(design.shape[1])[0]
+        pooled, spread = linear.scaled(one.params)[0], spread * np.eye(design.shape[1])[0]
     starts = [np.append(mean, each) for mean in (pooled, spread) for each in LOG_CONCENTRATIONS]
     point = max(starts, key=log_likelihood)
-    for _ in range(100):
+    for _ in range(MOST_STEPS):
         step = _newton_step(kernel, cells.values, cells.counts, design, point)
         before = log_likelihood(point)
         trials = (point + step / 2**halvings for halvings in range(12))
@@ -105,7 +108,7 @@ def smooth_rival(model: Model) -> Rival | None:
         if log_likelihood(point) - before < 1e-10:
             break
 
-    single, value = log_likelihood(np.append(pooled, 600)), log_likelihood(point)
+    single, value = log_likelihood(np.append(pooled, NO_SPREAD)), log_likelihood(point)
     varies = value - single > 1e-8 + 1e-12 * abs(single)
     value = (value if varies else single) + float(cells.counts @ cells.log_constant)
     concentration = float(np.exp(point[-1])) if varies else np.inf
@@ -116,18 +119,16 @@ def _newton_step(
     kernel: Kernel, values: Array, counts: Array, design: Array, point: Array
 ) -> Array:
     """Uphill in the coefficients and the log concentration, also where it is not concave."""
-    predictor, nudges = design @ point[:-1], (-STEP, 0, STEP)
-    near = np.array(
-        [[kernel(values, predictor + a, np.exp(point[-1] + b)) for b in nudges] for a in nudges]
-    )
-    level, slope, bend = np.array([[0, 1, 0], [-0.5, 0, 0.5], [1, -2, 1]]) / STEP ** np.c_[:3]
+    predictor = design @ point[:-1]
 
-    def derivative(in_predictor: Array, in_concentration: Array) -> Array:
-        return counts * np.einsum("a,b,abc->c", in_predictor, in_concentration, near)
+    def at(a: int, b: int) -> Array:
+        """Each cell's log-likelihood, a steps on in the predictor and b in the concentration."""
+        return counts * kernel(values, predictor + a * STEP, np.exp(point[-1] + b * STEP))
 
-    gradient = np.append(derivative(slope, level) @ design, derivative(level, slope).sum())
-    cross = (derivative(slope, slope) @ design)[:, None]
-    own = design.T * derivative(bend, level) @ design
-    hessian = np.block([[own, cross], [cross.T, derivative(level, bend).sum()]])
+    centre, right, left, up, down = at(0, 0), at(1, 0), at(-1, 0), at(0, 1), at(0, -1)
+    gradient = np.append((right - left) @ design, (up - down).sum()) / (2 * STEP)
+    own = design.T * (right - 2 * centre + left) @ design
+    cross = (at(1, 1) - at(1, -1) - at(-1, 1) + at(-1, -1))[None] @ design / 4
+    hessian = np.block([[own, cross.T], [cross, (up - 2 * centre + down).sum()]]) / STEP**2
     curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian))
-    return axes @ np.clip(gradient @ axes / (np.abs(curvatures) + 1e-300), -3, 3)
+    return axes @ np.clip(gradient @ axes / (np.abs(curvatures) + 1e-300), -LONGEST, LONGEST)

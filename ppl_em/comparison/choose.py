@@ -24,7 +24,6 @@ from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.methods import exact, posterior
 from ppl_em.methods.job import Job
-from ppl_em.model.families.multivariate_normal import COVARIANCES, MultivariateNormal
 from ppl_em.model.family import Family
 from ppl_em.model.notation import Priors
 from ppl_em.model.specify import specify
@@ -103,9 +102,9 @@ def choose(
         data, components, covariance=covariance, drop_missing=drop_missing, **options, **formulas
     )
     own = largest.mixture.family
-    kinds = _covariances(own, family, covariance)
+    kinds = own.covariances[:1] if covariance or family == own else own.covariances
     sizes = range(max(len(largest.data.label_names), 1), components + 1)
-    quick = len(largest.cells.rows) <= FEW_CELLS and kinds == [None]
+    quick = len(largest.cells.rows) <= FEW_CELLS and kinds == (None,)
     if bootstrap is None:
         bootstrap = DEFAULT_REFITS if quick else 0
     if loo is None:
@@ -150,15 +149,6 @@ def choose(
     if len(kinds) == 1:
         table = table.droplevel("covariance")
     return Choice(best, why, table, own.name, largest.data.observations, rival, kind)
-
-
-def _covariances(own: Family, asked: str | Family | None, given: str | None) -> list[str | None]:
-    """The kinds of covariance to rank. Only several Normal columns have any."""
-    if not isinstance(own, MultivariateNormal):
-        return [given]
-    if given or own.shared or isinstance(asked, MultivariateNormal):
-        return [own.covariance]
-    return list(COVARIANCES)
 
 
 def _table(rows: dict[Candidate, Row]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from ppl_em.em.starts import even_start, off_edges
 from ppl_em.intervals.bootstrap import SCHEDULE, resamples
 from ppl_em.model.cells import Cells
 
+SAME = 1e-6  # a difference in log-likelihood that is within the tolerance of EM
 ENOUGH_EXCEEDANCES = 10  # a test that is clearly not significant stops early (Besag and Clifford)
 
 
@@ -19,7 +20,7 @@ def likelihood_ratio_test(fewer: Fit, more: Fit, refits: int, seed: int) -> tupl
     So both are refitted to data simulated from the smaller (McLachlan 1987).
     """
     gain = more.log_likelihood - fewer.log_likelihood
-    if gain < 1e-6:
+    if gain < SAME:
         return 1.0, 0
     rng = np.random.default_rng([seed, more.model.mixture.components])
     small = Problem(fewer.model.mixture, fewer.model.cells)
@@ -28,7 +29,7 @@ def likelihood_ratio_test(fewer: Fit, more: Fit, refits: int, seed: int) -> tupl
     def reach_the_gain(cells: Cells) -> list[bool]:
         null = fit_batch(Problem(small.mixture, cells), 2, rng, start, SCHEDULE)
         alternative = fit_batch(Problem(more.model.mixture, cells), 8, rng, None, SCHEDULE)
-        return list(alternative.objectives.max(axis=1) - null.objective >= gain - 1e-6)
+        return list(alternative.objectives.max(axis=1) - null.objective >= gain - SAME)
 
     exceeded: list[bool] = []
     for cells in resamples(fewer, refits, True, rng, most=50):

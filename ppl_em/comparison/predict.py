@@ -65,7 +65,7 @@ class Predicted(dict[str, Prediction]):
     def cautions(self, labels: dict[str, str]) -> list[str]:
         cautions = [
             f"{labels.get(method, method)} gives probability zero to "
-            f"{'rows' if rows[1:] else 'row'} {listing(rows)}."
+            f"{'rows' if len(rows) > 1 else 'row'} {listing(rows)}."
             for method, each in self.items()
             if (rows := [*map(str, np.flatnonzero(np.isinf(each.log_densities)) + 1)])
         ]

@@ -83,7 +83,7 @@ def _doubts(
     k, kind = best = lowest_bic(scores)
     model = fits[best].model
     if any(fit.spikes for fit in fits.values()) and (repeats := repeated_values(model)):
-        yield f"But {repeats}, and fits that shrink onto one value (spikes) are left out."
+        yield f"Fits that shrink onto a repeated value (spikes) are left out: {repeats}."
     if (more := fits.get((k + 1, kind))) and more.equivalence:
         why = why_not_identified(more.model.mixture, more.model.cells, more.equivalence)
         yield f"More cannot be ruled out: {why[0].lower()}{why[1:]}"

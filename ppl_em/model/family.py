@@ -316,6 +316,11 @@ class Family(ABC):
     def position(self, values: Array) -> Array:
         return self.outcome(values) / self.divisor(values)
 
+    @property
+    def covariances(self) -> tuple[str | None, ...]:
+        """The kinds that `choose` ranks, its own first."""
+        return (None,)
+
     def views(self, cells: Cells, columns: Sequence[str]) -> dict[str, Family]:
         """Named ways to count the rows, each by its `outcome`. The report draws the first."""
         return {"": self}

@@ -238,6 +238,10 @@ class MultivariateNormal(Family):
     def outcome(self, values: Array) -> Array:
         return values[..., 0]
 
+    @property
+    def covariances(self) -> tuple[str | None, ...]:
+        return COVARIANCES if self.covariance == "full" and not self.shared else (self.covariance,)
+
     def views(self, cells: Cells, columns: Sequence[str]) -> dict[str, Family]:
         """Each column, and the longest and the shortest axis of the standardised data."""
         cov = np.cov(cells.values.T, aweights=cells.counts, bias=True)
