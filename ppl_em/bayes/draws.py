@@ -21,11 +21,11 @@ TOO_NARROW = 1.5  # at this ratio of sds, a 95% interval covers about 80% of the
 CLOSE_SECOND = 3  # a mode whose ELBO is this much lower still has a twentieth of the best's mass
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Draws:
     """Arrays of diagnostics follow `Mixture.quantities`, with NaN for a constant."""
 
-    mixture: Mixture = field(repr=False)
+    mixture: Mixture
     params: Params  # (chain, draw, ...), relabelled
     unsorted: Params  # as the sampler gave them
     statistics: dict[str, NDArray]  # the sampler's own, (chain, draw)
@@ -118,6 +118,10 @@ class Draws:
                 else ""
             )
         )
+
+    def __repr__(self) -> str:
+        shown = {key: self.columns[key] for key in ("mean", "sd", "lower", "upper")}
+        return f"Draws: {self.verdict}\n{self.mixture.tabulate(shown)}"
 
 
 def summarise(values: Array) -> dict[str, Array]:

@@ -172,7 +172,7 @@ CLIMB = group(
     ),
     click.option("--tolerance", type=float, metavar="X", help="Of that rule.  [default: 1e-8]"),
 )
-DATA_HELP = "DATA is a file, - for standard input, or the name of an example."
+DATA_HELP = "DATA is a file, - for standard input, the name of an example, or flips: HHH,HTH."
 
 
 def given(options: Options) -> Options:
@@ -210,10 +210,11 @@ def take_reading(options: Options) -> Options:
 
 def take_data(options: Options) -> "Data":
     """Remove DATA's options and read the data, leaving the `family` to fit among the options."""
+    from ppl_em.data.examples import is_example
     from ppl_em.data.formulas import RegressionFormulas
 
     source, reading = options.pop("data"), take_reading(options)
-    if source in ppl_em.EXAMPLES and not Path(source).is_file():
+    if is_example(source):
         if reading:
             raise InputError(
                 f"{source} is a built-in example, and takes no options for reading files"

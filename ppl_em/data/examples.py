@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from types import MappingProxyType
@@ -96,6 +97,11 @@ EXAMPLES = MappingProxyType(
         ),
     }
 )
+
+
+def is_example(source: object) -> bool:
+    """Whether it is an example's name. A file of that name comes first."""
+    return isinstance(source, str) and source in EXAMPLES and not os.path.isfile(source)
 
 
 def example(name: str) -> Data:

@@ -80,7 +80,7 @@ def read_grid(
     except FileNotFoundError:
         raise InputError(
             f"cannot read {str(source)!r}: there is no such file "
-            "(`ppl-em examples` lists the built-in data, which `ppl_em.example` loads)"
+            "(`ppl-em examples` lists the built-in data)"
         ) from None
     except OSError as error:
         raise InputError(f"cannot read {str(source)!r}: {error.strerror or error}") from None

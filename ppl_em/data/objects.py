@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_em.data.checks import check_counts, check_values
+from ppl_em.data.examples import example, is_example
 from ppl_em.data.files import too_many_rows
 from ppl_em.data.layouts import HasLayout, from_table, layout_of, read_for
 from ppl_em.data.missing import Missing
@@ -37,9 +38,12 @@ def as_data(
 ) -> Data:
     """Data from a list, an array, a dict of columns, a pandas or Polars frame, or a file.
 
+    A text may also be an example's name, or flips as `read` takes them.
     `Data` passes through. With no family, anything else is taken for coins.
     With `like`, these are new rows for fitted data, and get their columns and answers.
     """
+    if is_example(obj):
+        obj = example(obj)
     if like and family is None:
         family = like.layout  # type: ignore[assignment]
     layout = layout_of("binomial" if family is None else family)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import io
+import os
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -16,6 +19,9 @@ from ppl_em.data.roles import Choices, header_names, names_several
 from ppl_em.data.spelling import NumberStyle
 from ppl_em.data.table import Table, find_table
 from ppl_em.errors import InputError
+
+TYPED_FLIPS = re.compile(r"[HT01正反]+([,，] *[HT01正反]+)*", re.IGNORECASE)
+LONGEST_NAME = 30  # of typed flips, which name their own data
 
 
 def read(
@@ -36,6 +42,8 @@ def read(
 ) -> Data:
     """Read a path, "-" for standard input, or an open file. `Data.source.notes` says how.
 
+    Where no file has such a name, flips may be typed in its place: "HHTH" or "HHH,HTH,HHT".
+
     flips: flips a trial, where no column gives them.
     columns: a column's name or place (from 1) for a role, as in `{"heads": "deaths"}`.
     missing: a code that stands for a missing value, such as -99, or several.
@@ -50,6 +58,9 @@ def read(
     The last five are found from the file when it leaves no doubt, and asked for otherwise.
     """
     layout, choices = layout_of(family), columns or {}
+    typed = isinstance(source, str) and TYPED_FLIPS.fullmatch(source)
+    if typed and layout == "binomial" and not choices and not os.path.exists(typed[0]):
+        return _typed(typed[0], flips)
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be . or , and not {decimal!r}")
     expected = {**(like.source.columns if like else {}), **fitted_columns(like), **choices}
@@ -64,6 +75,15 @@ def read(
         table, layout, file_name(source), flips, choices, unlabelled, missing, like, drop_missing
     )
     return read_for(data, family)
+
+
+def _typed(text: str, flips: int | None) -> Data:
+    """Commas part the trials; with none, each flip is a trial."""
+    trials = re.split("[,，] *", text) if re.search("[,，]", text) else [*text]
+    table = io.StringIO("\n".join(["sequence", *trials]))
+    data = read(table, flips=flips, columns={"sequence": "sequence"})
+    name = text if len(text) <= LONGEST_NAME else "typed flips"
+    return replace(data, source=replace(data.source, name=name, notes=()))
 
 
 def _stand_up(table: Table) -> Table:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from typing import Any, Unpack
@@ -40,12 +40,12 @@ LARGEST_TOTAL = 1e9  # of the counts; beyond it, log-gamma functions cancel away
 NEGLIGIBLE = 1e-11  # the total probability of the allocations that are dropped
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Exact:
     """Means and standard deviations follow `Mixture.quantities`. Derived ones are from draws."""
 
-    model: Model = field(repr=False)
-    like: Params | None = field(repr=False)  # the components are in its order
+    model: Model
+    like: Params | None  # the components are in its order
     log_evidence: float
     mean: Array
     sd: Array
@@ -61,6 +61,10 @@ class Exact:
     def params(self) -> Params:
         """Independent draws, as one chain, for whatever the moments do not answer."""
         return select(draw(self.model, self.like, 4_000, np.random.default_rng(0)), None)
+
+    def __repr__(self) -> str:
+        table = self.model.mixture.tabulate(self.columns)
+        return f"Exact posterior: log evidence {self.log_evidence:.6f}\n{table}"
 
 
 def exact_posterior(

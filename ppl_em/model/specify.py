@@ -11,6 +11,7 @@ import numpy as np
 
 import ppl_em
 from ppl_em.data.covariates import RegressionData, with_covariates
+from ppl_em.data.examples import example, is_example
 from ppl_em.data.formulas import OPTIONS, RegressionFormulas
 from ppl_em.data.objects import as_data
 from ppl_em.data.observations import Data
@@ -118,6 +119,8 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
         raise InputError(
             "this needs data and a family; a PyMC model can be given to compare, assess and fit_em"
         )
+    if is_example(data):
+        data = example(data)
     chosen, formulas = options.get("family"), RegressionFormulas.among(options)
     chosen = None if chosen is None else as_family(chosen).plain
     roles = formulas.roles if formulas and not isinstance(data, Data) else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ppl_em.data.formulas import RegressionFormulas
@@ -25,6 +26,7 @@ from ppl_em.model.priors import Part, Prior
 from ppl_em.model.quantities import Quantity, read_quantities
 from ppl_em.model.symbols import entry_names
 from ppl_em.model.weights import ConstantWeights, Weighting
+from ppl_em.phrases import number
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,6 +205,11 @@ class Unknowns:
         """Which of `quantities` are worth a row or a word: not a matrix's repeats and zeros."""
         implied = self.packing.implied | self.of_zeros
         return ~np.pad(implied, (0, len(self.quantities) - len(implied)))
+
+    def tabulate(self, columns: dict[str, Array], most: int = 20) -> str:
+        """Numbers by quantity, short enough for a repr."""
+        table = pd.DataFrame(columns, list(self.quantities))[self.listed]
+        return table.to_string(max_rows=most, na_rep="–", float_format=number)
 
     @cached_property
     def of_zeros(self) -> NDArray[np.bool_]:

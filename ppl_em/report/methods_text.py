@@ -1,13 +1,23 @@
 """A paper's paragraph on how the numbers were made, with its references."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from ppl_em.bayes.draws import Draws
+from ppl_em.comparison.explain import fitted
 from ppl_em.comparison.ladder import labellings
 from ppl_em.comparison.result import Result
+from ppl_em.comparison.rows import meaning
+from ppl_em.data.observations import UNKNOWN
+from ppl_em.em.result import Fit
+from ppl_em.model.constrained import Covariance
 from ppl_em.model.words import Words
-from ppl_em.phrases import counted, listing, number, proper
-from ppl_em.report.answers import points, samplers
+from ppl_em.phrases import counted, listing, proper
+from ppl_em.report.answers import distributions, samplers
+from ppl_em.report.tables import interval_kinds
 from ppl_em.studies.results import Study
 
 # A paragraph lists those that it cites.
@@ -63,6 +73,24 @@ MAP_IN_PYMC = (
     "The posterior mode (MAP) was sought by maximising the log density of the PyMC model "
     "(Abril-Pla et al. 2023), starting from the optima of EM"
 )
+ROLES = {
+    "heads": "for the successes",
+    "tails": "for the failures",
+    "flips": "for the number of tries",
+    "sequence": "for the outcomes",
+    "value": "for the outcome",
+    "items": "for the items",
+    "answer": "for the answers",
+    "exposure": "for the exposure",
+    "count": "for how often each row occurred",
+}
+STRUCTURES = {"full": "full", "diag": "diagonal", "spherical": "multiples of the identity"}
+FORMULAS = {
+    "varying": "Each {one} had its own coefficients for {}.",
+    "shared": "All {all} had the same coefficients for {}.",
+    "weights_by": "The weights followed a multinomial logit in {}.",
+    "group": "A group was the rows with the same {}, which shared one {one}.",
+}
 
 
 class MethodsText(NamedTuple):
@@ -82,61 +110,95 @@ def _how(name: str, label: str, words: Words) -> str:
 
 
 def _of_comparison(result: Result) -> Iterator[str]:
-    mixture, words, fit = result.mixture, result.mixture.family.words, result.estimate
-    yield (
-        f"A {proper(mixture.family.name)} mixture of "
-        f"{counted(mixture.components, words.component, words.components)} was fitted "
-        f"to {counted(result.data.observations, words.observation, words.observations)} with "
-        f"ppl-em {result.versions.get('ppl-em', '')} (seed {result.seed})."
-    )
-    if mixture.formulas:
-        roles = {
-            "varying": "Each component had its own coefficients for {}.",
-            "shared": "All components had the same coefficients for {}.",
-            "weights_by": "The weights followed a multinomial logit in {}.",
-            "group": "Rows with the same {} shared one component.",
-        }
-        yield from (
-            words.say(x).replace("{}", text)
-            for role, x in roles.items()
-            if (text := getattr(mixture.formulas, role))
-        )
+    yield fitted(result)
+    yield from _model(result)
+    yield from _methods(result)
+    yield from _intervals(result)
+    if doubt := result.estimate.doubt:
+        yield f"Not all of EM's values are estimates: {doubt}."
+    yield f"The software was ppl-em {result.versions.get('ppl-em', '')}, with seed {result.seed}."
+
+
+def _model(result: Result) -> Iterator[str]:
+    mixture, family, words = result.mixture, result.mixture.family, result.mixture.family.words
+    columns = [
+        f"{listing(map(repr, names), len(names))} {ROLES[role]}"
+        for role, names in result.data.source.columns.items()
+        if role in ROLES
+    ]
+    if columns:
+        yield f"The columns used were {'; '.join(columns)}."
+    for each in family.parameters:
+        if isinstance(each, Covariance):
+            yield f"The covariance matrices were {STRUCTURES[each.structure]}."
+        if each.shared and mixture.components > 1:
+            yield f"All {words.components} had the same {meaning(mixture, each)}."
+    if family.predictor:
+        mean = meaning(mixture, family.plain.parameters[0])
+        yield f"The {mean} depended on covariates through the {family.link.name} link."
+    for role, sentence in FORMULAS.items() if mixture.formulas else ():
+        if formula := getattr(mixture.formulas, role):
+            yield sentence.format(formula, one=words.component, all=words.components)
+    if mixture.labelled:
+        known = int(result.data.counts[result.data.labels != UNKNOWN].sum())
+        yield f"The {words.component} was known for {known:,} of the {words.observations}."
     if mixture.fixed:
-        yield f"Held fixed: {listing(mixture.fixed_names)}."
+        values = mixture.packing.pack(result.estimate.params)
+        free = mixture.packing.pack(mixture.is_free)  # type: ignore[arg-type]
+        places = np.flatnonzero((free == 0) & mixture.listed[: len(values)])
+        fixed = [f"{mixture.quantities[at]} at {values[at]:g}" for at in places]
+        yield f"The analysis fixed {listing(fixed, len(fixed))}."
     if result.uses_prior:
         priors = (f"{prior} for {name}" for name, prior in mixture.describe_prior().items() if name)
         yield f"The prior was {listing(priors, 20)}."
+
+
+def _methods(result: Result) -> Iterator[str]:
+    words = result.mixture.family.words
     chained = {each.name: each.answer for each in samplers(result)}
     for name, answer in result.fits.items():
         said = _how(name, result.labels[name], words)
-        if name == "map" and answer is not fit:
+        if isinstance(answer, Fit) and name in ("mle", "map"):
+            said += f", from {counted(len(answer.starts), 'start')}"
+            if not answer.plain:
+                said += ", with acceleration (Varadhan and Roland 2008)"
+        elif name == "map":
             said = MAP_IN_PYMC
-        if name == "mle" or answer is fit:
-            said += f", from {counted(len(fit.starts), 'start')}"
-            said += ", with acceleration (Varadhan and Roland 2008)" * (not fit.plain)
-        if draws := chained.get(name):
-            chains, length = mixture.packing.batch(draws.params)
-            said += (
-                f": {counted(chains, 'chain')} of {counted(length, 'draw')}, with a largest R-hat "
-                f"of {draws.worst_r_hat:.3f} and a smallest bulk effective sample size of "
-                f"{number(round(draws.least_ess))}"
-            )
-            if name != "gibbs":  # which cannot diverge
-                said += f"; {counted(draws.divergences, 'draw')} diverged"
         yield f"{said}."
+        if name in chained:
+            yield from _chains(chained[name], can_diverge=name == "posterior")
+    if chained and labellings(result) > 1:
+        yield f"The {words.components} were put in one order in every draw."
     if chained:
-        if labellings(result) > 1:
-            yield f"The {words.components} were put in one order in every draw."
         yield "The diagnostics (Vehtari et al. 2021) are ArviZ's (Kumar et al. 2019)."
-    for each in points(result):
-        spread = each.answer.uncertainty
-        kinds = [
-            k for k, it in (spread.intervals if spread else {}).items() if not all(it.withheld)
-        ]
-        if kinds:
-            yield f"For the {each.look.label}, 95% {listing(kinds)} intervals were computed."
-    if fit.doubt:
-        yield f"Not all of EM's values are estimates: {fit.doubt}."
+
+
+def _chains(draws: Draws, can_diverge: bool) -> Iterator[str]:
+    kept = next((each for each in draws.attempts if each.endswith(draws.verdict)), "")
+    if sketch := re.search(r"([\d,]+) weighted", kept):
+        yield (
+            f"The likelihood was evaluated on {sketch[1]} weighted rows, and checked against that "
+            "of all the data."
+        )
+    if draws.mode_masses is not None:
+        yield (
+            f"Chains ran in each of {len(draws.mode_masses)} modes, and their draws were pooled in "
+            "proportion to the modes' masses, found by importance sampling."
+        )
+    chains, length = draws.mixture.packing.batch(draws.params)
+    diverged = f"; {counted(draws.divergences, 'draw')} diverged" if can_diverge else ""
+    yield (
+        f"Over {counted(chains, 'chain')} of {counted(length, 'draw')}, the largest R-hat was "
+        f"{draws.worst_r_hat:.3f} and the smallest bulk effective sample size "
+        f"{draws.least_ess:,.0f}{diverged}."
+    )
+
+
+def _intervals(result: Result) -> Iterator[str]:
+    """Those of the table of estimates."""
+    yield from interval_kinds(result)
+    if distributions(result):
+        yield "The posterior's 95% intervals run from its 2.5% to its 97.5% quantile."
 
 
 def _of_study(study: Study) -> Iterator[str]:

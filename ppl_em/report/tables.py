@@ -191,12 +191,17 @@ def _how_made(result: Result, found: Sequence[Row]) -> Iterator[str]:
         yield "A ratio is for one unit more, or for a level against the reference level."
         if distributions(result):
             yield "Of a ratio's draws, the median is shown in place of the mean."
+    yield from interval_kinds(result)
+    if rough := [each.look.label for each in with_draws(result) if each.answer.approximate]:
+        yield f"The posterior is only approximated by {listing(rough)}."
+
+
+def interval_kinds(result: Result) -> Iterator[str]:
+    """A sentence for each point estimate whose intervals are in the table."""
     for each in points(result):
         spread = each.answer.uncertainty
         if spread and _has_interval(result, each) and not all(spread.default.withheld):
-            yield spread.default.note
-    if rough := [each.look.label for each in with_draws(result) if each.answer.approximate]:
-        yield f"The posterior is only approximated by {listing(rough)}."
+            yield spread.default.note or f"The {each.look.label}'s interval is Wilson's."
 
 
 def diagnostics(result: Result, sampler: Shown[Draws]) -> Table:

@@ -145,13 +145,7 @@ def _intervals(study: Study) -> Iterator[str]:
     least = np.sqrt(NOMINAL * (1 - NOMINAL) / coverage["replicates"])
     doubt = coverage["replicates"].map(critical_value) * np.maximum(coverage["mcse"], least)
     short = coverage[coverage["value"] + doubt < NOMINAL]
-    sound = [kind for kind in coverage["interval"].unique() if kind not in set(short["interval"])]
     sentences = []
-    if sound:
-        sentences.append(
-            f"The {listing(sound, 6)} intervals, where given, never hold the truth clearly less "
-            "often than the promised 95% of the time."
-        )
     for kind, own in short.groupby("interval", sort=False):
         worst = own.loc[own["value"].idxmin()]
         sentences.append(
