@@ -124,6 +124,9 @@ class Trace(tuple[Step, ...]):
         """A row for each step, with the values in the order of a start: what `check` takes."""
         return pd.DataFrame(self).set_index("step")
 
+    def __repr__(self) -> str:
+        return repr(self.to_frame())  # which pandas cuts short
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
@@ -268,7 +271,8 @@ class Estimate:
         method = "Maximum likelihood" if self.log_posterior is None else "MAP"
         verdict = "converged" if self.converged else "not converged"
         heading = f"{method}: log-likelihood {self.log_likelihood:.6f}, {verdict}"
-        return "\n".join([heading, *self._cautions(), self.summary().to_string()])
+        table = self.summary()[self.model.mixture.listed].to_string(max_rows=30)
+        return "\n".join([heading, *self._cautions(), table])
 
     def _cautions(self) -> list[str]:
         mixture, cautions = self.model.mixture, []

@@ -25,7 +25,7 @@ MOST_SPIKES = 0.1  # the share of refits beyond which the rest no longer stand f
 FAR_OUT = 5  # interquartile ranges beyond a quartile: no Normal sample has such a value
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap:
     estimates: Array  # (refit, quantity), without the refits that ended on a spike
     degenerate: int
@@ -35,6 +35,9 @@ class Bootstrap:
     def interval(self) -> Array:
         """The 95% percentile interval: (2, quantity)."""
         return np.quantile(self.estimates, [0.025, 0.975], axis=0)
+
+    def __repr__(self) -> str:
+        return f"Bootstrap({len(self.estimates):,} refits: see .estimates and .interval)"
 
 
 def resamples(

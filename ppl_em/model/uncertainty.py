@@ -67,7 +67,7 @@ class OnDemand(Mapping[str, Intervals]):
         return f"<intervals: {', '.join(self.kinds)}>"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Uncertainty:
     intervals: Mapping[str, Intervals]  # by kind
     default: Intervals  # the profile's where there is one, and otherwise Wald's, unconstrained
@@ -82,3 +82,6 @@ class Uncertainty:
         """Plain EM steps for each further correct digit."""
         rate = self.missing_fraction
         return float(np.log(10) / -np.log(rate)) if 0 < rate < 1 else 1.0 if rate == 0 else np.nan
+
+    def __repr__(self) -> str:
+        return f"Uncertainty(intervals: {', '.join(self.intervals)})"

@@ -10,7 +10,7 @@ from ppl_em.bayes.draws import Draws
 from ppl_em.comparison.explain import fitted
 from ppl_em.comparison.ladder import labellings
 from ppl_em.comparison.result import Result
-from ppl_em.comparison.rows import meaning
+from ppl_em.comparison.rows import has_profiles, meaning
 from ppl_em.data.observations import UNKNOWN
 from ppl_em.em.result import Fit
 from ppl_em.model.constrained import Covariance
@@ -79,8 +79,6 @@ ROLES = {
     "flips": "for the number of tries",
     "sequence": "for the outcomes",
     "value": "for the outcome",
-    "items": "for the items",
-    "answer": "for the answers",
     "exposure": "for the exposure",
     "count": "for how often each row occurred",
 }
@@ -121,13 +119,16 @@ def _of_comparison(result: Result) -> Iterator[str]:
 
 def _model(result: Result) -> Iterator[str]:
     mixture, family, words = result.mixture, result.mixture.family, result.mixture.family.words
+    roles = result.data.source.columns
+    if has_profiles(mixture):  # whatever form the file had, these are the outcomes
+        roles = {"value": mixture.columns, "count": roles.get("count", ())}
     columns = [
         f"{listing(map(repr, names), len(names))} {ROLES[role]}"
-        for role, names in result.data.source.columns.items()
-        if role in ROLES
+        for role, names in roles.items()
+        if names and role in ROLES
     ]
     if columns:
-        yield f"The columns used were {'; '.join(columns)}."
+        yield f"The data's columns were {'; '.join(columns)}."
     for each in family.parameters:
         if isinstance(each, Covariance):
             yield f"The covariance matrices were {STRUCTURES[each.structure]}."

@@ -201,7 +201,7 @@ def interval_kinds(result: Result) -> Iterator[str]:
     for each in points(result):
         spread = each.answer.uncertainty
         if spread and _has_interval(result, each) and not all(spread.default.withheld):
-            yield spread.default.note or f"The {each.look.label}'s interval is Wilson's."
+            yield spread.default.note or "The interval of the overall chance is Wilson's."
 
 
 def diagnostics(result: Result, sampler: Shown[Draws]) -> Table:

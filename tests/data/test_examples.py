@@ -30,3 +30,34 @@ def test_examples_match_their_publications(name):
 def test_an_unknown_name_lists_the_examples():
     with pytest.raises(ppl_em.InputError, match="saxony"):
         ppl_em.example("saxonia")
+
+
+@pytest.mark.parametrize(
+    ("typed", "trials"),
+    [
+        ("HHT", [[1, 1], [1, 1], [0, 1]]),
+        ("1,0,1", [[1, 1], [0, 1], [1, 1]]),
+        ("110", [[1, 1], [1, 1], [0, 1]]),
+        ("HHH,hth, T", [[3, 3], [2, 3], [0, 1]]),
+        ("11,10", [[2, 2], [1, 2]]),
+        ("正正反，反反反", [[2, 3], [0, 3]]),
+        ("HT" * 200, [[1, 1], [0, 1]] * 200),  # too long for a file's name
+    ],
+    ids=range(7),
+)
+def test_flips_can_be_typed(typed, trials, run):
+    assert ppl_em.as_data(typed).by_observation().tolist() == trials
+    assert f"fitted to {len(trials)} trials" in run("em", typed)[1]
+
+
+@pytest.mark.parametrize("name", ["HHT", "saxony"])
+def test_a_file_comes_before_typed_flips_and_examples(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_text("heads,flips\n4,9\n")
+    assert ppl_em.as_data(name).by_observation().tolist() == [[4, 9]]
+
+
+def test_an_examples_name_brings_its_family_and_its_covariates():
+    assert ppl_em.fit_em("gss82").log_likelihood == pytest.approx(-2783.26801)  # poLCA's manual
+    fit = ppl_em.fit_em("betablocker", group="center", shared="treatment")
+    assert fit.log_likelihood == pytest.approx(-181.330823)
