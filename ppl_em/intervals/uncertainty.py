@@ -30,9 +30,9 @@ PARAMETRIC, NONPARAMETRIC = BOOTSTRAPS = "parametric bootstrap", "nonparametric 
 TOO_SLOW = "too slow by default at this size"
 DEFAULT_REFITS = 200
 
-# Up to these sizes each takes a few seconds at most, even where the likelihood is nearly flat.
+# Up to these sizes each takes under a second, or some seconds if the likelihood is nearly flat.
 MOST_PARAMETERS = 30
-MOST_PROFILE_WORK = 150_000  # the work, once for each parameter
+MOST_PROFILE_WORK = 50_000  # the work, once for each parameter
 MOST_REFIT_WORK = {PARAMETRIC: 4_000, NONPARAMETRIC: 20_000}  # the first has new rows each time
 
 
