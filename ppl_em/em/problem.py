@@ -63,7 +63,7 @@ class Problem:
 
     def step(self, points: Array) -> tuple[Array, Array]:
         """The next points (run, entry), and the objective at the ones passed in."""
-        if self.too_many(points):
+        if len(points) > self.block_length:
             return self.step_in_blocks(points)
         params = self.packing.unpack(points)
         updated, objective = em_step(self.mixture, self.cells, params, self.prior, self.held)
@@ -71,8 +71,10 @@ class Problem:
             objective = objective + self.mixture.log_prior(params)
         return self.packing.pack(updated), objective
 
-    def too_many(self, points: Array) -> bool:
-        return len(points) > max(BLOCK // (self.mixture.components * len(self.cells.rows)), 1)
+    @property
+    def block_length(self) -> int:
+        """How many runs are stepped at once."""
+        return max(BLOCK // (self.mixture.components * len(self.cells.rows)), 1)
 
     def step_in_blocks(self, points: Array) -> tuple[Array, Array]:
         parts = [self.take(part).step(points[part]) for part in self.blocks(len(points))]

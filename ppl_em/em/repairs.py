@@ -4,19 +4,21 @@ Like every start, each is a way to share out the cells. They are chosen by likel
 distance, so they suit any family and any scale.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import combinations, product
+from collections.abc import Iterator
+from itertools import combinations, islice, product
 from typing import NamedTuple
 
 import numpy as np
 
 from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.em.problem import Problem
+from ppl_em.em.starts import blended, cells_to_fit, log_uniform, shuffled
 from ppl_em.em.step import e_step, normalise
 
 MERGES = 2  # how many of the least needed components are tried elsewhere
 AXES = 3  # along which to split a component; the first is often only the size of what is measured
 LEAK = 1e-3  # of each half of a split goes to the other, so that neither starts on an edge
+SMALLEST_WEIGHT = 0.02  # of an even share; EM shrinks a reseeded component further if need be
 WORST = 0.01  # of the cells: a cluster larger than this shows in a sketch
 
 
@@ -26,7 +28,7 @@ class Merged(NamedTuple):
     freed: int
     point: Array
     responsibilities: Array
-    log_likelihood: float
+    log_marginal: Array
 
 
 @np.errstate(all="ignore")
@@ -41,8 +43,7 @@ def merged(problem: Problem, point: Array, freed: int, steps: int = 2) -> Merged
         if step < steps:
             point = problem.fitted_to(responsibilities[None] * cells.counts, point[None])[0]
     others = 1 - mixture.weights(params)[freed]  # its weight may be fixed
-    log_likelihood = cells.counts @ (log_marginal - np.log(others + 1e-12))
-    return Merged(freed, point, responsibilities, float(log_likelihood))
+    return Merged(freed, point, responsibilities, log_marginal - np.log(others + 1e-12))
 
 
 def least_needed(problem: Problem, best: Array) -> list[Merged]:
@@ -51,7 +52,10 @@ def least_needed(problem: Problem, best: Array) -> list[Merged]:
     if components == 2 and len(problem.mixture.exchangeable) == 1:
         return [merged(problem, best, 1)]
     fits = [merged(problem, best, k) for k in range(components)]
-    return [fits[k] for k in np.argsort([-fit.log_likelihood for fit in fits])[:MERGES]]
+    return [
+        fits[k]
+        for k in np.argsort([-problem.cells.counts @ fit.log_marginal for fit in fits])[:MERGES]
+    ]
 
 
 def split_and_merge_starts(problem: Problem, best: Array) -> Array:
@@ -85,6 +89,28 @@ def _halves(problem: Problem, fit: Merged) -> Iterator[tuple[int, Array]]:
             spreads, axes = np.linalg.eigh(np.nan_to_num((score * shares) @ score.T))
             for axis in axes.T[spreads > 0][-AXES:]:
                 yield k, axis @ score > 0
+
+
+@np.errstate(all="ignore")
+def reseeded_starts(problem: Problem, best: Array, each: int, rng: np.random.Generator) -> Array:
+    """Move every component `each` times to a few cells, since some maxima have a small component.
+
+    The cells are in turn common ones, and ones that the other components explain badly.
+    """
+    cells, components = problem.cells, problem.mixture.components
+    total, starts = cells.counts.sum(), []
+    for k in range(components):
+        fit = merged(problem, best, k, steps=0)
+        surprise = np.square(fit.log_marginal.max() - fit.log_marginal)
+        for block in problem.blocks(each):
+            numbers = np.arange(each)[block, None]
+            turns = shuffled(np.where(numbers % 2, surprise, cells.counts), rng)
+            few = turns < log_uniform(rng, 1, cells_to_fit(problem), numbers.shape).round()
+            weights = log_uniform(rng, SMALLEST_WEIGHT, 1, numbers.shape) / components
+            shares = np.tile(fit.responsibilities * cells.counts, (len(numbers), 1, 1))
+            shares[:, k] += total * weights * blended(few, cells.counts, rng)
+            starts.append(problem.fitted_to(shares))
+    return np.concatenate(starts)
 
 
 @np.errstate(all="ignore")
@@ -129,8 +155,9 @@ def swapped_starts(problem: Problem, best: Array) -> Array:
     return _starts_from(problem, (responsibilities[order] for order in orders))
 
 
-@np.errstate(all="ignore")
-def _starts_from(problem: Problem, responsibilities: Iterable[Array]) -> Array:
-    """An M-step for each (K, cell). One at a time, so that memory does not grow with them."""
-    starts = [problem.fitted_to(each[None] * problem.cells.counts) for each in responsibilities]
-    return np.reshape(starts, (-1, len(problem.packing.entries)))
+def _starts_from(problem: Problem, responsibilities: Iterator[Array]) -> Array:
+    """An M-step for each (K, cell), a block at a time so that memory does not grow with them."""
+    starts = [np.empty((0, len(problem.packing.entries)))]
+    while block := list(islice(responsibilities, problem.block_length)):
+        starts.append(problem.fitted_to(np.array(block) * problem.cells.counts))
+    return np.concatenate(starts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,16 +12,20 @@ from ppl_em.data.observations import UNKNOWN, Array, Indices
 from ppl_em.em.driver import CONVERGED, DEGENERATE, STEP_LIMIT, Runs, Schedule, climb, join
 from ppl_em.em.optima import distinct_optima, objective_tolerance
 from ppl_em.em.problem import Problem
-from ppl_em.em.repairs import missed_cluster_starts, split_and_merge_starts, swapped_starts
+from ppl_em.em.repairs import (
+    missed_cluster_starts,
+    reseeded_starts,
+    split_and_merge_starts,
+    swapped_starts,
+)
 from ppl_em.em.starts import even_start, off_edges, sketch, spread_starts
 from ppl_em.em.step import log_likelihood
 
 Repair = Callable[[Problem, Array], Array]  # from the best point to starts
 
-STARTS_PER_COMPONENT = 12
-COSTLY_STARTS_PER_COMPONENT = 8  # where the M-step has no formula, and starts run one by one
-MOST_STARTS = 48  # with more components a fresh start seldom gets all right, but repairs do
-FEW_PARAMETERS = 5  # as two Normals have; the starts alone try every way to split their data
+STARTS_PER_COMPONENT = 12  # or half as many, where the M-step has no formula and is slow
+MOST_STARTS = 40  # with more components a fresh start seldom gets all right, but repairs do
+FEW_PARAMETERS = 3  # as two coins have; the starts alone try every way to split their data
 WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of repairs
 FINALISTS = 3  # the runs that get all the steps they need
 # Aitken's jumps for each other run: as many as so much arithmetic allows, within these bounds.
@@ -50,31 +55,40 @@ def search(problem: Problem, starts: int | None, seed: int) -> Runs:
         if number > 0:
             _carry_over(runs, stages[number - 1], stage, problem)
         if starts is None:
-            runs = _repaired(runs, stage, problem, _repairs(problem, number, stage is problem))
+            runs = _repaired(runs, stage, problem, _repairs(problem, number, stage is problem, rng))
     _finish(problem, runs)
     if (runs.stops == DEGENERATE).mean() >= MANY_SPIKES:
         runs = join(runs, _with_twins(problem, seed))
     return runs
 
 
+def _starts_each(problem: Problem) -> int:
+    return STARTS_PER_COMPONENT if problem.mixture.closed_form else STARTS_PER_COMPONENT // 2
+
+
 def _usual_starts(problem: Problem, rng: np.random.Generator) -> Array:
-    mixture = problem.mixture
-    each = STARTS_PER_COMPONENT if mixture.closed_form else COSTLY_STARTS_PER_COMPONENT
+    mixture, each = problem.mixture, _starts_each(problem)
     points = spread_starts(problem, min(each * mixture.components, MOST_STARTS), rng)
-    if mixture.components == 2 and mixture.dimension > FEW_PARAMETERS:
-        # Merging two components leaves the same fit whatever they were, so this need not wait.
-        return np.concatenate([points, split_and_merge_starts(problem, even_start(problem))])
-    return points
+    if mixture.components > 2 or mixture.dimension <= FEW_PARAMETERS:
+        return points
+    # Merging two components leaves the same fit whatever they were, so repairs need not wait.
+    pooled = even_start(problem)
+    reseeded = reseeded_starts(problem, pooled, each // 2, rng)
+    return np.concatenate([points, reseeded, split_and_merge_starts(problem, pooled)])
 
 
-def _repairs(problem: Problem, sketches_before: int, all_cells: bool) -> list[Repair]:
+def _repairs(
+    problem: Problem, stage: int, all_cells: bool, rng: np.random.Generator
+) -> list[Repair]:
     repairs: list[Repair] = []
     if all_cells:
         repairs.append(missed_cluster_starts)
-    if sketches_before < 2:  # after two, all that can be missing is a cluster too small for them
+    if stage < 2:  # after two sketches, all that can be missing is a cluster too small for them
         repairs.append(swapped_starts)
-        if problem.mixture.components > 2:
-            repairs.append(split_and_merge_starts)
+    if stage < 2 and problem.mixture.components > 2:
+        repairs.append(split_and_merge_starts)
+    if stage == 0 and problem.mixture.components > 2:
+        repairs.append(partial(reseeded_starts, each=_starts_each(problem) // 2, rng=rng))
     return repairs
 
 

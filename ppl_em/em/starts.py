@@ -5,10 +5,11 @@ Shares are (run, K, cell), and a start is a packed point. Batched cells need one
 
 from dataclasses import replace
 from math import ceil
+from typing import Any
 
 import numpy as np
 
-from ppl_em.data.observations import UNKNOWN, Array
+from ppl_em.data.observations import UNKNOWN, Array, Indices
 from ppl_em.em.problem import Problem
 from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
@@ -31,7 +32,7 @@ def spread_starts(problem: Problem, runs: int, rng: np.random.Generator) -> Arra
         for block in problem.blocks(len(numbers)):
             part = problem.take(numbers[block])
             groups = partition(part, len(numbers[block]), rng)
-            starts[numbers[block]] = part.fitted_to(_blended(part.cells, groups, rng))
+            starts[numbers[block]] = part.fitted_to(_shares(part.cells, groups, rng))
     return starts
 
 
@@ -60,32 +61,49 @@ def _by_distance(problem: Problem, runs: int, rng: np.random.Generator) -> Array
 def _at_random(problem: Problem, runs: int, rng: np.random.Generator) -> Array:
     """Deal cells to the components at random, which finds clusters that are long and parallel.
 
-    Each gets about as many rows as it has parameters. With many more, they would all be alike.
+    Each gets once or twice the cells that it needs. With many more, they would all be alike.
     """
     cells, components = problem.cells, problem.mixture.components
-    parameters = max(problem.mixture.dimension // components, 1)
-    each = ceil(parameters * len(cells) / len(cells.rows)) * rng.integers(1, 3, (runs, 1))
-    # The order in which exponential clocks ring is a shuffle that favours the common cells.
-    clocks = rng.standard_exponential((runs, len(cells))) / (cells.counts + 1e-200)
-    turns = clocks.argsort(axis=-1).argsort(axis=-1)
+    each = cells_to_fit(problem) * rng.integers(1, 3, (runs, 1))
+    turns = shuffled(np.broadcast_to(cells.counts, (runs, len(cells))), rng)
     owners = np.where(turns < components * each, turns % components, UNKNOWN)
     # Unequal parts, or whole numbers could give two components exactly the same mean: a saddle.
-    parts = rng.uniform(0.5, 1, clocks.shape) * (cells.counts > 0)
+    parts = rng.uniform(0.5, 1, turns.shape) * (cells.counts > 0)
     return (owners[:, None] == np.arange(components)[:, None]) * parts[:, None]
 
 
-def _blended(cells: Cells, groups: Array, rng: np.random.Generator) -> Array:
-    """Shares from a partition, with random weights and each labelled cell where it belongs."""
-    runs, components, _ = groups.shape
-    counts = cells.counts[..., None, :]
-    total = counts.sum(axis=-1, keepdims=True)
+def cells_to_fit(problem: Problem) -> int:
+    """The cells that hold about as many rows as a component has parameters."""
+    parameters = max(problem.mixture.dimension // problem.mixture.components, 1)
+    return ceil(parameters * len(problem.cells) / len(problem.cells.rows))
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float, size: Any = None) -> Any:
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))
+
+
+def shuffled(chances: Array, rng: np.random.Generator) -> Indices:
+    """Each cell's turn (run, cell) in a random order, in which the likelier ones tend to lead."""
+    clocks = rng.standard_exponential(chances.shape) / (chances + 1e-200)
+    return clocks.argsort(axis=-1).argsort(axis=-1)
+
+
+def blended(groups: Array, counts: Array, rng: np.random.Generator) -> Array:
+    """Each group (..., cell) with a little of all the data, as proportions that sum to one."""
+    blend = log_uniform(rng, LEAST_BLEND, MOST_BLEND, (*groups.shape[:-1], 1))
+    own = groups / (groups.sum(axis=-1, keepdims=True) + 1e-200)
+    mixed = own + blend * counts / counts.sum(axis=-1, keepdims=True)
+    return mixed / mixed.sum(axis=-1, keepdims=True)
+
+
+def _shares(cells: Cells, groups: Array, rng: np.random.Generator) -> Array:
+    """From a partition, with random weights and each labelled cell where it belongs."""
+    (runs, components, _), counts = groups.shape, cells.counts[..., None, :]
     if cells.labelled:
         labels = cells.labels[..., None, :]
         groups = np.where(labels == UNKNOWN, groups, counts * cells.allowed(components))
-    blend = np.exp(rng.uniform(np.log(LEAST_BLEND), np.log(MOST_BLEND), (runs, components, 1)))
-    shares = groups / (groups.sum(axis=-1, keepdims=True) + 1e-200) + blend * counts / total
     weights = rng.dirichlet(np.full(components, EVENNESS), runs)[..., None]
-    return shares * (total * weights / shares.sum(axis=-1, keepdims=True))
+    return counts.sum(axis=-1, keepdims=True) * weights * blended(groups, counts, rng)
 
 
 def even_start(problem: Problem) -> Array:

@@ -147,7 +147,7 @@ class Variational(Problem):
         return self.to_points(variational_m_step(self.mixture, self.cells, responsibilities))
 
     def step(self, points: Array) -> tuple[Array, Array]:
-        if self.too_many(points):
+        if len(points) > self.block_length:
             return self.step_in_blocks(points)
         q, elbo = vb_step(self.mixture, self.cells, self.to_q(points))
         return self.to_points(q), elbo
