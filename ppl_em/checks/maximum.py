@@ -217,7 +217,7 @@ def _empty_each(fit: Fit) -> tuple[float, float]:
     for k in range(mixture.components):
         without = merged(problem, mixture.packing.pack(fit.params), k, steps=30)
         spike = problem.degenerate(without.point[None])[0]
-        maxima.append(-np.inf if spike else problem.cells.counts @ without.log_marginal)
+        maxima.append(-np.inf if spike else float(problem.cells.counts @ without.log_marginal))
     of_weights = mixture.dimension - mixture.describes.any(axis=0).sum()
     least = int(np.argmax(maxima))
     extra = mixture.own_entries[least].sum() + max(of_weights / (mixture.components - 1), 0)

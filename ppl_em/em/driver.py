@@ -36,18 +36,19 @@ class Schedule:
     accelerate: bool = True
     rule: str = "distance"  # or the textbook's: "change" in the parameters, "gain" in likelihood
     tolerance: float = 1e-8
-    patience: int = 300  # the most Aitken jumps
+    aitken_jumps: int = 300  # at most; far more than any run needs that can still gain
     negligible: float = 0.0  # a gain not worth waiting for, where only the objective matters
-    jumps: int | None = None  # the most SQUAREM jumps before Aitken's, if not the usual number
+    squarem_jumps: int | None = None  # at most, before Aitken's, if not the usual number
 
     def moves(self, entries: int) -> Iterator[Move]:
         steps = repeat(plain, self.plain_steps)
         if not self.accelerate:
             return steps
         if entries > AITKEN_ENTRIES:
-            return chain(steps, repeat(squarem, self.jumps or SQUAREMS_PER_AITKEN * self.patience))
-        jumps = self.jumps or 10 + 2 * entries  # about the steps that three of Aitken's take
-        return chain(steps, repeat(squarem, jumps), repeat(aitken, self.patience))
+            jumps = self.squarem_jumps or SQUAREMS_PER_AITKEN * self.aitken_jumps
+            return chain(steps, repeat(squarem, jumps))
+        jumps = self.squarem_jumps or 10 + 2 * entries  # about as costly as three of Aitken's
+        return chain(steps, repeat(squarem, jumps), repeat(aitken, self.aitken_jumps))
 
 
 @dataclass(frozen=True, eq=False)

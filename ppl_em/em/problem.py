@@ -19,7 +19,7 @@ from ppl_em.model.priors import Prior
 BLOCK = 2**17  # numbers in one block's responsibilities: small enough to stay in the cache
 ROUNDING = 2e-15  # relative: about ten units in the last place
 
-# glibc hands freed memory back to the system, and takes a third of EM's time to get it again,
+# glibc returns freed memory to the system, and takes up to half of EM's time to get it again,
 # unless it has seen a larger block freed (see `man mallopt`). This one is never touched.
 np.empty(16 * BLOCK)
 
@@ -32,12 +32,12 @@ def blocks(runs: int, size: int) -> Iterator[slice]:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What a batch of runs maximises. The cells and `pinned` may differ from run to run."""
+    """What a batch of runs maximises. The cells and `also_fixed` may differ from run to run."""
 
     mixture: Mixture
     cells: Cells
     use_prior: bool = False  # MAP-EM
-    pinned: Array | None = None  # (run, entry): values held besides the fixed ones; NaN if free
+    also_fixed: Array | None = None  # (run, entry): as for a profile; NaN if free
 
     @property
     def packing(self) -> Packing:
@@ -48,25 +48,25 @@ class Problem:
         return self.mixture.prior if self.use_prior else None
 
     @cached_property
-    def held(self) -> Params:
-        pinned = {} if self.pinned is None else self.packing.unpack(self.pinned)
+    def fixed(self) -> Params:
+        also_fixed = {} if self.also_fixed is None else self.packing.unpack(self.also_fixed)
         return self.mixture.fixed | {
             name: np.fmax(value, self.mixture.fixed.get(name, np.nan))  # whichever is not NaN
-            for name, value in pinned.items()
+            for name, value in also_fixed.items()
         }
 
     def take(self, runs: NDArray | slice) -> Problem:
-        if self.pinned is None and self.cells.counts.ndim == 1:
+        if self.also_fixed is None and self.cells.counts.ndim == 1:
             return self
-        pinned = None if self.pinned is None else self.pinned[runs]
-        return replace(self, cells=self.cells.take(runs), pinned=pinned)
+        also_fixed = None if self.also_fixed is None else self.also_fixed[runs]
+        return replace(self, cells=self.cells.take(runs), also_fixed=also_fixed)
 
     def step(self, points: Array) -> tuple[Array, Array]:
         """The next points (run, entry), and the objective at the ones passed in."""
         if len(points) > self.block_length:
             return self.step_in_blocks(points)
         params = self.packing.unpack(points)
-        updated, objective = em_step(self.mixture, self.cells, params, self.prior, self.held)
+        updated, objective = em_step(self.mixture, self.cells, params, self.prior, self.fixed)
         if self.use_prior:
             objective = objective + self.mixture.log_prior(params)
         return self.packing.pack(updated), objective
@@ -89,13 +89,13 @@ class Problem:
         current = None if near is None else self.packing.unpack(near)
         if near is None:  # a trace of every cell gives even an empty component an estimate
             shares = shares + 1e-100 * self.cells.counts[..., None, :]
-        params = self.mixture.m_step(self.cells, shares, current, None, self.held)
+        params = self.mixture.m_step(self.cells, shares, current, None, self.fixed)
         points = self.packing.pack(params)
         # On what no cell bears, such as an item that nobody answered, any value will do.
         return np.where(np.isfinite(points), points, 0.5 if near is None else near)
 
     def feasible(self, points: Array) -> Array:
-        return self.packing.pack(self.mixture.feasible(self.packing.unpack(points), self.held))
+        return self.packing.pack(self.mixture.feasible(self.packing.unpack(points), self.fixed))
 
     def degenerate(self, points: Array) -> NDArray[np.bool_]:
         spikes = np.empty(len(points), dtype=bool)

@@ -58,6 +58,7 @@ def least_needed(problem: Problem, best: Array) -> list[Merged]:
     ]
 
 
+@np.errstate(all="ignore")
 def split_and_merge_starts(problem: Problem, best: Array) -> Array:
     """Merge one component into the others, and split another in two (Ueda and others 2000)."""
 
@@ -140,6 +141,7 @@ def missed_cluster_starts(problem: Problem, best: Array) -> Array:
     return _starts_from(problem, moves())
 
 
+@np.errstate(all="ignore")
 def swapped_starts(problem: Problem, best: Array) -> Array:
     """Where components are not alike, each order has its own maximum. So pairs trade cells."""
     mixture, orders = problem.mixture, []

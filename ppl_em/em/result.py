@@ -12,7 +12,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 import ppl_em
-from ppl_em.data.objects import as_data
 from ppl_em.data.observations import Array, Data
 from ppl_em.em.driver import DEGENERATE
 from ppl_em.em.optima import objective_tolerance, redundant_components
@@ -200,12 +199,12 @@ class Estimate:
         known = mixture.describes & self.identified[: len(mixture.movable)]
         # An empty component with no free entry is only a weight on the boundary.
         free = (mixture.describes & mixture.movable).any(axis=1)
-        held = np.asarray(mixture.describes.any(axis=1) & ~free)
+        fixed = np.asarray(mixture.describes.any(axis=1) & ~free)
         return [
             group
             for group in redundant_components(self.problem, mixture.packing.pack(self.params))
             if known[list(group)].any() or not mixture.describes[list(group)].any()
-            if len(group) > 1 or not held[group[0]]
+            if len(group) > 1 or not fixed[group[0]]
         ]
 
     @property
@@ -242,9 +241,7 @@ class Estimate:
     def memberships(self, data: Any) -> Array:
         """P(component | row) for any data: (row, K). NaN for a row that no component can give."""
         mixture = self.model.mixture
-        if mixture.is_plain:  # a few rows do not show every answer of an item
-            data = as_data(data, mixture.family, like=self.model.data)
-        return memberships(mixture, self.params, mixture.read(data))
+        return memberships(mixture, self.params, mixture.read(data, like=self.model.data))
 
     @cached_property
     def columns(self) -> dict[str, Array]:

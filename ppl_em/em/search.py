@@ -119,7 +119,7 @@ def _brief(stage: Problem, whole: Problem) -> Schedule:
     """Only the best runs need the last digits, so others get fewer jumps if those are costly."""
     work = len(stage.cells.rows) * stage.mixture.components * len(stage.packing.entries)
     jumps = int(np.clip(AITKEN_WORK / work, FEWEST_JUMPS, MOST_JUMPS))
-    return Schedule(patience=jumps, negligible=_negligible(stage, whole))
+    return Schedule(aitken_jumps=jumps, negligible=_negligible(stage, whole))
 
 
 def _promising(problem: Problem, points: Array, to_beat: float) -> Array:

@@ -41,7 +41,7 @@ def m_step(
     cells: Cells,
     responsibilities: Array,
     prior: Prior | None,
-    held: Params,
+    fixed: Params,
     current: Params | None = None,  # for a family with no formula, which steps on from here
 ) -> Params:
     """Fit each component to its expected share of the data. A prior adds its pseudo-counts.
@@ -49,7 +49,7 @@ def m_step(
     The formulas are the family's: for coins, `Binomial.maximise` is heads / (heads + tails).
     """
     shares = responsibilities * cells.counts[..., None, :]
-    return mixture.m_step(cells, shares, current, prior, held)
+    return mixture.m_step(cells, shares, current, prior, fixed)
 
 
 @np.errstate(all="ignore")  # empty components and spikes are the driver's to notice
@@ -58,11 +58,11 @@ def em_step(
     cells: Cells,
     params: Params,
     prior: Prior | None = None,
-    held: Params | None = None,
+    fixed: Params | None = None,
 ) -> tuple[Params, Array]:
     """The updated parameters, and the log-likelihood of the ones passed in."""
     responsibilities, log_marginal = e_step(mixture, cells, params)
-    updated = m_step(mixture, cells, responsibilities, prior, held or {}, params)
+    updated = m_step(mixture, cells, responsibilities, prior, fixed or {}, params)
     # A component with no share of the data has the estimate 0/0, and stays where it was.
     updated = {name: np.where(np.isnan(new), params[name], new) for name, new in updated.items()}
     return updated, np.vecdot(cells.counts, log_marginal)

@@ -28,8 +28,10 @@ VANISHED = 3  # the root deviance at which a curve ends: 1% of the highest likel
 MOST_ROUNDS = 40  # of the search for the limits, which seldom needs ten
 MOST_EXTENSIONS = 10  # of a curve that falls slowly, each by 40%
 MOST_PEAKS = 4  # of the profiles, from which a higher maximum is looked for
-SCHEDULE = Schedule(tolerance=1e-6, patience=4, negligible=1e-5, jumps=25)
-TRIAL = Schedule(patience=0, negligible=1e-3, jumps=4)  # enough to tell which start to go on with
+SCHEDULE = Schedule(tolerance=1e-6, aitken_jumps=4, negligible=1e-5, squarem_jumps=25)
+TRIAL = Schedule(
+    aitken_jumps=0, negligible=1e-3, squarem_jumps=4
+)  # enough to tell which start to go on with
 NO_STEPS = Schedule(accelerate=False)
 
 
@@ -198,7 +200,7 @@ class _Profiler:
         for row, (side, offset, _) in zip(fixed, requests, strict=True):
             row[self.problem.packing.ties(side.entry)] = side.value(offset)
         points = np.array([point for own in starts for point in own])
-        runs = climb(replace(self.problem, pinned=fixed[owners]), points, schedule)
+        runs = climb(replace(self.problem, also_fixed=fixed[owners]), points, schedule)
 
         objectives = np.nan_to_num(runs.valid_objective, nan=-np.inf, neginf=-np.inf)
         entries = np.array([request.side.entry for request in requests])

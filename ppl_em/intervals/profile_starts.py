@@ -31,7 +31,7 @@ def with_one_fewer(fit: Fit) -> Params | None:
     starts = [start for k in range(mixture.components) for start in _simpler(fit, False, k)]
     if not starts:
         return None
-    runs = climb(fit.problem, np.array(starts), Schedule(patience=0, negligible=1e-3))
+    runs = climb(fit.problem, np.array(starts), Schedule(aitken_jumps=0, negligible=1e-3))
     high = runs.valid_objective.max() > fit.log_likelihood - IN_SIGHT
     return mixture.packing.unpack(runs.points[runs.valid_objective.argmax()]) if high else None
 

@@ -46,7 +46,7 @@ class Classification(Problem):
         mixture, params = self.mixture, self.packing.unpack(points)
         responsibilities, objective = c_step(mixture, self.cells, params)
         updated = self.packing.pack(
-            m_step(mixture, self.cells, responsibilities, None, self.held, params)
+            m_step(mixture, self.cells, responsibilities, None, self.fixed, params)
         )
         # A component with no rows has the estimate 0/0, and stays where it was.
         return np.where(np.isnan(updated), points, updated), objective

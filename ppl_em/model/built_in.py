@@ -35,10 +35,10 @@ class BuiltInMixture(Mixture):
 
     # Rows
 
-    def read(self, data: Any) -> Data:
+    def read(self, data: Any, like: Data | None = None) -> Data:
         """Columns are found by name, and covariates keep the fitted levels and scaling."""
         if not self.formulas:
-            return as_data(data, self.family)
+            return as_data(data, self.family, like=like)
         if not isinstance(data, Data):
             data = as_data(data, self.family.plain, columns=self.formulas.roles)
         return with_covariates(data, self.formulas, fitted=True)

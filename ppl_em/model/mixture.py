@@ -73,8 +73,8 @@ class Mixture(Unknowns, ABC):
     # Rows
 
     @abstractmethod
-    def read(self, data: Any) -> Data:
-        """Other rows for this mixture."""
+    def read(self, data: Any, like: Data | None = None) -> Data:
+        """Other rows for this mixture. A few may not show every answer, as the data `like` do."""
 
     @abstractmethod
     def cells(self, data: Data, *, keep_empty: bool = False) -> Cells: ...

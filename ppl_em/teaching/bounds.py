@@ -166,10 +166,10 @@ def _run_in(
     low, high = (0.0, best[:2].sum()) if direction.min() < 0 else axis_range(problem, [entry])
     edges = np.array([[low], [high]]) if low < high else best[entry]
     values = (best[entry] + (edges - best[entry]) * np.geomspace(0.04, 0.9, 8)).ravel()
-    pinned = np.tile(np.where(direction != 0, np.nan, best), (len(values), 1))
+    also_fixed = np.tile(np.where(direction != 0, np.nan, best), (len(values), 1))
     schedule = Schedule(plain_steps=steps, accelerate=False)
     starts = _line(problem, entry, values)
-    paths = climb(replace(problem, pinned=pinned), starts, schedule, record=True).paths
+    paths = climb(replace(problem, also_fixed=also_fixed), starts, schedule, record=True).paths
     top = problem.step(best[None])[1][0]
 
     def judged(path: Array) -> tuple[float, int, Array, tuple[float, float]]:

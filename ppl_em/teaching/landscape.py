@@ -17,7 +17,7 @@ FINEST = 45  # grid points a side
 WORK = 8e6  # responsibilities that a surface may compute: about a tenth of a second
 MOST_ENTRIES = 64
 MOST_SIZE = 40_000  # components × cells × entries
-SCHEDULE = Schedule(tolerance=1e-3, patience=0)
+SCHEDULE = Schedule(tolerance=1e-3, aitken_jumps=0)
 
 
 class Plane(NamedTuple):
@@ -125,10 +125,10 @@ def landscape(
     needed |= not mirrored
     starts = points[(tried.argmax(axis=0), *np.indices((side, side)))][needed]
     fixed = [*entries, *(at for name in spreads(problem) for at in np.r_[packing.slices[name]])]
-    pinned = np.full(starts.shape, np.nan)
-    pinned[:, fixed] = starts[:, fixed]
+    also_fixed = np.full(starts.shape, np.nan)
+    also_fixed[:, fixed] = starts[:, fixed]
     inner = (0.9 * edge + 0.1 * problem.neutral for edge in packing.bounds)  # EM cannot leave one
-    runs = climb(replace(problem, pinned=pinned), np.clip(starts, *inner), SCHEDULE)
+    runs = climb(replace(problem, also_fixed=also_fixed), np.clip(starts, *inner), SCHEDULE)
     objective = np.full((side, side), np.nan)
     objective[needed] = np.fmax(runs.objective, heights[needed])
     objective = np.where(needed, objective, objective.T)

@@ -46,7 +46,7 @@ def explore(problem: TeachingProblem, surface: Plane | Landscape) -> list[Path]:
     frames = [path[np.isin(path[:, 0], (*KEPT_STEPS, path[-1, 0]))] for path in runs.paths]
     stops, slow = runs.stops.copy(), np.flatnonzero(runs.stops == STEP_LIMIT)
     if len(slow):
-        ends = climb(problem, runs.points[slow], Schedule(tolerance=1e-6, patience=20))
+        ends = climb(problem, runs.points[slow], Schedule(tolerance=1e-6, aitken_jumps=20))
         stops[slow] = ends.stops
         last = np.column_stack([runs.steps[slow] + ends.steps, ends.objective, ends.points])
         for run, row in zip(slow, last, strict=True):
@@ -91,5 +91,5 @@ class Race(NamedTuple):
 
 
 def race(problem: TeachingProblem, steps: int = RACE_STEPS) -> Race:
-    jumping = climb(problem, problem.start[None], Schedule(patience=40), record=True)
+    jumping = climb(problem, problem.start[None], Schedule(aitken_jumps=40), record=True)
     return Race(plain_path(problem, problem.start, steps)[:, :2], jumping.paths[0][:, :2])

@@ -24,7 +24,7 @@ def test_an_edge_that_em_only_nears_is_reached():
     assert fit.params["rate"][1] == pytest.approx(rate)
 
 
-def test_the_best_run_is_finished_where_the_search_had_no_patience():
+def test_the_best_run_is_finished_where_the_search_allowed_few_jumps():
     rng = np.random.default_rng(1)
     values = rng.normal(rng.choice([0, 0.7, 1.5], 1_900), 1)
     fit = fit_em(values, 3, family=ppl_em.Normal(shared_variance=True))
@@ -38,7 +38,7 @@ def test_the_best_run_is_finished_where_the_search_had_no_patience():
     assert fit.log_likelihood > -optimize.minimize(misfit, start, method="Nelder-Mead").fun - 1e-6
 
 
-def test_the_best_run_is_finished_where_the_search_had_too_little_patience():
+def test_the_best_run_is_finished_where_the_search_stopped_it_short():
     rng = np.random.default_rng(0)
     values = rng.normal(rng.choice([0, 1.0], 1_900))
     fit = fit_em(values, family="normal")

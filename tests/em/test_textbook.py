@@ -1,12 +1,15 @@
 """The worked examples of the textbooks, against exact fractions and printed tables."""
 
+import traceback
 from math import log
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import ppl_em
+from ppl_em.em import step
 
 
 def triple(params):
@@ -89,3 +92,22 @@ def test_textbook_rules_stop_at_the_first_small_step(rule):
 def test_a_start_that_makes_the_data_impossible_is_refused():
     with pytest.raises(ppl_em.InputError, match="probability zero"):
         ppl_em.fit_em(ppl_em.example("three-flips"), start="0.5,0,1")
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"steps": 3, "start": "0.5,0.4,0.6"}], ids=["search", "steps"]
+)
+def test_a_reader_can_follow_the_calls_from_fit_em_to_the_e_step(monkeypatch, options):
+    ways, e_step = [], step.e_step
+
+    def watched(*arguments):
+        frames = traceback.extract_stack()
+        ways.append([each.name for each in frames if "ppl_em" in Path(each.filename).parts])
+        return e_step(*arguments)
+
+    monkeypatch.setattr(step, "e_step", watched)
+    ppl_em.fit_em(ppl_em.example("do-batzoglou"), **options)
+    first = next(way for way in ways if "em_step" in way)
+
+    assert len(first) < 8
+    assert ("plain_em" in first) == ("steps" in options)

@@ -90,7 +90,7 @@ class UserMixture(Mixture):
             current[..., [j, k]] = np.where(due, current[..., [k, j]], current[..., [j, k]])
         return self.packing.unpack(vectors)
 
-    def read(self, data: Any) -> Data:
+    def read(self, data: Any, like: Data | None = None) -> Data:
         if data is not self.data:
             raise InputError("a PyMC model holds its own rows; for others, change it and fit again")
         return data
