@@ -26,14 +26,17 @@ def number(value: float, precision: float | None = None, digits: int = 3) -> str
 
 @np.errstate(all="ignore")
 def rounding(numbers: np.ndarray) -> Callable[[float], str]:
-    """The one rule for a row of a table, given each method's centre and any 95% limits.
+    """The one rule for a row of a table, given each method's centre and 95% limits, or NaN.
 
-    All its numbers get the same decimals: enough for two figures of the smallest standard error,
-    and of any centre that is surely not zero. With no interval, the largest gets three figures.
+    All its numbers get the same decimals: enough for two figures of the distance from a centre to
+    its nearer limit, and of a centre that is surely not zero. With no interval, the largest centre
+    gets three figures.
     """
-    centres, lower, upper = np.abs(numbers[:, 0]), numbers[:, -2:].min(axis=1), numbers[:, -1]
-    errors = (upper - lower) / 4
-    scales = np.where(lower * upper > 0, np.minimum(errors, centres), errors)
+    centres, lower, upper = numbers.T
+    # Beside a boundary, the nearer limit says nothing of the precision.
+    margins = np.maximum(np.minimum(centres - lower, upper - centres), (upper - lower) / 20)
+    centres = np.abs(centres)
+    scales = np.where(lower * upper > 0, np.minimum(margins, centres), margins)
     scales = scales[(scales > 0) & (scales < np.inf)]
     largest = centres[np.isfinite(centres)].max(initial=0)
     scale = scales.min() if scales.size else largest / 10 or 0.01
@@ -45,23 +48,6 @@ def rounding(numbers: np.ndarray) -> Callable[[float], str]:
         return f"{value:z,.{decimals}f}".replace("-", "−")
 
     return write
-
-
-def sampled(value: float, mcse: float) -> str:
-    """An estimate from draws, down to the last digit that its Monte Carlo error leaves standing.
-
-    That digit's unit is the power of ten nearest to twice the error, so another seed seldom
-    changes it by more than one or two. The first figure is always given.
-    """
-    if not (value and np.isfinite(value) and np.isfinite(mcse) and mcse > 0):
-        return number(value)
-    first = int(np.floor(np.log10(abs(value))))
-    last = int(np.clip(np.round(np.log10(2 * mcse)), first - 14, first))
-    if -4 <= first < 15:
-        text = f"{round(value, -last):,.{max(-last, 0)}f}"
-    else:
-        text = f"{value:.{first - last}e}"
-    return text.replace("-", "−", 1) if value < 0 else text
 
 
 def listing(items: Iterable[str], most: int = 4) -> str:

@@ -107,24 +107,22 @@ def poor_fit(fit: Estimate, predictions: Predictions | None) -> Finding | None:
     if not predictions or predictions.misfit is None or predictions.misfit >= POOR:
         return None
     words = fit.model.mixture.family.words
-    more = f"try more {words.components}."
+    more = f"Try more {words.components}."
     if fit.redundant_components and fit.log_posterior is None:
-        more = f"try another family: this fit does not even need all its {words.components}."
+        more = "Try another family."
     found = dependence(fit)
     if not found or min(found.p_values) >= POOR:
+        where = f", least of all in {predictions.worst}" if predictions.worst else ""
         message = (
-            "The model does not reproduce the data: data sets simulated from the fit are seldom "
-            f"as far from its predictions as the real data are ({p_text(predictions.misfit)})."
+            f"Data simulated from the fit do not look like the real data{where} "
+            f"({p_text(predictions.misfit)})."
         )
-        if predictions.worst:
-            message += f" It is worst in {predictions.worst}."
-        return Finding("poor_fit", message, f"Look at the data against the predictions, and {more}")
+        return Finding("poor_fit", message, more)
     items = words.say("items")
-    message = f"The {items} depend on each other in ways that the {words.components} do not explain"
+    message = f"Within the {words.components}, {items} still depend on each other"
     if found.g_squared:
         value, degrees = found.g_squared
         message += f" (G² = {number(value)} on {counted(degrees, 'degree')} of freedom)"
-    worst = [f"({first}, {second})" for first, second in worst_pairs(fit)]
-    if worst:
-        message += f". The worst {'pairs are' if len(worst) > 1 else 'pair is'} {listing(worst)}"
-    return Finding("poor_fit", f"{message}.", f"Merge or drop {items} that ask the same, or {more}")
+    if worst := [f"({first}, {second})" for first, second in worst_pairs(fit)]:
+        message += f": above all {listing(worst)}"
+    return Finding("poor_fit", f"{message}.", more)

@@ -5,7 +5,6 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.checks.descriptions import redundancy
 from ppl_em.em.driver import DEGENERATE
 from ppl_em.em.fit import run_em
 from ppl_em.em.modes import NEGLIGIBLE, plausible_modes
@@ -32,20 +31,18 @@ MOSTLY_MISSING = 0.9  # the share of the information that is lost with the label
 def degenerate(fit: Fit) -> Finding | None:
     spikes = fit.spikes
     if fit.stop == DEGENERATE:
-        outcome = "This run ended on one, so its numbers are no estimate."
+        outcome = "This run ended on a spike"
     elif fit.only_spikes:
-        outcome = "Every fit that used them all was one, so the fit shown has identical components."
+        outcome = "Every better fit is a spike"
     elif spikes >= MANY_SPIKES * len(fit.starts):
-        outcome = f"{spikes} of {len(fit.starts)} starts ended on one; the best other fit is shown."
+        outcome = f"{spikes} of {len(fit.starts)} starts were set aside, as they ended on a spike"
     else:
         return None
+    word = indefinite(fit.model.mixture.family.words.component)
     return Finding(
         "degenerate",
-        f"{indefinite(fit.model.mixture.family.words.component, capital=True)} can shrink onto one "
-        "value, or onto a few that happen to lie close together. That is called a spike. Its "
-        f"likelihood can grow without limit, yet it says nothing about the data. {outcome}",
-        "Use the MAP or the posterior, under a prior that rules out a spread of zero, or give all "
-        "the components one shared variance.",
+        f"{outcome}: {word} shrunk onto a few values.",
+        "Use a prior, or one shared variance.",
     )
 
 
@@ -55,22 +52,11 @@ def separation(fit: Estimate) -> Finding | None:
     mixture = fit.model.mixture
     places = np.flatnonzero(fit.unbounded[: len(mixture.packing.entries)])
     names = [mixture.quantities[place] for place in places]
-    of_weights = all(name.startswith("weight_coef") for name in names)
-    word = mixture.family.words.component
-    cause = (
-        f"the covariates predict the {word} perfectly in some rows"
-        if of_weights
-        else f"in some {word} the covariates predict the outcome perfectly, or no row bears on them"
-    )
-    if mixture.components == 1:
-        cause = "the covariates predict the outcome perfectly in some rows"
     return Finding(
         "separation",
-        f"There is separation: {cause}. The likelihood never falls as {listing(names)} "
-        f"{'grow' if len(names) > 1 else 'grows'} without limit, so there is no finite MLE for "
-        f"{'them' if len(names) > 1 else 'it'}.",
-        "Use the MAP or the posterior, whose prior keeps every coefficient finite; or merge rare "
-        "levels, remove the term, or fit fewer components.",
+        f"The likelihood never falls as {listing(names, 2)} {'grow' if names[1:] else 'grows'} "
+        "without limit, so there is no finite MLE.",
+        "Use a prior, or fewer terms.",
     )
 
 
@@ -98,32 +84,34 @@ def collapsed(fit: Fit, mode: Estimate | None) -> Finding | None:
     if not fit.is_best_maximum or fit.only_spikes:
         return None
     if not (groups := fit.redundant_components) or (fit is mode and not mixture.flat):
-        return _collapsed_map(mode, beside_mle=fit is not mode) if mode else None
+        return _collapsed_map(mode) if mode else None
     words = mixture.family.words
     needed = mixture.components - len({group[-1] for group in groups})
-    enough = (
-        f"one {words.component} explains" if needed == 1 else f"{needed} {words.components} explain"
-    )
     return Finding(
         "collapsed",
-        f"{indefinite(words.component, capital=True)} is redundant: in this fit "
-        f"{redundancy(fit)}, so {enough} the data as well.",
-        f"Fit {counted(needed, words.component, words.components)}. How the weight is split "
-        f"means nothing, and sorted posterior draws will show distinct {words.components} even "
-        "where there are none.",
+        f"In this fit {_redundancy(fit)}, so fewer explain the data as well.",
+        f"Fit {counted(needed, words.component, words.components)}: any split is arbitrary, even "
+        "the posterior's.",
     )
 
 
-def _collapsed_map(mode: Estimate, beside_mle: bool) -> Finding | None:
+def _collapsed_map(mode: Estimate) -> Finding | None:
     if not mode.redundant_components:
         return None
-    words = mode.model.mixture.family.words
-    unlike = f", though the MLE keeps every {words.component}" if beside_mle else ""
     return Finding(
         "collapsed",
-        f"Under this prior the MAP has collapsed: {redundancy(mode)}{unlike}.",
-        f"Do not take that for the number of {words.components} in the data. Try a weaker prior, "
-        "or read the posterior.",
+        f"Under this prior the MAP has collapsed: {_redundancy(mode)}.",
+        "Try a weaker prior, or read the posterior.",
+    )
+
+
+def _redundancy(fit: Estimate) -> str:
+    words, names = fit.model.mixture.family.words, fit.model.mixture.names
+    return listing(
+        f"{words.component} {names[group[0]]} is empty"
+        if len(group) == 1
+        else f"{words.components} {names[group[0]]} and {names[group[1]]} are the same"
+        for group in fit.redundant_components
     )
 
 
@@ -137,12 +125,9 @@ def weakly_identified(fit: Fit, seed: int) -> Finding | None:
     if (gain := _gain_over_fewer(fit, seed)) is not None:
         return Finding(
             "weakly_identified",
-            f"{indefinite(words.component, capital=True)} may be redundant: "
-            f"{counted(fewer, words.component, words.components)} "
-            f"would lose only {number(gain, digits=2)} in log-likelihood, "
-            "and one more often gains that much by chance alone.",
-            f"Do not read the {words.components} as real groups yet. Compare with fewer, or "
-            "collect more data.",
+            f"The log-likelihood is only {number(gain, digits=2)} higher than with "
+            f"{counted(fewer, words.component, words.components)}, which may be chance.",
+            f"Do not take the {words.components} for real groups yet.",
         )
     if not spread:
         return None
@@ -151,18 +136,10 @@ def weakly_identified(fit: Fit, seed: int) -> Finding | None:
     if spread.missing_fraction > MOSTLY_MISSING and (
         widths.max() > WIDE or "on a ridge" in spread.default.withheld
     ):
-        k = int(widths.argmax())
-        span = (
-            f", and {mixture.quantities[k]} could be anywhere from "
-            f"{number(spread.default.lower[k], digits=2)} to "
-            f"{number(spread.default.upper[k], digits=2)}"
-        )
         return Finding(
             "weakly_identified",
-            f"The {words.components} overlap so much that it is hard to tell which "
-            f"{words.observation} belongs to which. Not knowing that loses "
-            f"{min(spread.missing_fraction, 0.999):.1%} of the information about one combination "
-            f"of the parameters{span if widths[k] else ''}.",
+            f"The {words.components} overlap so much that quite different values fit almost "
+            "equally well.",
             "Quote intervals, not single values.",
         )
     return _wide_weight(fit, spread.default, int(widths.argmax())) if widths.max() > WIDE else None
@@ -176,9 +153,8 @@ def _wide_weight(fit: Fit, intervals: Intervals, k: int) -> Finding | None:
         return None
     return Finding(
         "weakly_identified",
-        f"The data say little about {mixture.quantities[k]}: its 95% interval runs from "
-        f"{number(lower, digits=2)} to {number(upper, digits=2)}, where known labels would give "
-        f"one only {number(high - low, digits=2)} wide.",
+        f"The interval of {mixture.quantities[k]} is {number(upper - lower, digits=2)} wide, "
+        f"where known labels would give one only {number(high - low, digits=2)} wide.",
         "Quote intervals, not single values.",
     )
 
@@ -235,10 +211,8 @@ def boundary(fit: Fit) -> Finding | None:
         return None
     return Finding(
         "boundary",
-        f"The estimate lies on the boundary, with {listing(edges)}. "
-        "That treats something as impossible only because it was not seen in these data. The usual "
-        "intervals are not valid there.",
-        "Use the posterior's credible interval, or a weak prior that keeps the MAP inside.",
+        f"The estimate has {listing(edges, 1)}: it treats the unseen as impossible.",
+        "Use the posterior, or a weak prior.",
     )
 
 
@@ -246,9 +220,8 @@ def local_optima(fit: Fit) -> Finding | None:
     if fit.shortfall:
         return Finding(
             "local_optima",
-            f"From this start EM stopped at a lesser peak or a saddle (a level place that is no "
-            f"peak). Its log-likelihood is {number(fit.shortfall)} below the highest maximum.",
-            "Leave out --start, and the best of many starts is shown.",
+            f"From this start EM stopped {number(fit.shortfall)} below the highest log-likelihood.",
+            "Leave out --start to try many starts.",
         )
     if not fit.converged or fit.equivalence or len(plausible_modes(fit)) == 1:
         return None
@@ -257,10 +230,8 @@ def local_optima(fit: Fit) -> Finding | None:
     gap = best.objective - close[0].objective
     return Finding(
         "local_optima",
-        f"There are several maxima. {best.starts} of {len(fit.starts)} starts reached the one "
-        "shown, and the next is "
+        f"{best.starts} of {len(fit.starts)} starts reached this maximum, and the next is "
         f"{'as high' if gap < 1e-3 else f'only {number(gap, digits=2)} lower'} "
         "in log-likelihood.",
-        "A single run of EM could end at any of them, so always use many starts. The posterior "
-        "takes them all into account. A model with more components may fit better.",
+        "The posterior takes in all of them.",
     )

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.checks.descriptions import describe_components
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.fit import run_em
 from ppl_em.em.result import Estimate, Fit
@@ -17,7 +16,7 @@ from ppl_em.findings import Finding
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
 from ppl_em.model.specify import Model
-from ppl_em.phrases import capitalised, counted, listing
+from ppl_em.phrases import capitalised, listing
 
 NEIGHBOURS = 10  # a gap is wide if it is twice what this many values beside it span
 FEW = 3  # distinct values; more are a group
@@ -149,18 +148,9 @@ def _tails(view: Family, fit: Estimate, values: Array) -> Array:
 def outlier(fit: Fit, seed: int) -> Finding | None:
     if not (found := find_outliers(fit.model, seed, fit)):
         return None
-    mixture, many = fit.model.mixture, len(found.rows) > 1
-    message = (
-        f"{capitalised(str(found))} {'lie' if many else 'lies'} far from all the "
-        f"others, and every fit shown includes {'them' if many else 'it'}."
-    )
-    if not found.without.doubt:
-        words = mixture.family.words
-        size = counted(mixture.components, words.component, words.components)
-        message += f" The other rows alone give {size} with {describe_components(found.without)}."
+    lies, it = ("lie", "them") if len(found.rows) > 1 else ("lies", "it")
     return Finding(
         "outlier",
-        message,
-        "Check for a typing slip or a code for a missing value, and if so correct it and refit. "
-        "Otherwise this may be a real, small group.",
+        f"{capitalised(str(found))} {lies} far from the rest, and every fit includes {it}.",
+        "Check for a slip, or a code for a missing value.",
     )

@@ -18,7 +18,7 @@ from ppl_em.methods.posterior import draw_posterior
 from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params, stack
 from ppl_em.model.specify import Model
-from ppl_em.phrases import sampled
+from ppl_em.phrases import rounding
 
 SENSITIVE = 0.6  # the shift of a mean that matters, in posterior standard deviations
 STRENGTHS = {"default": 1, "weak": 2, "strong": 20}
@@ -149,11 +149,11 @@ def prior_sensitive(draws: Draws, answers: tuple[PriorSensitivity, ...]) -> Find
         return None
     which, row = np.unravel_index(certain.argmax(), certain.shape)
     answer = mild[which]
+    write = rounding(np.array([[mean[row], mean[row] - 2 * sd[row], mean[row] + 2 * sd[row]]]))
+    before, after = write(mean[row]), write(answer.mean[row])
     return Finding(
         "prior_sensitive",
-        f"The prior matters: under the {answer.name} prior ({'; '.join(answer.prior.values())}) "
-        f"the posterior mean of {draws.mixture.quantities[row]} would move from "
-        f"{sampled(mean[row], mcse[row])} to {sampled(answer.mean[row], errors[which, row])}, "
-        f"a shift of {shifts[which, row]:.1f} posterior standard deviations.",
-        "Choose a prior that you can defend, and report it with the result.",
+        f"Under the {answer.name} prior ({'; '.join(answer.prior.values())}), "
+        f"{draws.mixture.quantities[row]} would average {after}, not {before}.",
+        "Report your prior.",
     )

@@ -6,7 +6,6 @@ from ppl_em.bayes.draws import Draws
 from ppl_em.data.observations import Array
 from ppl_em.findings import Finding
 from ppl_em.methods.exact import Exact
-from ppl_em.phrases import counted
 
 MOST_ERROR = 5  # Monte Carlo errors from the exact mean, which chance all but never gives
 MANY_SWITCHED = 0.01  # of the draws; fewer leave the summaries as they were
@@ -27,12 +26,8 @@ def sampler(draws: Draws, exact: Exact | None, name: str = "The sampler") -> Fin
         off = f" Its means are up to {error:.0f} standard errors from the exact ones."
     return Finding(
         "sampler",
-        f"{name} fell short after {counted(len(draws.attempts) or 1, 'attempt')}: {draws.verdict}."
-        f"{off} To pass, its chains must agree (R-hat under 1.01), be worth over 400 independent "
-        "draws (bulk and tail ESS), have no divergences, and visit each mode of the posterior as "
-        "often as they should.",
-        f"Do not trust {'the sampled posterior' if name == 'The sampler' else 'its draws'}. "
-        "Take more draws, fit fewer components, or give a stronger prior.",
+        f"{name} fell short: {draws.verdict}.{off}",
+        "Do not trust its draws. Try more of them, or fewer components.",
     )
 
 
@@ -42,11 +37,7 @@ def label_switching(draws: Draws) -> Finding | None:
     words = draws.mixture.family.words
     return Finding(
         "label_switching",
-        f"The {words.components} traded places while sampling, since their order is arbitrary. To "
-        f"put them back in one order, {draws.switched:.0%} of the draws were relabelled. The "
-        "largest R-hat, which is near 1 when the chains agree, was "
-        f"{np.nanmax(draws.r_hat_unsorted):.3f} before that and {draws.worst_r_hat:.3f} after.",
-        f"Read {words.component} 1 as whichever comes first in that order, not as one particular "
-        f"{words.component}. Sorting makes {words.components} that overlap look further apart than "
-        "they are.",
+        f"The {words.components} traded places while sampling, so {draws.switched:.0%} of the "
+        "draws were put back in order.",
+        "That can make them look further apart than they are.",
     )

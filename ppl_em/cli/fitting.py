@@ -11,6 +11,7 @@ import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
+from ppl_em.cli.terminal import show_source
 from ppl_em.cli.text import print_json
 from ppl_em.errors import InputError
 from ppl_em.printing import printable
@@ -96,8 +97,8 @@ def _check_out(out: Path, source: str) -> None:
 @opt.number("--components", metavar="K", help="The largest K to try.  [default: 4]")
 @opt.group(opt.PRIOR, opt.DATA, opt.COVARIATES, opt.WORDS, opt.BOOTSTRAP)
 @click.option("--loo/--no-loo", default=None, help="Whether to sample each K for PSIS-LOO.")
-@opt.group(opt.SEED, opt.JSON)
-def choose(as_json: bool, **options: Any) -> None:
+@opt.group(opt.SEED, opt.DETAILS, opt.JSON)
+def choose(details: bool, as_json: bool, **options: Any) -> None:
     """How many components the data support."""
     with working(options["data"]):
         data = opt.take_data(options)
@@ -105,6 +106,5 @@ def choose(as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(choice.to_json())
     else:
-        from ppl_em.cli.show_choice import show_choice
-
-        show_choice(data, choice)
+        show_source(data)
+        print(choice.details() if details else choice)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import ppl_em
 from ppl_em import progress
 from ppl_em.bayes.draws import LARGEST_PARETO_K
 from ppl_em.checks.classification import classify
@@ -62,8 +63,12 @@ class Choice:
         }
         return plain(content)
 
+    def details(self) -> str:
+        """What `--details` prints: the text of `print(choice)`, and the other criteria."""
+        return ppl_em.as_text(self, details=True)
+
     def __repr__(self) -> str:
-        return f"{self.table.to_string(na_rep='–')}\n\n{self.reason}"
+        return ppl_em.as_text(self)
 
 
 def choose(

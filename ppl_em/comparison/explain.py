@@ -46,6 +46,8 @@ def fitted(result: Result) -> str:
     data = counted(result.data.observations, words.observation, words.observations)
     if mixture.formulas and mixture.formulas.group:
         data += f" of {counted(int(result.data.frequencies.sum()), 'row')} in all"
+    if mixture.zero_inflated:
+        components += ", of which the first always gives 0,"
     return f"{model} of {components} was fitted to {data}."
 
 
@@ -84,7 +86,8 @@ def _two_starts(result: Result) -> Iterator[str]:
     # In the quantity that they agree on best, the two ends are to be as far apart as can be.
     gaps = np.abs(others - own)[:, places]
     other = others[(gaps / (gaps.max(axis=0) + 1e-300)).min(axis=1).argmax()]
-    writers = [rounding(np.array([[own[at]], [other[at]]])) for at in places]
+    larger = np.maximum(np.abs(own), np.abs(other))
+    writers = [rounding(np.array([[larger[at], np.nan, np.nan]])) for at in places]
     first, second = (
         ", ".join(write(end[at]) for write, at in zip(writers, places, strict=True))
         for end in (own, other)

@@ -19,8 +19,8 @@ from ppl_em.methods.job import Method
 
 NO_MAP = Finding(
     "no_map",
-    "Under this prior the posterior density is unbounded at the edge, so no finite MAP exists.",
-    "The posterior itself is proper. For a MAP, use prior arguments of at least 1.",
+    "Under this prior the density has no peak, so no finite MAP exists.",
+    "The posterior is sound. For a MAP, use prior arguments of at least 1.",
 )
 
 

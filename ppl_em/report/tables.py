@@ -182,7 +182,7 @@ def _withheld(result: Result, found: Sequence[Row]) -> Iterator[str]:
         reasons = {row.name: spread.default.withheld[row.place] for row in found}
         for why in dict.fromkeys(reasons.values()):
             if why not in (None, "fixed"):
-                names = listing((name for name in reasons if reasons[name] == why), 2)
+                names = listing((name for name in reasons if reasons[name] == why), 1)
                 yield f"No {each.look.label} interval for {names}: {why}."
 
 

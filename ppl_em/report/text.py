@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ppl_em.comparison.choose import Choice
 from ppl_em.comparison.ladder import differences
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.rows import as_fitted
@@ -13,6 +14,7 @@ from ppl_em.phrases import counted, number
 from ppl_em.printing import GAP, WIDTH, aligned, printable, width, wrapped
 from ppl_em.report import classes, table, tables
 from ppl_em.report.answers import answers, points, samplers
+from ppl_em.report.choice_text import choice_text
 from ppl_em.report.ladder import rungs
 from ppl_em.report.tables import Group, Table
 
@@ -21,8 +23,10 @@ NAME_WIDTH = 16  # that is kept for the names; a longer one may get a line of it
 ROUTINE = ("label_switching",)  # findings that are no reason for doubt
 
 
-def as_text(result: Result, *, details: bool = False) -> str:
+def as_text(result: Result | Choice, *, details: bool = False) -> str:
     """The answer in 80 columns; and with `details`, all that lies behind it."""
+    if isinstance(result, Choice):
+        return choice_text(result, details)
     source, (fitted, *reasons) = result.data.source, result.explanation
     about = [source.credit] if details else []
     if details or not source.credit:  # how a user's own data were read

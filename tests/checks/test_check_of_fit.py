@@ -49,7 +49,7 @@ def skip_pattern(seed, copied=0.0):
 
 @pytest.mark.parametrize(("seed", "items"), [(0, 12), (1, 14), (2, 20)])
 def test_an_exact_copy_is_the_one_pair_named_among_many_items(seed, items):
-    assert verdict(copied_item(seed, items), "latent-class").endswith("worst pair is (A, B).")
+    assert verdict(copied_item(seed, items), "latent-class").endswith("above all (A, B).")
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -61,7 +61,7 @@ def test_dependence_is_seen_through_three_classes_and_missing_answers(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_skip_pattern_is_no_misfit_and_hides_none(seed):
     assert not verdict(skip_pattern(seed), "latent-class")
-    assert verdict(skip_pattern(seed, 0.4), "latent-class").endswith("worst pair is (E, F).")
+    assert verdict(skip_pattern(seed, 0.4), "latent-class").endswith("above all (E, F).")
 
 
 def test_linked_items_reach_the_maximum_that_scipy_finds():
@@ -89,7 +89,7 @@ def test_a_far_cluster_does_not_blind_the_check(seed):
     values = rng.normal(np.repeat([0, 6, 5_000], [300, 300, 50]), 1)
 
     for data, family in [(counts, "poisson"), (values, "normal"), (values.round(), "normal")]:
-        assert "does not reproduce" in verdict(data, family)
+        assert "do not look like" in verdict(data, family)
         assert not verdict(data, family, 3)
 
 

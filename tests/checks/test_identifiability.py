@@ -54,9 +54,10 @@ def test_equal_fixed_rates_leave_the_weights_unknown():
 def test_two_maxima_with_one_distribution_are_not_identified(start, options):
     data = coins([0, 1, 2], 2, counts=[3090, 4320, 2590])
     result = assess(data, start=start, fix="weights", **options)
-    message = findings(result)["not_identified"]
+    said = " ".join(result.explanation)
 
-    assert "(0.196, 0.595)" in message and "(0.754, 0.355)" in message
+    assert "could determine p[1] and p[2]" in findings(result)["not_identified"]
+    assert "prior" in options or ("(0.196, 0.595)" in said and "(0.754, 0.355)" in said)
     assert "prior" in options or "local_optima" not in findings(result)
     assert result.estimate.log_likelihood == pytest.approx(-10753.745023, abs=1e-2)
 

@@ -8,7 +8,6 @@ import ppl_em
 from ppl_em import coins
 from ppl_em.methods.exact import solve
 from ppl_em.model.specify import specify
-from ppl_em.phrases import sampled
 
 
 @pytest.fixture(params=["exact", "from draws"])
@@ -49,23 +48,6 @@ def test_a_prior_for_each_coin_is_compared_with_sorted_coins(way):
     exact = solve(specify(data))
 
     assert (np.abs(flat.mean - exact.mean) < 4 * flat.mcse).all()
-
-
-@pytest.mark.parametrize(
-    ("value", "mcse", "text"),
-    [
-        (0.4412, 0.02, "0.4"),
-        (0.4412, 0.004, "0.44"),
-        (0.4, 0.0004, "0.400"),
-        (0.002, 0.01, "0.002"),
-        (-12_345.6, 30, "−12,300"),
-        (1.7e12 + 0.123, 0.002, "1,700,000,000,000.12"),
-        (3.21e-7, 2e-9, "3.2e-07"),
-        (0.25, np.nan, "0.25"),
-    ],
-)
-def test_a_sampled_figure_stops_at_its_monte_carlo_error(value, mcse, text):
-    assert sampled(value, mcse) == text
 
 
 def test_another_prior_is_sampled_in_the_mirror_image_that_fixed_weights_favour():

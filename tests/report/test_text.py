@@ -56,7 +56,7 @@ def test_an_interval_has_one_number_of_decimals_and_keeps_its_width(centre, belo
     texts = [*map(rounding(numbers[None]), numbers)]
     read = [float(each.replace("−", "-").replace(",", "")) for each in texts]
 
-    assert read == pytest.approx(numbers, abs=0.0126 * (below + above), rel=0)
+    assert read == pytest.approx(numbers, abs=0.0251 * (below + above), rel=0)
     assert len({len(each.partition(".")[2]) for each in texts}) == 1
 
 
