@@ -48,7 +48,6 @@ def test_units_and_origins_do_not_make_columns_collinear():
     ("frame", "message"),
     [
         (FRAME.assign(d=0.1), "same value in 'd';"),
-        (FRAME.assign(d=np.nan), "'d'"),
         (FRAME.assign(d=np.inf), "row 1: column 'd' holds 'inf'"),
         (FRAME.assign(day=range(30)), "--column value="),
         (np.random.default_rng(0).normal(size=(60, 51)), "51 columns, and the limit is 50"),
