@@ -37,6 +37,8 @@ def predict(
     bins = equal_widths(drawn, rows)
     if (size := rows.counts.sum()) < total:
         bins = replace(bins, label=f"{bins.label}, in a sample of {size:,.0f} rows")
+    if mixture.family.blanks:
+        bins = replace(bins, label=f"{bins.label}, with blanks drawn from the fit")
     every = dict.fromkeys([fit, *answers.values()])
     found = {answer: source.replicates(drawn, bins, answer) for answer in every}
 

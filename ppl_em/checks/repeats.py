@@ -20,6 +20,7 @@ def repeated_values(model: Model) -> str | None:
     for name, column in zip(data.columns[outcomes], columns, strict=True):
         values, value_of = np.unique(column, return_inverse=True)
         counts = np.bincount(value_of, data.counts).astype(np.int64)
+        counts[np.isnan(values)] = 0
         windows = sliding_window_view(np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1)
         usual = np.delete(windows, NEIGHBOURS, axis=1).max(axis=1)
         repeated = (counts > 2 * usual) & (pdtrc(counts - 1, usual) * len(values) < CHANCE)

@@ -13,12 +13,14 @@ import numpy as np
 from ppl_em.checks.predictive import Histogram, thinned
 from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.em.result import Estimate
-from ppl_em.em.step import log_likelihood
+from ppl_em.em.step import e_step, log_likelihood
 from ppl_em.methods.job import Answer
+from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
+from ppl_em.model.mixture import Simulated
 from ppl_em.model.parameters import Params, select, stack
-from ppl_em.model.simulate import designs
+from ppl_em.model.simulate import designs, with_outcomes
 from ppl_em.model.specify import Model
 
 SIMULATED_SETS = 200  # from a point estimate: their mean has a fourteenth of the data's own noise
@@ -57,6 +59,8 @@ class BySimulation:
     def __init__(self, fit: Estimate, rng: np.random.Generator) -> None:
         self.fit, self.rng = fit, rng
         self.cells = _sample(fit.model.cells, rng).expanded()
+        if fit.model.mixture.family.blanks:
+            self.cells = _imputed(fit, self.cells, rng)
         simulate = fit.model.mixture.simulate
         self.of_fit = [simulate(fit.params, self.cells, rng) for _ in range(SIMULATED_SETS)]
 
@@ -84,6 +88,14 @@ class BySimulation:
         mixture, params = self.fit.model.mixture, self.fit.params
         logs = [mixture.log_likelihood_of(new, params, self.cells) for new in self.of_fit]
         return [-np.append(log_likelihood(mixture, self.cells, params), logs)]
+
+
+def _imputed(fit: Estimate, cells: Cells, rng: np.random.Generator) -> Cells:
+    """Values that are missing at random may be those of one tail, so the fit must fill them in."""
+    mixture = fit.model.mixture
+    hidden = categorical(e_step(mixture, cells, fit.params).responsibilities.T, rng)
+    values = mixture.family.imputed(fit.params, cells.rows.values, cells.repeated(hidden), rng)
+    return with_outcomes(mixture.family, cells, Simulated(values, hidden))
 
 
 def _sample(cells: Cells, rng: np.random.Generator) -> Cells:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ppl_em.data.observations import Array
 from ppl_em.em.fit import run_em
 from ppl_em.em.result import Estimate
-from ppl_em.model.smooth import Kernel
+from ppl_em.model.families.beta_binomial import BetaBinomial
+from ppl_em.model.families.negative_binomial import NegativeBinomial
+from ppl_em.model.families.overdispersed import INFINITE_SIZE
 from ppl_em.model.specify import Model, specify
 from ppl_em.phrases import counted
 
@@ -18,9 +19,8 @@ LEAST_CONCENTRATION = 1e-6
 NO_SPREAD = 600  # a log concentration that is as good as infinite, yet does not overflow
 MOST_CELLS = 20_000  # beyond this only `choose` fits it, since it would slow EM alone
 MOST_STEPS = 100
-STEP = 1e-3  # in numerical derivatives
-LONGEST = 3  # Newton step along any axis, since the curvature may be nearly zero
-LOG_CONCENTRATIONS = np.arange(-6.0, 26.0, 2.0)  # where the search may begin
+# For each family that has one: its rival, and what varies smoothly in that.
+RIVALS = {"binomial": (BetaBinomial(), "chance"), "poisson": (NegativeBinomial(), "rate")}
 
 
 @dataclass(frozen=True)
@@ -75,60 +75,16 @@ def smooth_rival(model: Model) -> Rival | None:
 
     None for other families, where labels show the groups, and with `group` or `weights_by`.
     """
-    family, cells = model.mixture.family, model.cells
-    if model.mixture.weighting.predictor or cells.sizes is not None:
+    mixture, cells = model.mixture, model.cells
+    grouped_or_known = mixture.weighting.predictor or cells.sizes is not None or cells.labelled
+    if mixture.family.name not in RIVALS or grouped_or_known:
         return None
-    if linear := family.predictor:
-        family, design = family.plain, cells.statistics[:, -linear.terms :]
-        cells = replace(cells, values=cells.values[:, :2])
-    else:
-        design = np.ones((len(cells), 1))
-    if not family.smooth_rival or cells.labelled:
-        return None
-    name, varying, kernel = family.smooth_rival
-
-    def log_likelihood(point: Array) -> float:
-        return float(cells.counts @ kernel(cells.values, design @ point[:-1], np.exp(point[-1])))
-
-    # With no spread every flip counts the same, and with much spread every trial does.
-    outcomes, sizes = cells.values.T
-    means = [cells.counts @ outcomes / (cells.counts @ sizes)]
-    means.append(np.average(outcomes / sizes, weights=cells.counts))
-    pooled, spread = np.clip(family.parameters[0].support.to_free(means), -700, 700)[:, None]
-    if linear:
-        name, one = f"{name} regression", run_em(specify(model.data, 1, family=family))
-        pooled, spread = linear.scaled(one.params)[0], spread * np.eye(design.shape[1])[0]
-    starts = [np.append(mean, each) for mean in (pooled, spread) for each in LOG_CONCENTRATIONS]
-    point = max(starts, key=log_likelihood)
-    for _ in range(MOST_STEPS):
-        step = _newton_step(kernel, cells.values, cells.counts, design, point)
-        before = log_likelihood(point)
-        trials = (point + step / 2**halvings for halvings in range(12))
-        point = next((each for each in trials if log_likelihood(each) > before), point)
-        if log_likelihood(point) - before < 1e-10:
-            break
-
-    single, value = log_likelihood(np.append(pooled, NO_SPREAD)), log_likelihood(point)
-    varies = value - single > 1e-8 + 1e-12 * abs(single)
-    value = (value if varies else single) + float(cells.counts @ cells.log_constant)
-    concentration = float(np.exp(point[-1])) if varies else np.inf
-    return Rival(name, varying, value, len(point), bic(model, value, len(point)), concentration)
-
-
-def _newton_step(
-    kernel: Kernel, values: Array, counts: Array, design: Array, point: Array
-) -> Array:
-    """Uphill in the coefficients and the log concentration, also where it is not concave."""
-    predictor = design @ point[:-1]
-
-    def at(a: int, b: int) -> Array:
-        """Each cell's log-likelihood, a steps on in the predictor and b in the concentration."""
-        return counts * kernel(values, predictor + a * STEP, np.exp(point[-1] + b * STEP))
-
-    centre, right, left, up, down = at(0, 0), at(1, 0), at(-1, 0), at(0, 1), at(0, -1)
-    gradient = np.append((right - left) @ design, (up - down).sum()) / (2 * STEP)
-    own = design.T * (right - 2 * centre + left) @ design
-    cross = (at(1, 1) - at(1, -1) - at(-1, 1) + at(-1, -1))[None] @ design / 4
-    hessian = np.block([[own, cross.T], [cross, (up - 2 * centre + down).sum()]]) / STEP**2
-    curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian))
-    return axes @ np.clip(gradient @ axes / (np.abs(curvatures) + 1e-300), -LONGEST, LONGEST)
+    family, varying = RIVALS[mixture.family.name]
+    fit = run_em(specify(model.data, 1, family=family))
+    name = family.name.replace("negative-", "negative ")
+    if mixture.family.predictor:
+        name += " regression"
+    size, parameters = float(fit.params["size"][0]), fit.model.mixture.dimension
+    score = bic(model, fit.log_likelihood, parameters)
+    concentration = size if size < INFINITE_SIZE else np.inf
+    return Rival(name, varying, fit.log_likelihood, parameters, score, concentration)

@@ -22,7 +22,7 @@ from ppl_em.printing import printable
 @click.option("--out", type=opt.PATH, metavar="FILE", help="Write every row to this CSV file.")
 @opt.JSON
 def predict(folder: Path, new: str, out: Path | None, as_json: bool, **options: Any) -> None:
-    """Memberships and log score of new rows, by each method."""
+    """Predict the outcome of new rows; or if they have it, score them."""
     with working(new):
         from ppl_em.data.writing import beside, write_csv
         from ppl_em.folder import write_new_file

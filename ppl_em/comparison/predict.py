@@ -1,8 +1,7 @@
-"""What each method makes of new rows: their memberships, and how well it foresaw them."""
+"""What each method makes of new rows: their memberships and log score, or their outcome."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -11,19 +10,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
 
+from ppl_em.comparison.outcome import predict_outcome
 from ppl_em.comparison.public_json import plain
 from ppl_em.data.objects import as_data
 from ppl_em.data.observations import Array, Data
 from ppl_em.data.reading import read
-from ppl_em.em.average import pooled, predictive
+from ppl_em.em.average import Learnt, pooled, predictive
 from ppl_em.methods.job import Answer
 from ppl_em.model.cells import Cells
+from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 from ppl_em.phrases import listing
 
 WORK = 5e7  # draws × cells × components for one method, beyond which the draws are thinned
+OUTCOME_WORK = 1e6  # the same for an outcome, whose limits take many passes
 FEWEST_DRAWS = 100
+OUTCOME_KEYS = ("mean", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,16 @@ class Prediction:
     memberships: Array  # (row, K): P(component | row)
     log_densities: Array  # (row,); where rows are grouped, that of the row's whole group
     draws: int  # how many were averaged; 1 for a point estimate
+    # Only where the rows have no outcome, and so no log score: its mean and its 95% interval.
+    mean: Array | None = None
+    lower: Array | None = None
+    upper: Array | None = None
+
+
+def likeliest_of(memberships: Array, names: tuple[str, ...]) -> list[str | None]:
+    """Each row's likeliest component, if any can give it."""
+    chosen = np.array(names, object)[memberships.argmax(axis=1)]
+    return np.where(np.isnan(memberships).any(axis=1), None, chosen).tolist()  # type: ignore[call-overload]
 
 
 class Predicted(dict[str, Prediction]):
@@ -47,20 +60,40 @@ class Predicted(dict[str, Prediction]):
         learnt = _learnt_of_groups(model, data, cells)
         most = max(int(WORK / (len(cells) * mixture.components)), FEWEST_DRAWS)
         for method, answer in fits.items():
+            if not data.source.has_outcome:
+                self[method] = self._of_outcome(mixture, cells, answer.params, learnt)
+                continue
             points = pooled(mixture, answer.params, most)
             shares, logs = predictive(mixture, cells, points, learnt)
             score = float(cells.counts @ np.where(cells.counts > 0, logs, 0))
             rows = data.row_cells
             self[method] = Prediction(score, shares.T[rows], logs[rows], len(points))
 
+    def _of_outcome(
+        self, mixture: Mixture, cells: Cells, params: Params, learnt: Learnt | None
+    ) -> Prediction:
+        most = int(OUTCOME_WORK / (len(cells.rows) * mixture.components))
+        points = pooled(mixture, params, max(most, FEWEST_DRAWS))
+        shares, outcome = predict_outcome(mixture, cells, points, learnt)
+        memberships, unknown = (
+            shares.T[self.data.row_cells],
+            np.full(len(self.data.row_cells), np.nan),
+        )
+        mean, lower, upper = outcome[:, self.data.plain.row_cells]
+        return Prediction(np.nan, memberships, unknown, len(points), mean, lower, upper)
+
     def table(self) -> pd.DataFrame:
-        """A row for each new row, with columns such as mle[1] and mle_log_density."""
+        """A row for each new row, with columns such as mle[1], and mle_mean or mle_log_density."""
         columns: dict[str, Array] = {}
         for method, each in self.items():
             names = (f"{method}[{name}]" for name in self.component_names)
             columns |= zip(names, each.memberships.T, strict=True)
-            columns[f"{method}_log_density"] = each.log_densities
-        return pd.DataFrame(columns)
+            if each.mean is None:
+                columns[f"{method}_log_density"] = each.log_densities
+            else:
+                columns |= {f"{method}_{key}": vars(each)[key] for key in OUTCOME_KEYS}
+        first = next(iter(self.values())).memberships
+        return pd.DataFrame(columns).assign(likeliest=likeliest_of(first, self.component_names))
 
     def cautions(self, labels: dict[str, str]) -> list[str]:
         cautions = [
@@ -74,14 +107,20 @@ class Predicted(dict[str, Prediction]):
 
     def to_json(self) -> dict[str, Any]:
         doubt = {"doubt": self.doubt}
-        return plain({method: vars(each) | doubt for method, each in self.items()})
+        likeliest = {
+            method: {"likeliest": likeliest_of(each.memberships, self.component_names)}
+            for method, each in self.items()
+        }
+        return plain({name: vars(each) | likeliest[name] | doubt for name, each in self.items()})
 
     def __repr__(self) -> str:
+        if not self.data.source.has_outcome:
+            return "\n\n".join([repr(self.table()), *self.cautions({})])
         scores = "; ".join(f"{method} {each.log_score:.6g}" for method, each in self.items())
         return "\n\n".join([f"Log score: {scores}", repr(self.table()), *self.cautions({})])
 
 
-def _learnt_of_groups(model: Model, data: Data, cells: Cells) -> Callable[[Params], Array] | None:
+def _learnt_of_groups(model: Model, data: Data, cells: Cells) -> Learnt | None:
     """A group that was fitted keeps its component, so its memberships stand in for the weights."""
     mixture = model.mixture
     fitted = pd.Index(model.data.groups).get_indexer(list(data.groups))

@@ -22,8 +22,10 @@ from ppl_em.data.new_rows import (
     choices_like,
     fitted_columns,
     flips_like,
+    lacking_outcome,
     remembered,
     with_fitted_columns,
+    without_outcome,
 )
 from ppl_em.data.observations import (
     Answers,
@@ -96,8 +98,10 @@ def from_table(
     if table.rows.empty:
         raise InputError("there are no rows of data")
 
+    no_outcome = None
     if like:
-        choices = choices_like(like, table, choices)
+        no_outcome = lacking_outcome(like, table, choices)
+        choices = choices_like(like, table, {**choices, **(no_outcome or {})})
         flips = flips or flips_like(like, table, choices)
         missing = like.source.missing if missing is None else missing
         if unlabelled is None and choices.get("component"):
@@ -107,13 +111,16 @@ def from_table(
     written = missing_codes(missing)
     codes = set(map(spelling.meaning, written))
     answers: Answers = ()
-    if layout != "latent-class" and codes - {""}:
+    if layout != "latent-class" and codes - {""} and not no_outcome:
         table = _without_codes(table, layout, flips, choices, codes - {""}, like)
     while True:  # which columns are needed shows only in reading them
         roles = _roles(table, layout, choices, like)
         try:
             if layout == "latent-class":
                 values, answers = read_items(roles, codes, like)
+            elif like and no_outcome:
+                values = without_outcome(like, roles, flips)
+                check_values(layout, values, table.rows.index)
             else:
                 values = _numbers(roles, layout, flips, codes)
                 check_values(layout, values, table.rows.index)
@@ -148,6 +155,7 @@ def from_table(
             unlabelled=unlabelled,
             drop_missing=bool(drop_missing),
             from_file=not table.in_memory,
+            has_outcome=not no_outcome,
         ),
         rows=roles.table.rows.reset_index(drop=True),
         answers=answers,

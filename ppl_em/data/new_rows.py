@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
+from ppl_em.data.arrays import Array
+from ppl_em.data.columns import cells_meaning
 from ppl_em.data.covariates import RegressionData
 from ppl_em.data.long_form import LONG_FORM
 from ppl_em.data.observations import Data
 from ppl_em.data.roles import USUAL_NAMES, Choices, Roles, listing
-from ppl_em.data.spelling import plain
+from ppl_em.data.spelling import MISSING, plain
 from ppl_em.data.table import Table
 from ppl_em.errors import InputError
 
 OUTCOMES = ["heads", "sequence"]
+ANY_OUTCOME = ("heads", "tails", "sequence", "value")
 SIZES = ("flips", "tails", "sequence")  # the roles that say how long a trial is
 
 
@@ -47,6 +50,43 @@ def with_fitted_columns(like: Data | None, table: Table, choices: Choices) -> Ch
             )
         choices = {role: names, **choices}
     return choices
+
+
+def lacking_outcome(like: Data, table: Table, choices: Choices) -> Choices | None:
+    """If new rows have no outcome, or only a blank column for it: choices that take none."""
+    if not isinstance(like.layout, str) or fitted_columns(like) or not table.named:
+        return None
+    fitted = [name for role in ANY_OUTCOME for name in like.source.columns.get(role, ())]
+    usual = " ".join(USUAL_NAMES[role] for role in ANY_OUTCOME).split()
+    roles = Roles(table, (), {})
+    covariates = map(plain, like.formulas.columns if isinstance(like, RegressionData) else ())
+    named = {*map(plain, [*fitted, *roles.called(*usual)])} - {*covariates}
+    filled = (name for name in table.rows if not cells_meaning(table.rows[name], MISSING).all())
+    if choices.keys() & ANY_OUTCOME or named & {*map(plain, filled)}:
+        return None
+    # Where the fitted outcome had no name, any other column may be it.
+    sizes = roles.called(*USUAL_NAMES["flips"].split(), "exposure")
+    if not (fitted or isinstance(like, RegressionData)) and {*roles.candidates()} - {*sizes}:
+        return None
+    return {"heads" if like.layout == "binomial" else "value": ()}
+
+
+def without_outcome(like: Data, roles: Roles, flips: int | None) -> dict[str, Array]:
+    """Zeros for the outcome, and each row's flips or exposure."""
+    values = {like.columns[0]: np.zeros(len(roles.table.rows))}
+    for role in like.columns[1:]:
+        roles.take_usual(role)
+        fitted = like.values[:, 1]
+        if role in roles:
+            values[role] = roles.numbers(role, whole=role == "flips")
+        elif flips or not np.ptp(fitted):
+            values[role] = np.full(len(roles.table.rows), float(flips or fitted[0]))
+        else:
+            raise InputError(
+                f"the fitted rows differ in their {role}, so give the new rows a column {role}"
+            )
+    roles.remarks.append("These rows have no outcome, so it is predicted.")
+    return values
 
 
 def choices_like(like: Data, table: Table, choices: Choices) -> Choices:

@@ -12,6 +12,8 @@ from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
 
+Learnt = Callable[[Params], Array]
+
 
 def pooled(mixture: Mixture, params: Params, most: int) -> Array:
     """One set of parameters, or about `most` evenly spaced draws: (draw, entry)."""
@@ -21,7 +23,7 @@ def pooled(mixture: Mixture, params: Params, most: int) -> Array:
 
 @np.errstate(all="ignore")
 def predictive(
-    mixture: Mixture, cells: Cells, points: Array, learnt: Callable[[Params], Array] | None = None
+    mixture: Mixture, cells: Cells, points: Array, learnt: Learnt | None = None
 ) -> Expectation:
     """Bayes' rule on P(component, cell), averaged over the points. NaN and −∞ if that is zero.
 

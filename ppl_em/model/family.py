@@ -21,7 +21,6 @@ from ppl_em.model.newton import DIFFERENCE, SHORT_STEP, central_differences, imp
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support, hold
 from ppl_em.model.predictor import LinearPredictor
 from ppl_em.model.priors import Distribution
-from ppl_em.model.smooth import Smooth
 from ppl_em.model.spacing import spaced
 from ppl_em.model.words import Words
 
@@ -79,7 +78,6 @@ class Family(ABC):
     always_identified: ClassVar[bool] = False  # by a theorem, which spares the rank test
     simulates: ClassVar[bool] = True  # a user's PyMC model may have a density alone
     row_axes: ClassVar[int] = 1  # of the outcome, in the PyMC model
-    smooth_rival: ClassVar[Smooth | None] = None  # a continuum in place of components
 
     def __init_subclass__(cls) -> None:
         cls.name = getattr(cls, "name", cls.__name__.lower())
@@ -141,6 +139,10 @@ class Family(ABC):
     def totals(self, statistics: Array, shares: Array) -> Totals:
         """Sum the data, giving each component its share (..., K, cell) of each cell."""
         return {"size": shares.sum(axis=-1), "sums": shares @ statistics}
+
+    def imputed(self, params: Params, values: Array, hidden: Indices, rng: Any) -> Array:
+        """The rows of these components, with any `blanks` drawn given the rest of their row."""
+        return values
 
     def m_step(
         self, statistics: Array, shares: Array, current: Params | None, prior: Any, fixed: Params
@@ -230,6 +232,10 @@ class Family(ABC):
         """The plain family's parameters with every covariate at its average."""
         return params
 
+    def by_row(self, params: Params, statistics: Array) -> Params:
+        """The plain family's parameters for each row: (..., row or 1, K)."""
+        return {each.name: params[each.name][..., None, :] for each in self.parameters}
+
     def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
         """`log_kernel` at a predictor (..., K, row). `params` has the other parameters."""
         first, *others = self.parameters
@@ -296,7 +302,10 @@ class Family(ABC):
     # Optional: a CDF, which brings the check for outliers, and a quicker check of fit
 
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
-        """P(outcome ≤ each of `outcomes`) for one row of design: (..., K, outcome)."""
+        """P(outcome ≤ each of `outcomes`) for one row of design: (..., K, outcome).
+
+        For many rows at once, `outcomes` and each design[j] come shaped to match the parameters.
+        """
         raise NotImplementedError
 
     def outcomes(self, params: Params, design: Array, most: int) -> Array | None:

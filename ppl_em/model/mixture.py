@@ -134,7 +134,7 @@ class Mixture(Unknowns, ABC):
     @property
     def has_cdf(self) -> bool:
         """Whether the weights and the family's `cdf` give the distribution of every cell."""
-        return self.family.gives("cdf") and not self.formulas
+        return self.family.gives("cdf") and self.is_plain
 
     # Names and shapes, as in the PyMC model
 

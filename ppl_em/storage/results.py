@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ppl_em.comparison.findings import in_sentences
+from ppl_em.comparison.predict import likeliest_of
 from ppl_em.comparison.public_json import FORMAT
 from ppl_em.comparison.result import Result
 from ppl_em.data.writing import beside, write_csv
@@ -53,10 +54,14 @@ def save(result: Result, folder: str | PathLike[str], *, report: bool = True) ->
 
 
 def _tables(result: Result) -> dict[str, Writer]:
+    likeliest = likeliest_of(next(iter(result.shares.values())), result.mixture.names)
     files: dict[str, Writer] = {
         "summary.csv": lambda path: write_csv(result.summary().reset_index(), path),
         "memberships.csv": lambda path: write_csv(
-            beside(result.data.written_rows, result.memberships().round(10)), path
+            beside(
+                result.data.written_rows, result.memberships().round(10).assign(likeliest=likeliest)
+            ),
+            path,
         ),
     }
     if (tree := result.posterior) is not None:

@@ -82,3 +82,10 @@ def test_blanks_that_leave_nothing_to_learn_from_are_refused(blank, message):
 
     with pytest.raises(ppl_em.InputError, match=message):
         ppl_em.fit_em(pd.DataFrame(values, columns=[*"abc"]), family="normal")
+
+
+def test_blanks_that_depend_on_another_column_are_no_poor_fit():
+    values = with_blanks(5, rows=600, share=0)
+    values[values[:, 1] > np.median(values[:200, 1]), 0] = np.nan  # the top of one cluster
+
+    assert not ppl_em.assess(values, family="normal").findings

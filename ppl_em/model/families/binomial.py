@@ -9,7 +9,6 @@ from ppl_em.model.families.formulas import BINOMIAL
 from ppl_em.model.family import Family, Totals, Words, log, outcomes_between
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.priors import Beta
-from ppl_em.model.smooth import BETA_BINOMIAL
 
 
 class Binomial(Family):
@@ -17,7 +16,6 @@ class Binomial(Family):
 
     name = layout = "binomial"
     words = Words("coin", "trial", "heads", "share of heads", "overall chance of heads")
-    smooth_rival = BETA_BINOMIAL
     parameters = (Parameter("p", Support.UNIT, "chance of heads", "p"),)
     discrete = True
     formulas = BINOMIAL

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from ppl_em.data.collinear import refuse_collinear_columns
-from ppl_em.data.observations import Array, Data
+from ppl_em.data.observations import Array, Data, Indices
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Covariance, Mean, project, standard_deviations, whiten
@@ -235,6 +235,14 @@ class MultivariateNormal(Family):
         noise = rng.normal(size=(*design.shape, 1))
         return design + params["mu"] + np.linalg.solve(whiten(params["cov"])[0], noise)[..., 0]
 
+    def imputed(self, params: Params, values: Array, hidden: Indices, rng: Any) -> Array:
+        """Draw whole rows, and move each by regression until it agrees with what was seen."""
+        own = {name: params[name][hidden] for name in ("mu", "cov")}
+        drawn = self.draw(own, np.zeros(values.shape), rng)
+        for each in fill(params, values - drawn + own["mu"]):
+            drawn[each.rows] += each.deviations[hidden[each.rows], :, np.arange(len(each.rows))]
+        return np.where(np.isnan(values), drawn, values)
+
     def outcome(self, values: Array) -> Array:
         return values[..., 0]
 
@@ -336,7 +344,7 @@ class Projection(MultivariateNormal):
     axis: Array
 
     def outcome(self, values: Array) -> Array:
-        return values @ self.axis
+        return np.where(self.axis == 0, 0, values) @ self.axis  # a blank elsewhere is no matter
 
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
         mean, variance = params["mu"] @ self.axis, params["cov"] @ self.axis @ self.axis

@@ -1,70 +1,42 @@
 """Counts with more spread than a Poisson's: each row's rate is drawn from a Gamma."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincc, gammaln
+from scipy.special import betaincc
 
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
 from ppl_em.model.default_prior import LOG_SD
+from ppl_em.model.families.overdispersed import SIZE, Overdispersed, log_rising
 from ppl_em.model.families.poisson import Poisson
-from ppl_em.model.family import Family, Totals, log, outcomes_between
+from ppl_em.model.family import Totals, outcomes_between
 from ppl_em.model.links import LARGEST_EXPONENT
-from ppl_em.model.newton import improve_each
-from ppl_em.model.parameters import Parameter, Params, Support, hold
+from ppl_em.model.parameters import Params
 from ppl_em.model.priors import LogNormal
 
-POISSON_SIZE = 1e15  # it stands for infinity: the extra variance is then lost in rounding
-STIRLING_SIZE = 30  # from here on, three terms of Stirling's series give 13 digits
 TYPICAL_LOG_SIZE = 2  # the centre of the default prior, which reaches from 0.02 to 2,600
 
 
-@dataclass(frozen=True)
-class Size(Parameter):
-    """Its upper edge is the Poisson distribution."""
-
-    def bounds(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
-        return np.zeros(shape), np.full(shape, POISSON_SIZE)
-
-
-def _log_rising(size: Array, events: Array) -> Array:
-    """log Γ(size + events) − log Γ(size) − events · log size, which is 0 for a vast size."""
-
-    def series(x: Array) -> Array:
-        return (1 / 12 - (1 / 360 - 1 / (1260 * x**2)) / x**2) / x
-
-    def at(counts: Array) -> Array:
-        whole = size + counts
-        small = gammaln(whole) - gammaln(size) - counts * np.log(size)
-        large = (whole - 0.5) * np.log1p(counts / size) - counts + series(whole) - series(size)
-        return np.where(size < STIRLING_SIZE, small, large)
-
-    if events.ndim > 2 or events.max() >= events.size:
-        return at(events)
-    return at(np.arange(events.max() + 1))[..., events[0].astype(np.intp)]  # log Γ is slow
-
-
-class NegativeBinomial(Family):
+class NegativeBinomial(Overdispersed):
     """The mean m is rate[k] · exposure, and the variance is m + m² / size[k]."""
 
     name, layout, words = "negative-binomial", "poisson", Poisson.words
-    parameters = (*Poisson.parameters, Size("size", Support.POSITIVE, "size", r"\phi"))
-    discrete = takes_prior = True
+    parameters = (*Poisson.parameters, SIZE)
     sure_step = 1  # the log link changes its curvature no faster than a Poisson's
 
     log_constant, divisor, mean = Poisson.log_constant, Poisson.divisor, Poisson.mean
-
-    def log_kernel(self, params: Params, statistics: Array) -> Array:
-        return self.row_kernels(log(params["rate"])[..., None], params, statistics)
 
     def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
         events, size = statistics[..., None, :, 0], params["size"][..., None]
         predictor = np.minimum(predictor, LARGEST_EXPONENT)
         expected = statistics[..., None, :, 1] * np.exp(predictor)
         tail = (size + events) * np.log1p(expected / size)
-        return _log_rising(size, events) + events * predictor - tail
+        if events.ndim == 2 and events.max() < events.size:  # log Γ is slow, and counts repeat
+            rising = log_rising(size, np.arange(events.max() + 1))[..., events[0].astype(np.intp)]
+        else:
+            rising = log_rising(size, events)
+        return rising + events * predictor - tail
 
     def predictor_derivatives(
         self, predictor: Array, params: Params, statistics: Array
@@ -73,38 +45,6 @@ class NegativeBinomial(Family):
         expected = statistics[..., None, :, 1] * self.link.inverse(predictor)
         damping = 1 / (1 + expected / size)
         return (events - expected) * damping, (1 + events / size) * expected * damping**2
-
-    # The M-step has no formula
-
-    def m_step(
-        self, statistics: Array, shares: Array, current: Params | None, prior: Any, fixed: Params
-    ) -> Params:
-        """A Newton step for the rate, and then one for the size."""
-        current = hold(current or super().m_step(statistics, shares, None, None, {}), fixed)
-        rate = improve_each(
-            self.parameters[:1], lambda at: self.log_kernel(at, statistics), current, shares, prior
-        )
-        predictor = log(hold(rate, fixed)["rate"])[..., None]
-        return rate | self.maximise_others(predictor, current, statistics, shares, prior)
-
-    def maximise_others(
-        self, predictor: Array, params: Params, statistics: Array, shares: Array, prior: Any
-    ) -> Params:
-        """With no more spread than a Poisson's, the likelihood rises all the way to that edge."""
-        events = statistics[..., None, :, 0]
-        expected = statistics[..., None, :, 1] * self.link.inverse(predictor)
-        excess = np.vecdot(shares, (events - expected) ** 2 - events)
-        by_moments = np.vecdot(shares, expected**2) / excess
-        leaving = (params["size"] >= POISSON_SIZE) & (excess > 0)
-        start = {"size": np.where(leaving, by_moments, params["size"])}
-        size = super().maximise_others(predictor, start, statistics, shares, prior)["size"]
-        if prior is None and (leaving | (excess < 0)).any():
-            sizes = np.array([size, np.full(size.shape, POISSON_SIZE)])
-            inside, edge = np.vecdot(
-                shares, self.row_kernels(predictor, {"size": sizes}, statistics)
-            )
-            size = np.where(edge >= inside, POISSON_SIZE, size)
-        return {"size": np.minimum(size, POISSON_SIZE)}
 
     def totals(self, statistics: Array, shares: Array) -> Totals:
         events, exposure = np.moveaxis(statistics, -1, 0)

@@ -9,7 +9,6 @@ from ppl_em.model.families.formulas import POISSON
 from ppl_em.model.family import Family, Totals, Words, log, outcomes_between
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.priors import Gamma
-from ppl_em.model.smooth import NEGATIVE_BINOMIAL
 
 
 class Poisson(Family):
@@ -17,7 +16,6 @@ class Poisson(Family):
 
     name = layout = "poisson"
     words = Words(outcome="events", position="events per unit of exposure", overall="overall rate")
-    smooth_rival = NEGATIVE_BINOMIAL
     parameters = (Parameter("rate", Support.POSITIVE, "rate", r"\lambda"),)
     discrete = True
     formulas = POISSON

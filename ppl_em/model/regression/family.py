@@ -99,6 +99,10 @@ class Regression(Family):
         others = {each.name: params[each.name] for each in self.others}
         return {self.plain.parameters[0].name: self.link.inverse(predictor), **others}
 
+    def by_row(self, params: Params, statistics: Array) -> Params:
+        others = {each.name: params[each.name][..., None, :] for each in self.others}
+        return self.as_plain(others, self.predictor(params, self.parts(statistics)[1]).mT)
+
     def at_average(self, params: Params) -> Params:
         """The plain family's parameters with every term at its average."""
         return self.as_plain(params, self.predictor.joined(params) @ self.scaling[:, 0])
