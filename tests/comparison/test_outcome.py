@@ -60,7 +60,7 @@ def test_a_known_group_keeps_its_component():
 
 
 def test_only_the_posterior_covers_when_the_rows_are_few():
-    """Eight rows and two coefficients: Student's t says that the MLE's interval covers 84%."""
+    """Eight rows and two coefficients: Student's t says that the MLE's interval covers 83%."""
     rng, covered = np.random.default_rng(0), {"mle": [], "posterior": []}
     for _ in range(12):
         x, new = np.linspace(-1, 1, 8), pd.DataFrame({"x": rng.uniform(-1, 1, 20)})
