@@ -142,14 +142,20 @@ class Marker:
         return Mistake(self._columns[column], text, float(value), float(expected))
 
     def _expected(self, row: int, gap: int, source: Range) -> Range:
-        """What EM gives from the source, exactly or on paper."""
-        reach = source.through(partial(self._run, self._right, gap))
+        """What EM gives from the source: exactly, or on paper if more of the row then fits."""
+        entries, written = self.steps.entries, self._written(row)
+        ways = [source.through(partial(self._run, self._right, gap))]
         for decimals in self._paper_decimals(row):
             on_paper = partial(slips.rounded_step, self._problem, decimals)
-            reach = reduce(Range.including, self._run(on_paper, gap, np.stack(source)), reach)
+            ends = self._run(on_paper, gap, np.stack(source))
+            paper = Range(ways[0].value, ends.min(axis=0), ends.max(axis=0))
+            ways.append(paper.widened((ways[0].high - ways[0].low) / 2))
         # The same mixture with its components in another order is the same answer.
-        orders = [reach.at(order[self.steps.entries]) for order in self._orders]
-        return next((each for each in orders if each.admits(*self._written(row)).all()), orders[0])
+        for order in self._orders:
+            ordered = (way.at(order[entries]) for way in ways)
+            if fitting := [way for way in ordered if way.admits(*written).all()]:
+                return reduce(Range.including, np.concatenate(fitting), fitting[0])
+        return max((way.at(entries) for way in ways), key=lambda way: way.admits(*written).sum())
 
     def _paper_decimals(self, row: int) -> list[int]:
         """On paper, working is kept to the decimals of the answers, or to one more."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ppl_em.data.observations import Array
 
 NEGLIGIBLE = 1e-6  # of a value: single precision, or a small constant that guards a division
+ROUNDED_TWICE = 1.1  # 0.28549 may go to 0.2855 on paper, and from there to 0.286
 
 
 class Range(NamedTuple):
@@ -43,9 +44,9 @@ class Range(NamedTuple):
         """Which written values are a number of this range, rounded or cut short. Blanks are."""
         slack = NEGLIGIBLE * np.minimum(abs(self.value), 1) + 1e-12 * (1 + abs(self.value))
         two_figures = abs(written) >= 20 * rounding  # fewer may not be cut short
-        cut = np.where(two_figures, np.maximum(rounding - 2 * slack, 0), 0)
-        below = written - rounding - slack - cut * (written < 0)
-        above = written + rounding + slack + cut * (written > 0)
+        cut = np.where(two_figures, np.maximum((2 - ROUNDED_TWICE) * rounding - 2 * slack, 0), 0)
+        below = written - ROUNDED_TWICE * rounding - slack - cut * (written < 0)
+        above = written + ROUNDED_TWICE * rounding + slack + cut * (written > 0)
         return np.isnan(written) | ((below <= self.high) & (self.low <= above))
 
     def carried(self, written: Array, rounding: Array) -> "Range":

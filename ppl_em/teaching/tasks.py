@@ -38,8 +38,12 @@ class Task:
     name: str
     model: Model = field(repr=False)
     start: tuple[float, ...]
-    use_prior: bool
+    prior: tuple[str, ...]  # empty for plain EM
     count: int  # of steps
+
+    @property
+    def use_prior(self) -> bool:
+        return bool(self.prior)
 
     @property
     def data(self) -> Data:
@@ -125,9 +129,14 @@ class Assignment:
         source = Source(f"the data of {name}")
         data = collapse(self.family, columns, rows=pd.DataFrame(rows), source=source)
         model = specify(data, 2, start=start, symbols=self.symbols, prior=self.prior)
-        if self.prior:  # a default prior has more digits than a handout shows
-            model = specify(data, 2, start=start, symbols=self.symbols, prior=printed_prior(model))
-        return Task(name, model, tuple(start), bool(self.prior), self.steps)
+        prior = [*self.prior]
+        if prior:  # a default part has more digits than a handout shows, so take it as shown
+            given = " ".join(each.partition("=")[0] for each in prior)
+            for names, text in model.mixture.describe_prior().items():
+                if not any(each in given for each in names.split(", ")):
+                    prior.append(f"{names}={text}")
+            model = specify(data, 2, start=start, symbols=self.symbols, prior=prior)
+        return Task(name, model, tuple(start), tuple(prior), self.steps)
 
     def _draw(self, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], tuple[float, ...]]:
         """Data from two components, and round numbers to start from."""
@@ -154,10 +163,6 @@ class Assignment:
                 *rng.choice([2, 3], 2),
             ]
         return rows, (float(weight), *map(float, start))
-
-
-def printed_prior(model: Model) -> list[str]:
-    return [f"{name}={text}" for name, text in model.mixture.describe_prior().items()]
 
 
 def describe_tasks(assignment: Assignment, tasks: dict[str, Task]) -> str:

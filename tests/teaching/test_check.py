@@ -125,17 +125,19 @@ def test_each_slip_is_named_and_counted_once(family, slip, decimals):
     st.sampled_from([*TASKS]),
     st.integers(1, 9),
     st.integers(2, 6),
-    st.sampled_from(["keeps every digit", "reads back", "on paper", "cuts short"]),
+    st.sampled_from(
+        ["keeps every digit", "reads back", "on paper", "cuts short", "keeps one more"]
+    ),
     st.integers(1, 4),
 )
 def test_rounding_passes_and_an_error_of_a_few_units_does_not(family, w, decimals, habit, place):
     held = [w / 10, *TASKS[family][2][1:]]
     table, step = [held], student(family, decimals=decimals if habit == "on paper" else 15)
     for _ in range(4):
-        held = np.array(step(held))
+        held = np.round(step(held), decimals + 1 if habit == "keeps one more" else 15)
         cut = (habit == "cuts short") * (held >= 10 ** (1 - decimals)) * 0.499999 * 10**-decimals
         table.append((held - cut).round(decimals))
-        held = held if habit in ("keeps every digit", "cuts short") else table[-1]
+        held = table[-1] if habit in ("reads back", "on paper") else held
     assert ppl_em.check(TASKS[family][0], written(table, decimals), family=family).correct
     table[place][1] -= 10 ** (1 - decimals) * (1 if family == "binomial" else 3)
     marking = ppl_em.check(TASKS[family][0], written(table, decimals), family=family)

@@ -1,6 +1,7 @@
 """`mark`, on sheets that a student who is written here with SciPy has filled in."""
 
 import re
+import shlex
 import shutil
 
 import numpy as np
@@ -177,6 +178,18 @@ def test_a_prior_sets_map_em_and_the_key_has_three_estimates(tmp_path):
         np.savetxt(tmp_path / "in" / "Ada.csv", solved(task, 1, extra), "%.3f", ",")
         marking = ppl_em.mark(tmp_path / "hw", tmp_path / "in").students["Ada"].marking
         assert (marking.correct, marking.slip) == (slip is None, slip)
+
+
+@pytest.mark.parametrize(
+    ("family", "prior"), [("binomial", "p[1]=Beta(2,8)"), ("normal", "weights=Dirichlet(2)")]
+)
+def test_the_keys_command_carries_the_whole_prior(run, tmp_path, family, prior):
+    ppl_em.homework(["Ada"], family=family, prior=prior).save(tmp_path, "markdown")
+    (key,) = tmp_path.glob("keys/Ada*")
+    command = re.search("run: ppl-em (.*)", key.read_text("utf-8"))[1].replace("\\", "")
+    assert (
+        "Every step is right" in run(*shlex.split(command.replace("STEPS", f"keys/{key.name}")))[1]
+    )
 
 
 def test_wrong_folders_are_refused(week, run, tmp_path):

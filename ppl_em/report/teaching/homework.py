@@ -31,7 +31,6 @@ from ppl_em.teaching.tasks import (
     Assignment,
     Task,
     describe_tasks,
-    printed_prior,
 )
 
 SUFFIXES = {"html": "html", "latex": "tex", "markdown": "md", "text": "txt"}
@@ -173,8 +172,9 @@ def _opening(task: Task, title: str) -> Iterator[Block]:
     numbered = [task.model.mixture.family.words.observation, *map(str, range(1, len(rows) + 1))]
     yield Table("", numbered, [[name, *map(str, values)] for name, values in rows.items()])
     if task.use_prior:
-        weights, components = task.model.mixture.describe_prior().values()
-        yield prose(f"The prior is {weights} for the weights, and {components} for the rest.")
+        weights, own = task.model.mixture.describe_prior().values()
+        whose = task.model.mixture.family.words.components
+        yield prose(f"The prior is {weights} for the weights, and {own} for the {whose}.")
 
 
 def _handout(task: Task) -> Iterator[Block]:
@@ -197,9 +197,7 @@ def _key(task: Task) -> Iterator[Block]:
     steps, estimates = rows[: task.count + 2], rows[task.count + 2 :]
     yield Table("", ["step", *_symbols(task), "log-likelihood"], steps)
     command = ["ppl-em", "check", f"data/{task.stem}.csv", "STEPS", "--start", task.start_text]
-    command += ["--family", str(task.data.layout)]
-    if task.use_prior:
-        command += [f"--prior={each}" for each in printed_prior(task.model)]
+    command += ["--family", str(task.data.layout), *(f"--prior={each}" for each in task.prior)]
     said = "The last row is where EM ends from this start. To mark one table in the file STEPS"
     yield Paragraph([f"{said}, run: {shlex.join(command)}"])
     if estimates:
