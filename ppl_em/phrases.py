@@ -7,7 +7,7 @@ import numpy as np
 
 IRREGULAR = {"child": "children", "person": "people", "man": "men", "woman": "women"}
 IRREGULAR |= {"die": "dice", "mouse": "mice", "fish": "fish", "sheep": "sheep"}
-MOST_DECIMALS, LARGEST_IN_FULL = 9, 1e12  # beyond these, a power of ten is easier to read
+MOST_DECIMALS, LARGEST_IN_FULL = 9, 1e15  # beyond these, a power of ten is easier to read
 
 
 def number(value: float, precision: float | None = None, digits: int = 3) -> str:

@@ -31,9 +31,9 @@ def width(text: str) -> int:
     return cell_len(text)
 
 
-def aligned(rows: Iterable[Sequence[str]], names: int = 1) -> list[str]:
+def aligned(rows: Iterable[Sequence[object]], names: int = 1) -> list[str]:
     """A line for each row. The first `names` columns are set to the left, and the others right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:

@@ -17,7 +17,7 @@ def say(text: str = "", style: str = "") -> None:
     click.secho(wrapped(text), fg=colour, bold=style == "bold", dim=style == "dim")
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> None:
+def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], names: int = 1) -> None:
     """Print a table at its natural width, so that no number is ever cut short."""
     click.echo("\n".join(aligned([header, *rows], names)))
 

@@ -124,7 +124,7 @@ def _of_covariance(result: Result, row: Row, each: Parameter) -> Row:
     """A variance becomes an sd, and a covariance a correlation."""
     packing = result.mixture.packing
     k, i, j = packing.entries[row.place][1]
-    places = packing.unpack(np.arange(len(packing.entries)))[each.name][k]
+    places = packing.unpack(np.arange(len(packing.entries), dtype=float))[each.name][k]
     numbers = {}
     for method, answer in result.fits.items():
         cov = answer.params[each.name][..., k, :, :]

@@ -74,7 +74,8 @@ def estimates(result: Result, *, by_component: bool = True, brief: bool = False)
     notes = [*_cautions(result, found)]
     if by_component and len(result.fits) > 1:
         word = result.mixture.family.words.components
-        notes.insert(0, f"The columns are the {word}. Their intervals are in the details.")
+        where = "--details" if brief else "the table of every estimate"
+        notes.insert(0, f"The columns are the {word}. For their intervals, see {where}.")
     else:
         notes += [*_withheld(result, found), *([] if brief else _how_made(result, found))]
     if by_component:

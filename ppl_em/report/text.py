@@ -8,12 +8,13 @@ from ppl_em.comparison.choose import Choice
 from ppl_em.comparison.ladder import differences
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.rows import as_fitted
+from ppl_em.data.observations import Source
 from ppl_em.em.result import Fit
 from ppl_em.model.uncertainty import PROFILE
 from ppl_em.phrases import counted, number
 from ppl_em.printing import GAP, WIDTH, aligned, printable, width, wrapped
 from ppl_em.report import classes, table, tables
-from ppl_em.report.answers import answers, points, samplers
+from ppl_em.report.answers import answers, distributions, points, samplers
 from ppl_em.report.choice_text import choice_text
 from ppl_em.report.ladder import rungs
 from ppl_em.report.tables import Group, Table
@@ -31,11 +32,11 @@ def as_text(result: Result | Choice, *, details: bool = False) -> str:
     about = [source.credit] if details else []
     if details or not source.credit:  # how a user's own data were read
         about += source.notes
-    heading = [f"{source.name}: {fitted}", " ".join(about)]
+    heading = fitted if source.name == Source.name else f"{source.name}: {fitted}"
 
     estimates = tables.estimates(result, by_component=not details, brief=not details)
     if not details and len(estimates.names) > MOST_ROWS:
-        note = f"These are the first {MOST_ROWS} of {len(estimates.names):,} rows: see the details."
+        note = f"These are the first {MOST_ROWS} rows; --details has the rest."
         estimates = Table(estimates.groups, estimates.names[:MOST_ROWS], [note, *estimates.notes])
 
     findings = [
@@ -43,10 +44,11 @@ def as_text(result: Result | Choice, *, details: bool = False) -> str:
         for each in result.findings
         if details or each.code not in ROUTINE
     ]
+    scores = "" if distributions(result) else _scores(result)
     parts = [
-        _sentences(*heading),
+        _sentences(heading, " ".join(about)),
         _grouped(estimates),
-        _sentences(*([] if result.draws else [_scores(result)]), *reasons, *differences(result)),
+        _sentences(scores, *reasons, *differences(result)),
         "\n".join(findings) or "No findings.",
         *(_details(result) if details else ()),
     ]
@@ -98,10 +100,10 @@ def _named(block: Table, lines: list[str]) -> Iterator[str]:
 
 def _scores(result: Result) -> str:
     fit = result.estimate
-    text = f"Log-likelihood {fit.log_likelihood:.6f}"
+    text = f"Log-likelihood {fit.log_likelihood:z.6f}"
     if (scores := result.criteria) and fit is result.mle and fit.is_best_maximum:
         size = counted(int(scores["parameters"]), "parameter")
-        text += f" with {size}; AIC {scores['aic']:.2f}, BIC {scores['bic']:.2f}"
+        text += f" with {size}; AIC {scores['aic']:z.2f}, BIC {scores['bic']:z.2f}"
     return f"{text}."
 
 
@@ -119,13 +121,12 @@ def _details(result: Result) -> Iterator[str]:
 
 
 def _plain(own: table.Table) -> str:
-    cells = [[str(cell) for cell in row] for row in [own.headings, *own.rows]]
-    return "\n".join([*aligned(cells, own.names), wrapped(own.note)])
+    return "\n".join([*aligned([own.headings, *own.rows], own.names), wrapped(own.note)])
 
 
 def _search(result: Result) -> Iterator[str]:
     fit, spread = result.estimate, result.uncertainty
-    if result.draws:
+    if distributions(result):
         yield _scores(result)
     if isinstance(fit, Fit):
         yield f"EM took {counted(fit.steps, 'plain step' if fit.plain else 'accelerated step')}."
