@@ -2,46 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Protocol
-
 import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
 from ppl_em.data.observations import Array
+from ppl_em.errors import InputError
 from ppl_em.model.notation import IN_DATA_UNITS
 from ppl_em.model.parameters import Params, Support, select
 from ppl_em.model.specify import Model
 
-
-class Compiled(Protocol):
-    def function(self, *, jacobian: bool) -> Callable[[Array], tuple[float, Array]]: ...
-    def to_points(self, params: Params) -> Array: ...
-    def to_params(self, points: Array) -> Params: ...
-
-
 MARGIN = 1e-6  # nearer to 1 than this, 1 − p keeps too few digits to compare
 
 
+def trial_parameters(model: Model, fit: Params | None) -> list[Params]:
+    """The fit, or a rough one; and two sets of parameters near it."""
+    near = [_nearby(model, fit, seed) for seed in range(2)]
+    return [_inside(model, each) for each in (fit or _nearby(model, None, 2), *near)]
+
+
 @np.errstate(all="ignore")
-def disagreement(density: Compiled, model: Model, fit: Params | None) -> str | None:
-    """How the two log densities differ, at the fit or at a point nearby; None if they agree."""
+def check(model: Model, in_pymc: Array, trials: list[Params]) -> None:
+    """Refuse the model unless these are EM's own log posterior densities at the trials."""
+    in_numpy, rounding = np.transpose([_log_density(model, each) for each in trials])
+    differences, family = in_pymc - in_numpy, model.mixture.family.plain
     # A family need not give the constant in its density, since no estimate depends on it.
-    whole = model.mixture.family.gives("log_constant") and not model.mixture.formulas
-    offset, tolerance = 0.0 if whole else None, 0.0
-    for params in (fit or _nearby(model, None, 1), _nearby(model, fit, 0)):
-        point = density.to_points(_inside(model, params))
-        in_pymc, _ = density.function(jacobian=False)(point)
-        in_numpy, rounding = _log_density(model, density.to_params(point))
-        offset, tolerance = in_pymc - in_numpy if offset is None else offset, tolerance + rounding
-        if not np.isclose(in_pymc, in_numpy + offset, rtol=0, atol=tolerance):
-            return (
-                f"PyMC and the {model.mixture.family.name} family describe different models: at "
-                f"the same parameters the log posterior density is {in_pymc:.10g} in PyMC but "
-                f"{in_numpy:.10g} by the family's own code. Check that log_kernel + log_constant "
-                "is the log density of the distribution registered with pymc_distribution"
-            )
-    return None
+    constant = 0.0 if family.gives("log_constant") else differences[0]
+    if not (right := np.abs(differences - constant) <= rounding + rounding[0]).all():
+        raise InputError(
+            f"PyMC and the {family.name} family describe different models: at the same "
+            f"parameters the log posterior density is {in_pymc[~right][0]:.10g} in PyMC but "
+            f"{in_numpy[~right][0]:.10g} by the family's own code. Check that log_kernel + "
+            "log_constant is the log density of the distribution registered with pymc_distribution"
+        )
 
 
 def _nearby(model: Model, fit: Params | None, seed: int) -> Params:
@@ -81,5 +73,6 @@ def _log_density(model: Model, params: Params) -> tuple[float, float]:
         if name not in IN_DATA_UNITS
     )
     if mixture.family.discrete:
-        factorials += cells.counts @ np.nansum(gammaln(2 + np.abs(cells.values)), axis=-1)
+        rows = cells.rows.values[:, : len(mixture.columns)]
+        factorials += cells.by_row(cells.counts) @ np.nansum(gammaln(2 + np.abs(rows)), axis=-1)
     return cells.counts @ each + log_prior, tolerance + 1e-14 * factorials

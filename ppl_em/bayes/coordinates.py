@@ -1,61 +1,89 @@
-"""The density in PyMC's own coordinates, even where the sampler's run along a ridge.
+"""A PyMC model's free variables as one point, whose coordinates may take any value."""
 
-A mean-field fit depends on its coordinates, and must be the one that `pm.fit` would give.
-"""
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+import pytensor.tensor as pt
+from pytensor.graph.replace import clone_replace
 
-from ppl_em.bayes import ridge
-from ppl_em.bayes.transforms import completed, from_simplex, to_simplex
-from ppl_em.bayes.user_density import density_of
+from ppl_em.bayes.backend import interpreted, on_batches
 from ppl_em.data.observations import Array
-from ppl_em.model.parameters import Params
-from ppl_em.model.specify import Model
 
 
-class PyMCCoordinates:
-    """For coins, a point is K − 1 centred log weights, then the log odds of each p."""
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """Symbolic maps both ways. A vector is the variables' own values, end to end."""
 
-    def __init__(self, model: Model, fit: Params) -> None:
-        self._density = density_of(model, fit)
-        self._ridge = model.mixture.closed_form and ridge.helps(model)
-        self._function = self._density.function(jacobian=not self._ridge)
-        self._name = model.mixture.family.parameters[0].name
+    point: Any
+    natural: dict[Any, Any]  # for the stand-in of each variable, its value in terms of the point
+    jacobian: Any  # log |∂ values / ∂ point|
+    free: Any  # the point in terms of the stand-ins
 
-    def to_points(self, params: Params) -> Array:
-        if not self._ridge:
-            return self._density.to_points(params)
-        centred = from_simplex(np.maximum(params["weights"], 1e-30))
-        odds = logit(np.clip(params[self._name], 1e-30, 1 - 1e-15))
-        return np.concatenate([centred, odds], axis=-1)
+    @cached_property
+    def vector(self) -> Any:
+        return pt.tensor(shape=(sum(int(np.prod(each.type.shape)) for each in self.natural),))
 
-    def to_params(self, points: Array) -> Params:
-        if not self._ridge:
-            return self._density.to_params(points)
-        centred, odds = np.split(points, [points.shape[-1] // 2], axis=-1)
-        return {"weights": to_simplex(centred), self._name: expit(odds)}
+    def in_point(self, outputs: Any) -> Any:
+        return clone_replace(outputs, self.natural, rebuild_strict=False)
 
-    def __call__(self, points: Array) -> tuple[Array, Array]:
-        """The log density, with its Jacobian, and its gradient at each point (n, coordinate)."""
-        return self._through_ridge(points) if self._ridge else self._function.at(points)
+    def in_vector(self, outputs: Any) -> Any:
+        parts = _split(self.vector, [each.type.shape for each in self.natural])
+        swaps = dict(zip(self.natural, parts, strict=True))
+        return clone_replace(outputs, swaps, rebuild_strict=False)
 
-    def _through_ridge(self, points: Array) -> tuple[Array, Array]:
-        """The chain rule, by way of the joint table: log P(side, coin) is (n, side, K)."""
-        free = points.shape[-1] // 2
-        centred, odds = completed(points[:, :free]), points[:, None, free:]
-        log_weights = centred - np.logaddexp.reduce(centred, axis=-1, keepdims=True)
-        sides = log_expit(odds * [[1], [-1]])
-        table = log_weights[:, None] + sides
-        margins = np.logaddexp.reduce(table, axis=-1, keepdims=True)
-        given = (table[..., :-1] - table[..., -1:]).reshape(len(points), -1)
-        values, slopes = self._function.at(np.hstack([given, margins[:, 0] - margins[:, 1]]))
+    @cached_property
+    def forward(self) -> Callable[[Array], Array]:
+        """From vectors (n, entry) to points."""
+        return on_batches(self.vector, self.in_vector(self.free))
 
-        by_table = completed(slopes[:, :-1].reshape(len(points), 2, free))
-        by_table += slopes[:, None, -1:] * [[1], [-1]] * np.exp(table - margins)
-        # The Jacobian of PyMC's transforms is K · Π weight · p · (1 − p).
-        values += np.log(free + 1) + log_weights.sum(axis=-1) + sides.sum(axis=(1, 2))
-        by_odds = ((by_table + 1) * np.exp(sides[:, ::-1]) * [[1], [-1]]).sum(axis=1)
-        by_logs = by_table.sum(axis=1) + 1
-        by_logs -= np.exp(log_weights) * by_logs.sum(axis=-1, keepdims=True)
-        return values, np.hstack([by_logs[:, :-1] - by_logs[:, -1:], by_odds])
+
+def of_pymc(values: list[Any], priors: list[Any], transforms: list[Any]) -> Coordinates:
+    """PyMC's own. `values` stand in for the variables, in the priors' arguments too."""
+    free = [
+        transform.forward(value, *prior.owner.inputs) if transform else value
+        for value, prior, transform in zip(values, priors, transforms, strict=True)
+    ]
+    lengths = interpreted(values, [each.shape for each in free])
+    shapes = [tuple(x.tolist()) for x in lengths(*(_example(x.type.shape) for x in values))]
+    point = pt.tensor(shape=(sum(int(np.prod(each)) for each in shapes),))
+    natural: dict[Any, Any] = {}
+    jacobian = pt.constant(0.0, dtype="float64")
+    for value, prior, transform, part in zip(
+        values, priors, transforms, _split(point, shapes), strict=True
+    ):
+        if transform:
+            inputs = clone_replace(prior.owner.inputs, natural, rebuild_strict=False)
+            jacobian += transform.log_jac_det(part, *inputs).sum()
+            part = transform.backward(part, *inputs)
+        natural[value] = pt.specify_shape(part, value.type.shape) if value.ndim else part
+    return Coordinates(point, natural, jacobian, joined(free))
+
+
+def _example(shape: tuple[int, ...]) -> Array:
+    """A value whose transform can be worked out: a square matrix has a Cholesky factor."""
+    is_square = len(shape) > 1 and shape[-1] == shape[-2]
+    return np.ones(shape) * (np.eye(shape[-1]) if is_square else 1)
+
+
+def with_values(variable: Any, values: dict[Any, Any]) -> Any:
+    """A random variable with stand-ins for those that its arguments depend on."""
+    inputs = clone_replace(variable.owner.inputs, values, rebuild_strict=False)
+    return variable.owner.clone_with_new_inputs(inputs, strict=False).outputs[variable.index]
+
+
+def joined(parts: Iterable[Any]) -> Any:
+    return pt.concatenate([pt.as_tensor(each).ravel() for each in parts])
+
+
+def _split(vector: Any, shapes: Sequence[tuple[int, ...]]) -> list[Any]:
+    parts, first = [], 0
+    for shape in shapes:
+        size = int(np.prod(shape))
+        parts.append(vector[first : first + size].reshape(shape) if shape else vector[first])
+        first += size
+    return parts

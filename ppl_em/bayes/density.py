@@ -1,126 +1,121 @@
-"""The PyMC model's log density and gradient, as the optimiser and the sampler call them."""
+"""The log density and its gradient, as the MAP's optimiser, NUTS and ADVI call them."""
 
 from __future__ import annotations
 
-import inspect
+from collections.abc import Callable, Sequence
 from copy import copy
-from math import prod
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import pytensor
 
-from ppl_em.bayes import ridge, transforms
-from ppl_em.bayes.agreement import disagreement
-from ppl_em.bayes.by_cells import build, model_data
-from ppl_em.bayes.distributions import pymc_distribution
-from ppl_em.bayes.graph import Graph
-from ppl_em.bayes.native import LogDensity
+from ppl_em.bayes import ridge
+from ppl_em.bayes.backend import Function, building
+from ppl_em.bayes.target import BuiltInTarget, Target
+from ppl_em.bayes.user_graph import UserTarget
 from ppl_em.data.observations import Array
-from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
-from ppl_em.model.held import left_over
-from ppl_em.model.parameters import Parameter, Params
+from ppl_em.model.mixture import Mixture
+from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 
-_graphs: dict[object, Graph] = {}  # by `_kind`
+KEPT_TARGETS = 4  # a study fits one mixture to many data sets, and builds its graph once
+
+_targets: dict[tuple[Mixture, bool], Target] = {}
+_densities: WeakKeyDictionary[Model, Density] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class LogDensity:
+    """Call it at a point for (value, gradient)."""
+
+    parts: Sequence[Function]  # which are added up
+    weights: Array  # of the prior and of the Jacobian, in each part
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        value, gradient = self.parts[0](point, self.weights)
+        for part in self.parts[1:]:
+            more = part(point, self.weights)
+            value, gradient = value + more[0], gradient + more[1]
+        return float(value), gradient
+
+    @np.errstate(all="ignore")
+    def at(self, points: Array) -> tuple[Array, Array]:
+        """The values and gradients at points (n, coordinate)."""
+        values, gradients = zip(*map(self, points), strict=True)
+        return np.array(values), np.array(gradients)
 
 
 class Density:
     """A model's log density as a function of one unconstrained vector, a point.
 
-    It is checked against the family's own NumPy density, at the `fit` if there is one.
+    It is checked against EM's own density, at the `fit` if there is one. `own_coordinates` keeps
+    to PyMC's, even where the ridge's would serve NUTS better.
     """
 
-    numbers, build = staticmethod(model_data), staticmethod(build)
+    def __init__(
+        self, model: Model, fit: Params | None = None, *, own_coordinates: bool = False
+    ) -> None:
+        self.mixture, self.cells, self.size = model.mixture, model.cells, model.mixture.dimension
+        self._all_cells, self._target = model.cells, _target(model, own_coordinates)
+        self._correction: list[Function] = []
+        trials = self._target.trial_points(model, fit)
+        self._parts = self._record([(point, np.ones(2)) for point in trials[1:]])
+        self._target.check(model, trials, self.function(jacobian=False).at(trials)[0])
 
-    def __init__(self, model: Model, fit: Params | None = None) -> None:
-        self.mixture = mixture = model.mixture
-        self.cells = model.cells
-        self._ridge = ridge.helps(model)
-        self._free = [
-            each for each in mixture.packing.parameters if each.name in mixture.free_sizes
-        ]
-        self._sizes = np.array([*mixture.free_sizes.values()], dtype=np.int64)
-        self.size = mixture.dimension
-        numbers = self.numbers(mixture, model.cells)
-        self._transforms = [transforms.of(mixture, each) for each in self._free]
-
-        def fault(graph: Graph) -> str | None:
-            self._graph, self._function = graph, graph.function(self._sizes, numbers)
-            return disagreement(self, model, fit)
-
-        # No key can hold all that a family's code depends on, so a hit has to prove itself.
-        kind = _kind(model, [*numbers], self._ridge)
-        if kind not in _graphs or fault(_graphs[kind]):
-            graph = Graph(model, *self.build(model), [*numbers], self._free, self._ridge)
-            if message := fault(graph):
-                raise InputError(message)
-            _graphs[kind] = graph
+    def _record(self, trials: list[Any]) -> list[Function]:
+        """All parts are the same graph, so PyTensor checks the first."""
+        first, *others = self._target.parts(self.cells)
+        backend = self._target.backend
+        return [backend.function(first, trials), *map(backend.function, others)]
 
     def on(self, cells: Cells) -> Density:
         """The density of other cells, in the same coordinates."""
-        other, numbers = copy(self), self.numbers(self.mixture, cells)
-        other.cells, other._function = cells, self._graph.function(self._sizes, numbers)
+        other = copy(self)
+        other.cells = cells
+        other._parts = other._record([])
+        return other
+
+    def plus(self, correction: Callable[[Array], tuple[float, Array]]) -> Density:
+        """With a term added, which gives its own value and gradient."""
+        other = copy(self)
+        other._correction = [lambda point, _: [*correction(point)]]
         return other
 
     @property
     def cost(self) -> int:
-        """Of one call."""
+        """Of one call, in about nanoseconds."""
         return len(self.cells.rows) * len(self.mixture.packing.entries) * 5 + 1_000
 
     def function(self, *, jacobian: bool = True) -> LogDensity:
         """The sampler's density; without the Jacobian, the density on the natural scale."""
-        return self._function(jacobian)
-
-    def _left(self, each: Parameter) -> Array:
-        left = left_over(each, self.mixture.packing, self.mixture.fixed[each.name])
-        return np.where(self.mixture.is_free[each.name], left, 1)
+        weights = np.array([1.0, jacobian]) / len(self._parts)
+        return LogDensity([*self._parts, *self._correction], weights)
 
     def to_points(self, params: Params) -> Array:
-        """Parameters as points, with any that lie on an edge moved just inside."""
-        batch, values = params["weights"].shape[:-1], []
-        for each in self._free:
-            low, high = each.support.bounds
-            value = np.clip(params[each.name], low + 1e-30, high - 1e-15)
-            if each in self.mixture.partly_held:  # its variable is a vector of the free entries
-                values.append((value / self._left(each))[..., self.mixture.is_free[each.name]])
-            else:
-                values.append(np.take(value, [0], axis=len(batch)) if each.shared else value)
-        if self._ridge:
-            return ridge.to_points(*values)
-        pairs = zip(self._transforms, values, strict=True)
-        parts = [forward(value.reshape(prod(batch), -1)) for (forward, _), value in pairs]
-        return np.concatenate(parts, axis=-1).reshape(*batch, self.size)
+        return self._target.to_points(params)
 
     def to_params(self, points: Array) -> Params:
-        if self._ridge:
-            return ridge.to_params(points, self._free[1].name)
-        batch, shapes = points.shape[:-1], self.mixture.packing.shapes
-        parts = np.split(points.reshape(-1, self.size), self._sizes.cumsum()[:-1], axis=-1)
-        params = dict(self.mixture.fixed)
-        for each, (_, backward), part in zip(self._free, self._transforms, parts, strict=True):
-            params[each.name] = self._value(each, backward(part), batch)
-        return {name: np.broadcast_to(params[name], batch + shapes[name]).copy() for name in shapes}
-
-    def _value(self, each: Parameter, variable: Array, batch: tuple[int, ...]) -> Array:
-        """A parameter, from the values of its variable in the PyMC model."""
-        if each not in self.mixture.partly_held:
-            return variable.reshape(*batch, -1, *self.mixture.packing.shapes[each.name][1:])
-        free = self.mixture.is_free[each.name]
-        value = np.tile(self.mixture.fixed[each.name], (*batch, *[1] * free.ndim))
-        value[..., free] = variable.reshape(*batch, -1) * self._left(each)[free]
-        return value
+        return self._target.to_params(points, self._all_cells)
 
 
-def _kind(model: Model, inputs: list[str], along_ridge: bool) -> object:
-    """What shapes the PyMC graph. The data and the prior's numbers do not: they are inputs."""
-    mixture, family = model.mixture, model.mixture.family
-    priors = [type(part) for _, part in mixture.prior.parts(family.parameters)]
-    family = family.plain
-    attributes = inspect.getmembers(family, lambda value: not callable(value))
-    settings = (
-        [(name, value) for name, value in attributes if not name.startswith(("__", "_abc"))],
-        [shape[2:] for shape in mixture.packing.shapes.values()],
-        [*map(mixture.free_groups, mixture.partly_held)],
-        [*mixture.free_sizes, *inputs, along_ridge, bool(mixture.formulas)],
-    )
-    return type(family), pymc_distribution.dispatch(type(family)), *priors, repr(settings)
+def density_of(model: Model, fit: Params) -> Density:
+    """The MAP and the posterior of one model share a density, for as long as that model lasts."""
+    if model not in _densities:
+        _densities[model] = Density(model, fit)
+    return _densities[model]
+
+
+def _target(model: Model, own_coordinates: bool) -> Target:
+    mixture: Any = model.mixture
+    if not mixture.closed_form:  # it was read from PyMC, and brings its graph
+        return UserTarget(mixture.family)
+    key = mixture, not own_coordinates and ridge.helps(model)
+    if key not in _targets:
+        if len(_targets) >= KEPT_TARGETS:
+            _targets.clear()
+        with building(), pytensor.config.change_flags(floatX="float64"):
+            _targets[key] = BuiltInTarget(mixture, model.cells.subset(slice(2)), key[1])
+    return _targets[key]

@@ -8,6 +8,9 @@ from ppl_em.bayes.density import Density
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import Params
 
+STEP = 0.02  # of a difference, in posterior widths
+FLAT = 1e-6  # with less curvature, a peak would be a thousand times as wide as expected
+
 _BLAS = ThreadpoolController()
 
 
@@ -28,21 +31,26 @@ def find_mode(
             return 1e300, np.zeros_like(shift)
         return -value, -gradient * scale
 
-    best, highest, slope = starts[0], -np.inf, np.inf
+    best, highest, steepest = starts[0], -np.inf, np.inf
     for start in starts:
         options = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 300}
         with _BLAS.limit(limits=1):  # threads only get in each other's way on so few numbers
             end = minimize(descend, 0 * start, (start,), "L-BFGS-B", jac=True, options=options)
         if -end.fun > highest + 1e-7 + 1e-13 * abs(end.fun):
-            best, highest, slope = start + scale * end.x, -end.fun, np.abs(end.jac).max()
-    level = slope < 1e-3 + 1e-7 * abs(highest) ** 0.5 + 10 * rounding
+            best, highest, steepest = start + scale * end.x, -end.fun, np.abs(end.jac).max()
+    level = steepest < 1e-3 + 1e-7 * abs(highest) ** 0.5 + 10 * rounding
     return density.to_params(best), float(highest), bool(level)
 
 
-def laplace(density: Density, peak: Array, scale: Array) -> Array | None:
-    """The covariance that the curvature implies, in units of `scale`; None if this is no peak."""
-    log_density, shifts, step = density.function(), np.diag(scale), 0.02
-    slopes = log_density.at(peak - step * shifts)[1] - log_density.at(peak + step * shifts)[1]
-    curvature = slopes * scale / (2 * step)
-    values, vectors = np.linalg.eigh(np.nan_to_num(curvature + curvature.T) / 2)
-    return (vectors / values) @ vectors.T if values.min() > 1e-6 else None
+def curvature(density: Density, point: Array, scale: Array) -> Array:
+    """Minus the Hessian, in units of `scale`."""
+    log_density, shifts = density.function(), STEP * np.diag(scale)
+    changes = log_density.at(point - shifts)[1] - log_density.at(point + shifts)[1]
+    matrix = changes * scale / (2 * STEP)
+    return np.nan_to_num(matrix + matrix.T) / 2
+
+
+def laplace(curvature: Array) -> Array | None:
+    """The covariance that it implies; None if this is no peak."""
+    values, vectors = np.linalg.eigh(curvature)
+    return (vectors / values) @ vectors.T if values.min() > FLAT else None

@@ -1,25 +1,26 @@
-"""Chains of NUTS from nutpie, each from a point of our choosing and on a core of its own."""
+"""Chains of NUTS from nutpie, each from a point of our choosing."""
 
 from __future__ import annotations
 
 import inspect
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import nutpie
-import pyarrow
 from numpy.typing import NDArray
-from nutpie.compile_pymc import CompiledPyMCModel
+from nutpie.compiled_pyfunc import from_pyfunc
 from threadpoolctl import threadpool_limits
 
 from ppl_em import cores, progress
-from ppl_em.bayes.density import Density
-from ppl_em.bayes.native import LogDensity, recorder
+from ppl_em.bayes.density import Density, LogDensity
 from ppl_em.data.observations import Array
 
 STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size", "depth")
+# Chains take turns at Python's lock between calls. Only a call this costly leaves them the time
+# to gain from running side by side.
+WORTH_A_CORE = 200_000
 
 # A mixture's parameters are strongly correlated, which a low-rank mass matrix can follow.
 LOW_RANK: dict[str, Any] = (
@@ -47,7 +48,7 @@ def run_chains(density: Density, starts: Array, effort: Effort, rng: np.random.G
     """One chain from each of `starts` (chain, coordinate). No draw depends on the cores."""
     chains = [_Chain(density.function(), start, int(rng.integers(2**62))) for start in starts]
     total, shown = len(chains) * (effort.draws + effort.tune), 0
-    waiting, most = chains[::-1], cores.available()
+    waiting, most = chains[::-1], cores.available() if density.cost > WORTH_A_CORE else 1
     running: list[_Chain] = []
     with progress.task("Sampling", total) as advance, threadpool_limits(1, "blas"):
         try:
@@ -62,59 +63,49 @@ def run_chains(density: Density, starts: Array, effort: Effort, rng: np.random.G
             for chain in running:
                 with suppress(ValueError):  # it has ended already
                     chain.sampler.cancel()
-    points = np.stack([_column(chain.draws, "point").reshape(-1, density.size) for chain in chains])
     statistics = {
-        name: np.stack([_column(chain.statistics, name) for chain in chains])[:, effort.tune :]
+        name: np.concatenate([chain.trace.sample_stats[name] for chain in chains])
         for name in STATISTICS
     }
-    return Chains(points[:, effort.tune :], statistics)
-
-
-def _column(table: Any, name: str) -> NDArray:
-    column = pyarrow.array(table.column(name))
-    return (column.flatten() if name == "point" else column).to_numpy(zero_copy_only=False)
+    return Chains(np.concatenate([chain.trace.posterior["point"] for chain in chains]), statistics)
 
 
 class _Chain:
     """nutpie does not tell an initial-point function which chain asks, so each has a sampler."""
 
     def __init__(self, log_density: LogDensity, start: Array, seed: int) -> None:
-        self.log_density, self.start, self.seed = log_density, start, seed
+        self.log_density, self.start, self.seed, self.drawn = log_density, start, seed, 0
 
-    @property
-    def drawn(self) -> int:
-        return int(self.log_density.table[0])
+    def _initial_point(self, seed: int) -> Array:
+        """nutpie refuses a point with no gradient, and then asks again with another seed."""
+        jitter = np.random.default_rng(seed).normal(size=len(self.start))
+        return self.start + 1e-12 * jitter * (abs(self.start) + 1e-9)
+
+    def _keep(self, point: Array) -> dict[str, Array]:
+        self.drawn += 1
+        return {"point": point}
 
     def begin(self, effort: Effort) -> _Chain:
-        size, start = len(self.start), self.start
-
-        def initial_point(seed: int) -> Array:
-            # nutpie refuses a point with no gradient, and then asks again with another seed.
-            jitter = np.random.default_rng(seed).normal(size=size)
-            return start + 1e-12 * jitter * (abs(start) + 1e-9)
-
-        unused: dict[str, Any] = {each.name: None for each in fields(CompiledPyMCModel)}
-        given = {
-            "compiled_logp_func": self.log_density.function,
-            "compiled_expand_func": recorder(),
-            "initial_point_func": initial_point,
-            "user_data": self.log_density.table,
-            "shared_data": self.log_density.inputs,  # kept alive for as long as the sampler is
-            "shape_info": (["point"], None, [(size,)]),
-            "n_expanded": size,
-            "_n_dim": size,
-        }
+        model = from_pyfunc(
+            len(self.start),
+            make_logp_fn=lambda: self.log_density,
+            make_expand_fn=lambda *seeds_and_chain: self._keep,
+            expanded_dtypes=[np.dtype(float)],
+            expanded_shapes=[self.start.shape],
+            expanded_names=["point"],
+            make_initial_point_fn=self._initial_point,
+        )
         # In the background, because a blocking call swallows Ctrl-C and returns a partial trace.
         self.sampler = nutpie.sample(
-            CompiledPyMCModel(**unused | given),
+            model,
             chains=1,
             draws=effort.draws,
             tune=effort.tune,
             target_accept=effort.target_accept,
             maxdepth=effort.max_depth,
             seed=self.seed,
+            save_warmup=False,
             progress_bar=False,
-            return_raw_trace=True,
             blocking=False,
             **LOW_RANK,
         )
@@ -122,8 +113,7 @@ class _Chain:
 
     def finished(self) -> bool:
         try:
-            trace = self.sampler.wait(timeout=0.005)
+            self.trace = self.sampler.wait(timeout=0.05)
         except TimeoutError:
             return False
-        (self.draws,), (self.statistics,) = trace.get_arrow_trace()
         return True

@@ -10,13 +10,13 @@ A point is K − 1 log odds given heads, K − 1 given tails, and the log odds o
 
 from typing import Any
 
-import numpy as np
 import pytensor.tensor as pt
-from scipy.special import expit, log_expit, log_softmax, logsumexp
 
-from ppl_em.data.observations import Array
-from ppl_em.model.parameters import Params, Support
+from ppl_em.bayes.coordinates import Coordinates, joined
+from ppl_em.model.parameters import Support
 from ppl_em.model.specify import Model
+
+FEW_FLIPS = 20  # trials no longer than this leave each p vague, however few there are
 
 
 def helps(model: Model) -> bool:
@@ -26,38 +26,28 @@ def helps(model: Model) -> bool:
     """
     mixture, cells = model.mixture, model.cells
     first, *others = mixture.family.parameters
-    if others or first.dims or first.support is not Support.UNIT or first.shared or mixture.fixed:
+    if others or first.dims or first.support is not Support.UNIT or first.shared:
         return False
-    if mixture.formulas:
+    if mixture.fixed or mixture.formulas or mixture.components == 1:
         return False
     trials = cells.counts.sum()
-    return bool(cells.counts @ mixture.family.divisor(cells.values) / trials <= 20 + trials)
+    return bool(cells.counts @ mixture.family.divisor(cells.values) / trials <= FEW_FLIPS + trials)
 
 
-def pymc_values(point: Any, components: Any) -> tuple[list[Any], Any]:
-    """Symbolically: PyMC's values for the weights and p, and log |∂(weights, p) / ∂point|."""
-    given_heads, given_tails, odds = pt.split(point, [components - 1] * 2 + [1], n_splits=3)
-    heads, tails = (
-        pt.special.log_softmax(pt.concatenate([given, [0.0]]), axis=0) - pt.softplus(sign * odds[0])
-        for given, sign in ((given_heads, -1), (given_tails, 1))
-    )
+def coordinates(weights: Any, p: Any) -> Coordinates:
+    """From the stand-ins for these two variables. `heads` and `tails` are log P(coin, side)."""
+    heads, tails = pt.log(weights) + pt.log(p), pt.log(weights) + pt.log1p(-p)
+    odds = pt.log((weights * p).sum() / (weights * (1 - p)).sum())
+    free = joined([heads[:-1] - heads[-1], tails[:-1] - tails[-1], odds])
+
+    (count,) = p.type.shape
+    point = pt.tensor(shape=(2 * count - 1,))
+    heads = _log_chances(point[: count - 1]) - pt.softplus(-point[-1])
+    tails = _log_chances(point[count - 1 : -1]) - pt.softplus(point[-1])
     log_weights = tails + pt.softplus(heads - tails)
-    simplex = log_weights[:-1] - log_weights.mean()
-    return [simplex, heads - tails], (heads + tails - log_weights).sum()
+    natural = {weights: pt.exp(log_weights), p: pt.sigmoid(heads - tails)}
+    return Coordinates(point, natural, (heads + tails - log_weights).sum(), free)
 
 
-def to_points(weights: Array, p: Array) -> Array:
-    heads, tails = np.log(weights) + np.log(p), np.log(weights) + np.log1p(-p)
-    odds = logsumexp(heads, axis=-1, keepdims=True) - logsumexp(tails, axis=-1, keepdims=True)
-    given = [side[..., :-1] - side[..., -1:] for side in (heads, tails)]
-    return np.concatenate([*given, odds], axis=-1)
-
-
-def to_params(points: Array, name: str) -> Params:
-    odds = points[..., -1:]
-    heads, tails = (
-        log_softmax(np.concatenate([given, 0 * odds], axis=-1), axis=-1) + log_expit(sign * odds)
-        for given, sign in zip(np.split(points[..., :-1], 2, axis=-1), (1, -1), strict=True)
-    )
-    weights = np.exp(heads) + np.exp(tails)
-    return {"weights": weights / weights.sum(axis=-1, keepdims=True), name: expit(heads - tails)}
+def _log_chances(log_odds: Any) -> Any:
+    return pt.special.log_softmax(pt.concatenate([log_odds, [0.0]]), axis=0)

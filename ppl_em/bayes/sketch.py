@@ -1,32 +1,37 @@
-"""Many cells, sampled through a few: a coreset (Campbell and Broderick 2019).
+"""Many cells, sampled through a few (control variates, as in Quiroz and others 2019).
 
-Much data make the posterior narrow, and over so small a range the cells' log-likelihoods are
-nearly linear combinations of one another. So a few hundred cells with new counts can give the sum
-of them all. The draws are kept only if the density of all the cells bears that out.
+Much data make the posterior narrow. Over so small a range, a weighted sample of the cells has the
+log-likelihood of them all but for a quadratic, which is measured at the mode and added. The draws
+are kept only if the density of all the cells bears that out.
 """
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import nnls
 
 from ppl_em.bayes.density import Density
-from ppl_em.bayes.mode import laplace
+from ppl_em.bayes.mode import STEP, curvature, laplace
 from ppl_em.bayes.nuts import Chains, Effort, run_chains
 from ppl_em.data.observations import Array
 from ppl_em.em.problem import blocks
 from ppl_em.em.step import e_step
 from ppl_em.model.cells import Cells
+from ppl_em.model.parameters import select
 
-FEWEST_CELLS = 4_000  # with fewer, or with more coordinates, a sketch seldom saves time
-MOST_COORDINATES = 30
-CANDIDATES = 2_000  # cells, of which the sketch keeps those that it needs
-FITTED, CHECKED = 400, 200  # points
-TOLERANCE = 0.02  # in the log density: at no point checked is the density wrong by more than 2%
-REFITS = 2
+LEAST_COST = 40_000  # of a call, as `Density.cost`; below it a sketch cannot repay its own making
+FIRST_CELLS, GROWTH = 200, 2  # each sketch that fails is followed by one this much larger
+CHECKED = 200  # points
+FITTED_A_COORDINATE = 10  # points, up to as many as are checked
+WEAKEST = 0.01  # against the strongest, a weaker effect of the counts would only fit noise
+PROBES = 8  # points at which every cell's own log-likelihood is worked out
+# The sd of the error in the log density. It bounds the error of every posterior mean, in posterior
+# sds, and is about the Monte Carlo error of 2,500 independent draws.
+TOLERANCE = 0.02
+MARGIN = 1.25  # a sketch must pass by this much before the chains run, so that few runs are lost
+WORST = 10 * TOLERANCE  # at any one point, even far out
 
 
 class Sketch:
@@ -34,22 +39,18 @@ class Sketch:
 
     def __init__(self, whole: Density) -> None:
         self.density = self._whole = whole
-        self._points, self._refits = np.empty((0, whole.size)), REFITS
+        self._larger: Iterator[Density] = iter(())
 
     @property
     def worth_trying(self) -> bool:
         whole = self._whole
-        large = len(whole.cells) >= FEWEST_CELLS and whole.size <= MOST_COORDINATES
+        large = whole.cost >= LEAST_COST and len(whole.cells) >= GROWTH * FIRST_CELLS
         return large and whole.mixture.closed_form
 
     def fit_around(self, peak: Array, scale: Array, rng: np.random.Generator) -> None:
         """For a posterior with this one peak, of roughly these widths."""
-        if (covariance := laplace(self._whole, peak, scale)) is not None:
-            normal = rng.multivariate_normal(0 * peak, covariance, FITTED + CHECKED // 2)
-            # Fitted further out than the draws will go, and tried on other points first.
-            self._fit(peak + scale * normal[:FITTED] * rng.uniform(0.5, 2, (FITTED, 1)))
-            if not _constant(self._errors(self.density, peak + scale * normal[FITTED:])):
-                self.density = self._whole
+        self._larger = self._sketches(peak, scale, rng)
+        self.density = next(self._larger, self._whole)
 
     def run_chains(self, starts: Array, effort: Effort, rng: np.random.Generator) -> Chains:
         """A sketch's chains are checked at evenly spaced draws, and at those furthest out."""
@@ -57,55 +58,91 @@ class Sketch:
         if self.density is self._whole:
             return runs
         points, old = runs.points.reshape(-1, self._whole.size), runs.statistics
-        spaced = np.arange(0, len(points), max(len(points) // CHECKED, 1))
-        points = points[np.union1d(spaced, old["logp"].argsort(axis=None)[: CHECKED // 4])]
-        if _constant(errors := self._errors(self.density, points)):
-            offset = np.median(errors)
-            shifted = {"logp": old["logp"] + offset, "energy": old["energy"] - offset}
+        spaced = points[:: max(len(points) // CHECKED, 1)]
+        furthest = points[old["logp"].argsort(axis=None)[: CHECKED // 4]]
+        errors, far = (_values(self._whole, x) - _values(self.density, x) for x in (spaced, furthest))
+        if _constant(errors) and np.abs(far - errors.mean()).max() <= WORST:
+            shifted = {"logp": old["logp"] + errors.mean(), "energy": old["energy"] - errors.mean()}
             return replace(runs, statistics=old | shifted)
-        self.density, self._refits = self._whole, self._refits - 1
-        if self._refits >= 0:
-            self._fit(points)
+        self.density = next(self._larger, self._whole)
         return self.run_chains(starts, effort, rng)
 
-    def _errors(self, density: Density, points: Array) -> Array:
-        return self._whole.function().at(points)[0] - density.function().at(points)[0]
-
-    @np.errstate(all="ignore")
-    def _fit(self, more_points: Array) -> None:
-        """Find counts, most of them zero, that give the whole log-likelihood up to a constant."""
-        self._points = points = np.vstack([self._points, more_points])
-        density = self._whole.on(cells := self._candidates())
-        each = _by_cell(density, points)
-        wanted = each @ cells.counts + self._errors(density, points)
-        each, wanted = each - each.mean(axis=0), wanted - wanted.mean()
-        if not np.isfinite(np.vdot(each, each) + wanted @ wanted):
+    def _sketches(self, peak: Array, scale: Array, rng: np.random.Generator) -> Iterator[Density]:
+        """Ever larger ones, of those that are right at draws from the Laplace approximation."""
+        whole, size = self._whole, FIRST_CELLS
+        bend, (height, gradient) = curvature(whole, peak, scale), whole.function()(peak)
+        if (covariance := laplace(bend)) is None:
             return
-        # Only the directions that matter, for the solution has a cell for each.
-        directions = np.linalg.eigh(each @ each.T).eigenvectors
-        left_out = np.sqrt(np.cumsum((wanted @ directions) ** 2) / len(points))
-        directions = directions[:, min((left_out < TOLERANCE / 1_000).sum(), len(points) - 1) :]
-        with suppress(RuntimeError):  # it did not converge
-            counts, _ = nnls(directions.T @ each, wanted @ directions)
-            if len(kept := np.flatnonzero(counts)):
-                self.density = self._whole.on(replace(cells.subset(kept), counts=counts[kept]))
+        fitted = min(FITTED_A_COORDINATE * whole.size, CHECKED)
+        shifts = scale * rng.multivariate_normal(0 * peak, covariance, fitted + CHECKED // 4)
+        wanted = _values(whole, peak + shifts) - height
+        influence = _influence(whole, peak + shifts[:PROBES])
 
-    def _candidates(self) -> Cells:
-        """Cells are taken in proportion to how much their log-likelihoods vary."""
-        cells, few = self._whole.cells, self._points[:: len(self._points) // 8]
-        spread = np.nan_to_num(_by_cell(self._whole, few).std(axis=0), posinf=0)
-        reached = np.cumsum(cells.counts * (spread + spread.mean()))
-        marks = reached[-1] * (np.arange(CANDIDATES) + 0.5) / CANDIDATES
-        return cells.subset(np.unique(np.searchsorted(reached, marks)))
+        def sketch_of(cells: Cells) -> tuple[Density, Array]:
+            """With its error at each of those draws."""
+            few = whole.on(cells)
+            own_height, own_gradient = few.function()(peak)
+            hessian = (curvature(few, peak, scale) - bend) / np.outer(scale, scale)
+            few = few.plus(_Quadratic(peak, gradient - own_gradient, hessian))
+            return few, wanted - (_values(few, peak + shifts) - own_height)
+
+        while GROWTH * size <= len(whole.cells):
+            cells = _sample(whole.cells, influence, size)
+            beyond = _beyond_quadratic(whole, cells, peak, shifts[:fitted])
+            few, errors = sketch_of(_calibrated(cells, beyond, sketch_of(cells)[1][:fitted]))
+            if _constant(MARGIN * errors[fitted:]):
+                yield few
+            size *= GROWTH
 
 
-def _by_cell(density: Density, points: Array) -> Array:
-    """The log-likelihoods (point, cell). A few points at a time, since a cell may be many rows."""
-    mixture, cells = density.mixture, density.cells
+class _Quadratic:
+    def __init__(self, centre: Array, gradient: Array, hessian: Array) -> None:
+        self.centre, self.gradient, self.hessian = centre, gradient, hessian
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        shift = point - self.centre
+        gradient = self.gradient + self.hessian @ shift
+        return shift @ (self.gradient + gradient) / 2, gradient
+
+
+def _influence(density: Density, points: Array) -> Array:
+    """How much each cell's log-likelihood varies from point to point."""
+    spread = np.nan_to_num(_by_cell(density, density.cells, points).var(axis=0), posinf=0)
+    return spread + spread.mean()
+
+
+def _sample(cells: Cells, influence: Array, size: int) -> Cells:
+    """About so many cells, in proportion to their influence. Each stands for those passed over."""
+    chances = np.minimum(size * cells.counts * influence / (cells.counts @ influence), 1)
+    kept = np.flatnonzero(np.diff(np.floor(0.5 + np.cumsum(chances)), prepend=0))
+    return replace(cells.subset(kept), counts=cells.counts[kept] / chances[kept])
+
+
+def _beyond_quadratic(density: Density, cells: Cells, peak: Array, shifts: Array) -> Array:
+    """What Taylor's quadratic leaves out of each cell's log-likelihood: (shift, cell)."""
+    at, far, up, down = (
+        _by_cell(density, cells, peak + step * shifts) for step in (0, 1, STEP, -STEP)
+    )
+    return far - at - (up - down) / (2 * STEP) - (up + down - 2 * at) / (2 * STEP**2)
+
+
+def _calibrated(cells: Cells, effects: Array, errors: Array) -> Cells:
+    """Change the counts as little as will make up for these errors (Deville and Särndal 1992)."""
+    spread = np.sqrt(np.maximum(cells.counts**2 - cells.counts, 0))
+    changes = np.linalg.lstsq(np.nan_to_num(effects * spread), np.nan_to_num(errors), WEAKEST)[0]
+    return replace(cells, counts=np.maximum(cells.counts + spread * changes, 0))
+
+
+def _by_cell(density: Density, cells: Cells, points: Array) -> Array:
+    """The log-likelihoods (point, cell). A few points at a time, since there may be many rows."""
+    mixture, params = density.mixture, density.to_params(points)
     parts = blocks(len(points), mixture.components * len(cells.rows))
-    steps = (e_step(mixture, cells, density.to_params(points[part])) for part in parts)
-    return np.vstack([each.log_marginal for each in steps])
+    return np.vstack([e_step(mixture, cells, select(params, each)).log_marginal for each in parts])
+
+
+def _values(density: Density, points: Array) -> Array:
+    return density.function().at(points)[0]
 
 
 def _constant(errors: Array) -> bool:
-    return bool(np.abs(errors - np.median(errors)).max() <= TOLERANCE)
+    return bool(errors.std() <= TOLERANCE and np.abs(errors - errors.mean()).max() <= WORST)

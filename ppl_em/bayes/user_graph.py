@@ -7,64 +7,76 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
-from pymc.pytensorf import reseed_rngs, rewrite_pregrad
-from pytensor.graph.replace import clone_replace, vectorize_graph
+from pymc.pytensorf import reseed_rngs
+from pytensor.gradient import disconnected_grad
+from pytensor.graph.replace import clone_replace
 
-from ppl_em.bayes.user_evaluation import Logs, evaluation
-from ppl_em.bayes.user_terms import Terms, frozen, interpreted, on_rows, refuse, row_constants
+from ppl_em.bayes import coordinates
+from ppl_em.bayes.backend import Backend, building, interpreted, on_batches, stabilised
+from ppl_em.bayes.coordinates import joined
+from ppl_em.bayes.target import Target, value_and_gradient
+from ppl_em.bayes.user_terms import Terms, frozen, on_rows, refuse, row_constants
 from ppl_em.data.observations import Array, Indices, distinct_rows
+from ppl_em.model.cells import Cells
+from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.parameters import Params
+from ppl_em.model.specify import Model
 from ppl_em.model.user import Graph
 
 
 class PyMCGraph(Graph):
     def __init__(self, terms: Terms) -> None:
         self.terms, self.rows = terms, int(np.prod(terms.batch))
-        self._vector = pt.tensor(shape=(sum(each.size for each in terms.initial),))
-        entries = _split(self._vector, terms.initial)
-        self._values: dict[Any, Any] = dict(zip(terms.values, entries, strict=True))
-
-        free = [
-            transform.forward(value, *prior.owner.inputs) if transform else value
-            for value, prior, transform in self._variables
-        ]
-        self._forward = self._on_batches(_joined(free))
-        initial = interpreted(terms.values, free)(*terms.initial)
+        space = coordinates.of_pymc(terms.values, terms.priors, terms.transforms)
+        self._point, self._vector, self._in_vector = space.point, space.vector, space.in_vector
+        self._forward = space.forward
+        self._backward = on_batches(space.point, joined(space.natural.values()))
+        initial = self.forward(np.hstack([*map(np.ravel, terms.initial)])[None])[0]
         # Ordered values that are all equal, as they are without an initval, are moved apart.
-        self.initial = np.nan_to_num(np.hstack([*map(np.ravel, initial)]), posinf=0, neginf=0)
+        self.initial = np.nan_to_num(initial, posinf=0, neginf=0)
 
-        self._point = pt.tensor(shape=self.initial.shape)
-        natural, jacobian = self._transformed(_split(self._point, initial))
-        self._backward = _on_batches(self._point, _joined(natural.values()))
         log_prior = sum(each.sum() for each in terms.log_priors())
         parts: list[Any] = [terms.log_densities(), terms.log_weights(), log_prior]
-        swaps = natural | {terms.outcome: pt.constant(terms.observed)}
-        *by_row, log_prior, jacobian = rewrite_pregrad(
-            [*clone_replace(parts, swaps, rebuild_strict=False), jacobian]
+        swaps = space.natural | {terms.outcome: pt.constant(terms.observed)}
+        parts = [*clone_replace(parts, swaps, rebuild_strict=False), space.jacobian]
+        *by_row, self._log_prior, self._jacobian = stabilised(parts, check_parameters=True)
+        self.trials = self.initial + np.random.default_rng(0).normal(0, 0.01, (2, self.initial.size))
+        self._by_cell, self.row_cells = self._merged(by_row, self.trials)
+        self.evaluate = self._e_step(int(self.row_cells.max()) + 1)  # type: ignore
+
+    def _e_step(self, cells: int) -> Callable[..., Any]:
+        """From (point, counts, fixed shares, with_prior, with_jacobian) to an `Evaluation`."""
+        counts, fixed = pt.tensor(shape=(cells,)), pt.tensor(shape=(cells, self.components))
+        with_prior, with_jacobian = pt.dscalar(), pt.dscalar()
+        joint = self._by_cell[0] + self._by_cell[1]
+        finite = pt.maximum(joint, LOG_ZERO)
+        log_marginal, responsibilities = _summed_out(finite)
+        shares = counts[:, None] * responsibilities + fixed
+        jacobian = with_jacobian * self._jacobian
+        penalty = with_prior * pt.maximum(self._log_prior, LOG_ZERO) + jacobian
+        # Fisher's identity: with the shares fixed, Q has the log-likelihood's gradient.
+        gradient = pytensor.grad(
+            with_prior * self._log_prior + jacobian,
+            self._point,
+            known_grads={joint: shares},
+            disconnected_inputs="ignore",
         )
-        trials = self.initial + np.random.default_rng(0).normal(0, 0.01, (2, self.initial.size))
-        (log_densities, log_weights), self.row_cells = self._merged(by_row, trials)
-        logs = Logs(log_densities, log_weights, log_prior, jacobian)
-        size = int(self.row_cells.max()) + 1, self.components
-        self.evaluate = evaluation(self._point, logs, size, trials)  # type: ignore
+        value, q = (counts * log_marginal).sum() + penalty, (shares * finite).sum() + penalty
+        inputs = [self._point, counts, fixed, with_prior, with_jacobian]
+        backend = Backend(inputs, [value, gradient, q, shares, *self._by_cell])
+        others = np.ones(cells), np.ones(fixed.type.shape), np.ones(()), np.ones(())
+        return backend.function(trials=[(point, *others) for point in self.trials])
 
-    @property
-    def _variables(self) -> zip[tuple[Any, Any, Any]]:
-        return zip(self.terms.values, self.terms.priors, self.terms.transforms, strict=True)
-
-    def _transformed(self, parts: list[Any]) -> tuple[dict[Any, Any], Any]:
-        """Each variable from its free coordinates, and the log Jacobian."""
-        natural: dict[Any, Any] = {}
-        jacobian = pt.constant(0.0, dtype="float64")
-        for (value, prior, transform), part in zip(self._variables, parts, strict=True):
-            if transform:
-                inputs = clone_replace(prior.owner.inputs, natural, rebuild_strict=False)
-                jacobian += transform.log_jac_det(part, *inputs).sum()
-                part = transform.backward(part, *inputs)
-            natural[value] = pt.specify_shape(part, value.type.shape) if value.ndim else part
-        return natural, jacobian
+    @cached_property
+    def density(self) -> Backend:
+        """For `UserTarget`."""
+        with building():
+            log_marginal, _ = _summed_out(self._by_cell[0] + self._by_cell[1])
+            log_likelihood = (np.bincount(self.row_cells) * log_marginal).sum()
+            return value_and_gradient(self._point, log_likelihood, self._log_prior, self._jacobian)
 
     def _merged(self, by_row: list[Any], points: Array) -> tuple[list[Any], Indices]:
         """The terms for each distinct row and each row's cell, if they prove to be the same."""
@@ -93,11 +105,8 @@ class PyMCGraph(Graph):
                 pass  # a row's terms depend on the other rows
         return by_row, np.arange(self.rows)
 
-    def _in_vector(self, outputs: Any) -> Any:
-        return clone_replace(outputs, self._values, rebuild_strict=False)
-
     def _on_batches(self, output: Any) -> Callable[[Array], Array]:
-        return _on_batches(self._vector, self._in_vector(output))
+        return on_batches(self._vector, self._in_vector(output))
 
     def forward(self, vectors: Array) -> Array:
         return self._forward(vectors)
@@ -109,7 +118,7 @@ class PyMCGraph(Graph):
     def _summarise(self) -> Callable[[Array], Array]:
         weights, means = self.terms.by_row(self.terms.weights), self.terms.means()
         each = [x.mean(axis=0) * np.ones(self.components) for x in (weights, means)]
-        return self._on_batches(_joined([*each, (weights * means).sum(axis=1).mean()]))
+        return self._on_batches(joined([*each, (weights * means).sum(axis=1).mean()]))
 
     def summarise(self, vectors: Array) -> Array:
         blocks = min(len(vectors), 1 + len(vectors) * self.rows // 2**20)
@@ -134,15 +143,15 @@ class PyMCGraph(Graph):
         terms = self.terms
         outputs = [*terms.derived.values(), *terms.log_priors()]
         like = interpreted(terms.values, outputs)(*terms.initial)
-        joined = self._on_batches(_joined(outputs))(vectors)
-        parts = np.split(joined, np.cumsum([each.size for each in like])[:-1], axis=1)
+        flat = self._on_batches(joined(outputs))(vectors)
+        parts = np.split(flat, np.cumsum([each.size for each in like])[:-1], axis=1)
         shaped = (x.reshape(len(x), *each.shape) for x, each in zip(parts, like, strict=True))
         return {name: next(shaped) for name in terms.derived}, {
             n: next(shaped) for n in terms.names
         }
 
     def draw_prior(self, size: int, rng: np.random.Generator) -> Array | None:
-        draw: Any = interpreted([], frozen([_joined(self.terms.variables)])[0])
+        draw: Any = interpreted([], frozen([joined(self.terms.variables)])[0])
         reseed_rngs(draw.get_shared(), int(rng.integers(2**62)))
         kept = np.empty((0, self._vector.type.shape[0]))
         # PyMC's draws ignore a transform such as `ordered`, so those that break it are rejected.
@@ -180,21 +189,31 @@ class PyMCGraph(Graph):
         return outcomes, np.broadcast_to(weights, outcomes.shape[:-1])
 
 
-def _joined(parts: Any) -> Any:
-    return pt.concatenate([pt.as_tensor(each).ravel() for each in parts])
+def _summed_out(joint: Any) -> tuple[Any, Any]:
+    """From log P(cell, component), the log marginals and the responsibilities."""
+    largest = disconnected_grad(joint.max(axis=1, keepdims=True))
+    scaled = pt.exp(joint - largest)
+    marginal = scaled.sum(axis=1, keepdims=True)
+    return (largest + pt.log(marginal))[:, 0], scaled / marginal
 
 
-def _split(vector: Any, like: list[Array]) -> list[Any]:
-    ends = np.cumsum([each.size for each in like]).tolist()
-    return [
-        vector[end - each.size : end].reshape(each.shape) if each.ndim else vector[end - 1]
-        for end, each in zip(ends, like, strict=True)
-    ]
+class UserTarget(Target):
+    """A user's model holds its own rows, and EM climbs the very same graph."""
 
+    def __init__(self, family: Any) -> None:
+        self.family, self.backend = family, family.graph.density
 
-def _on_batches(vector: Any, output: Any) -> Callable[[Array], Array]:
-    batch = pt.tensor(shape=(None, *vector.type.shape))
-    # The zeros give the batch axis to an output that is constant.
-    return interpreted(
-        [batch], vectorize_graph(output, {vector: batch}) + pt.zeros_like(batch[:, :1])
-    )
+    def parts(self, cells: Cells) -> list[list[Any]]:
+        return [[]]
+
+    def to_points(self, params: Params) -> Array:
+        return self.family.to_points(self.family.packed.pack(params))
+
+    def to_params(self, points: Array, cells: Cells) -> Params:
+        return self.family.packed.unpack(self.family.to_vectors(points))
+
+    def trial_points(self, model: Model, fit: Params | None) -> Array:
+        return self.family.generic_points(3)
+
+    def check(self, model: Model, points: Array, values: Array) -> None:
+        pass

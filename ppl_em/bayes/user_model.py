@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from itertools import product
 from numbers import Real
@@ -17,6 +16,7 @@ from pymc.printing import str_for_dist
 from pytensor.tensor import TensorConstant
 
 from ppl_em import progress
+from ppl_em.bayes.backend import building
 from ppl_em.bayes.user_graph import PyMCGraph
 from ppl_em.bayes.user_terms import Terms, refuse
 from ppl_em.data.observations import UNKNOWN, Data, Source
@@ -33,18 +33,15 @@ def from_pymc(model: pm.Model) -> Model:
 
     `compare`, `assess` and `fit_em` do this themselves. Give them the result to compile only once.
     """
-    with progress.task("Compiling the model"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS|Loop fusion failed")
-        # No C compiler is started for constants, and bounds are checked whatever the model says.
-        with pm.Model(model=None), pytensor.config.change_flags(cxx=""), np.errstate(all="ignore"):
-            terms = Terms(model)
-            try:
-                graph = PyMCGraph(terms)
-            except (NotImplementedError, pytensor.gradient.NullTypeGradError) as error:
-                reason = str(error).partition("\n")[0]
-                raise refuse(
-                    f"{terms.name!r} needs a log density with a gradient ({reason})"
-                ) from error
+    with progress.task("Reading the model"), building():
+        terms = Terms(model)
+        try:
+            graph = PyMCGraph(terms)
+        except (NotImplementedError, pytensor.gradient.NullTypeGradError) as error:
+            reason = str(error).partition("\n")[0]
+            raise refuse(
+                f"{terms.name!r} needs a log density with a gradient ({reason})"
+            ) from error
         data, family = _data(graph), _family(model, graph)
         family = fit_pooled(family, data)
         by_rank = not terms.event and not graph.means_vary(family.generic_points(1))

@@ -23,6 +23,8 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
+from ppl_em.bayes.backend import interpreted
+from ppl_em.bayes.coordinates import with_values
 from ppl_em.errors import InputError
 from ppl_em.phrases import listing
 
@@ -91,11 +93,6 @@ def frozen(outputs: Sequence[Any]) -> list[Any]:
     return clone_replace(list(outputs), swaps, rebuild_strict=False)
 
 
-def interpreted(inputs: Sequence[Any], outputs: Any) -> Callable[..., Any]:
-    """A function that NumPy runs, for what is called too seldom to be worth compiling."""
-    return pm.compile(list(inputs), outputs, mode="FAST_COMPILE", on_unused_input="ignore")
-
-
 class Terms:
     """Expressions in `values`, which stand for the free variables on their natural scale."""
 
@@ -118,12 +115,12 @@ class Terms:
         self.event = mixture.owner.op.ndim_supp  # the axes of one row's outcome
         self.batch = self.observed.shape[: self.observed.ndim - self.event]
 
-        self.priors = [self._given_values(each) for each in self.variables]
+        self.priors = [with_values(each, self._swaps) for each in self.variables]
         self.transforms = [
             model.rvs_to_transforms[each] or _default_transform(each.owner.op, each)
             for each in free
         ]
-        self.mixture = self._given_values(mixture)
+        self.mixture = with_values(mixture, self._swaps)
         _, self.weights, *self.components = self.mixture.owner.inputs
         derived = clone_replace(derived, self._swaps | {mixture: data}, rebuild_strict=False)
         self.derived = dict(zip([each.name for each in model.deterministics], derived, strict=True))
@@ -132,10 +129,6 @@ class Terms:
     def _swaps(self) -> dict[Any, Any]:
         pairs = zip(self.variables, self.values, strict=True)
         return {each: value.astype(each.dtype) for each, value in pairs}
-
-    def _given_values(self, variable: Any) -> Any:
-        inputs = clone_replace(variable.owner.inputs, self._swaps, rebuild_strict=False)
-        return variable.owner.clone_with_new_inputs(inputs, strict=False).outputs[variable.index]
 
     @property
     def hierarchy(self) -> str | None:

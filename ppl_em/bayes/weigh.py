@@ -15,7 +15,7 @@ from scipy.stats import multivariate_t
 
 from ppl_em.bayes.density import Density
 from ppl_em.bayes.draws import LARGEST_PARETO_K, pareto_k
-from ppl_em.bayes.mode import find_mode, laplace
+from ppl_em.bayes.mode import curvature, find_mode, laplace
 from ppl_em.bayes.nuts import Chains
 from ppl_em.data.observations import Array, Indices
 from ppl_em.model.labels import relabel, standard_order
@@ -100,7 +100,7 @@ class Regions:
         centre = density.to_points(relabel(self.mixture, peak, self.like))
         if self.nearest(centre[None])[0] != mode:
             return None
-        covariance = laplace(density, centre, self.scale)
+        covariance = laplace(curvature(density, centre, self.scale))
         return None if covariance is None else (centre, covariance)
 
 

@@ -85,7 +85,7 @@ def prior_sensitivity(
         lower, upper = np.quantile(
             values, [0.025, 0.975], axis=0, weights=shares, method="inverted_cdf"
         )
-        peak = guide if mixture.family.conjugate else find_map(other, guide, like, seed)
+        peak = guide if mixture.has_map_em else find_map(other, guide, like, seed)
         mode = mixture.measure(relabel(mixture, peak.params, like))
         name, prior = "flat" if mixture.flat else name, mixture.describe_prior()
         answers.append(

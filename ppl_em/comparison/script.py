@@ -11,19 +11,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ppl_em.bayes import regression_source, source
-from ppl_em.data.observations import Indices
+from ppl_em.bayes import rows, source
+from ppl_em.bayes.calls import COMPONENTS, Calls
 from ppl_em.em.modes import plausible_modes
 from ppl_em.em.step import log_likelihood
 from ppl_em.errors import InputError
 from ppl_em.folder import text_writer, write_new_file
 from ppl_em.limits import DEFAULT_SEED, LIMITS, within_limit
 from ppl_em.methods.job import Job
-from ppl_em.model.constrained import Mean
-from ppl_em.model.held import left_over
 from ppl_em.model.labels import relabel
-from ppl_em.model.mixture import Mixture
-from ppl_em.model.parameters import Params, stack
+from ppl_em.model.parameters import Params, select, stack
 from ppl_em.model.specify import Model, ModelOptions, specify
 
 SCREEN = 24  # lines of data that stay in the script
@@ -44,8 +41,8 @@ def pymc_script(
     go in a CSV beside it instead. No file is overwritten.
     """
     model = specify(data, components, **options)
-    source.check_size(model)
-    seed, columns = within_limit("seed", seed, least=0), source.columns(model)
+    seed, calls = within_limit("seed", seed, least=0), Calls(model.mixture)
+    columns = rows.of_user(calls, model)
     if model.data.row_counts is not None:
         columns["counts"] = model.data.row_counts.astype(np.int64)
     numbers, most = sum(column.size for column in columns.values()), LIMITS["printed numbers"]
@@ -55,14 +52,14 @@ def pymc_script(
                 f"the data are {numbers:,} numbers, and a script holds at most {most:,}; "
                 "name the script's file with --out, and they go in a CSV beside it"
             )
-        return _script(model, columns, None, seed)
+        return _script(model, calls, columns, None, seed)
 
     path = Path(out)
     if not path.name or path.stem in source.LIBRARIES:
         raise InputError(f"a script named {path.name!r} could not run; choose another name")
     long = numbers > most or "\n".join(_written(columns)).count("\n") >= SCREEN
     beside = path.with_name(f"{path.stem}-data.csv")
-    script = _script(model, columns, beside.name if long else None, seed)
+    script = _script(model, calls, columns, beside.name if long else None, seed)
     writers = {path: text_writer(script)}
     if long:
         writers[beside] = lambda file: _table(columns).to_csv(file, index=False)
@@ -72,60 +69,47 @@ def pymc_script(
     return script
 
 
-def _script(model: Model, columns: dict[str, NDArray], file: str | None, seed: int) -> str:
-    mixture, job = model.mixture, Job(model, seed)
-    helpers = source.helpers(model)
-    if type(family := regression_source.outcomes_of(model).mixture.family) not in source.COMPONENTS:
-        from ppl_em.bayes.own_source import distribution_source  # only this loads PyMC
-
-        helpers.append(distribution_source(family))
-    like = job.mle.params  # as in `compare`, it sets the order of the components
-    modes = plausible_modes(job.modes)
-    mode = relabel(mixture, modes[0], like)
-    points = relabel(mixture, stack(modes), like)
-    densities = log_likelihood(mixture, model.cells, points)
+def _script(model: Model, calls: Calls, columns: rows.Columns, file: str | None, seed: int) -> str:
+    mixture, job, block = model.mixture, Job(model, seed), source.block(calls)
+    code = f"{block} side_by_side()" if calls.grouped else block
+    functions = [*source.functions(code, "priors.py"), *source.functions(code, "model.py")]
+    if type(calls.plain) not in COMPONENTS:
+        functions.append(source.own_distribution(calls.plain))
+    modes = relabel(mixture, stack(plausible_modes(job.modes)), job.mle.params)  # as in `compare`
+    densities = log_likelihood(mixture, model.cells, modes)
     if has_mode := mixture.has_mode(model.cells):
-        densities = densities + mixture.log_prior(points)
+        densities = densities + mixture.log_prior(modes)
+    mode = select(modes, 0)
     scale = mixture.packing.units(packed := mixture.packing.pack(mode))
+    start = select(calls.free_values(stack([_start(model, mode)])), 0)
 
     text = files(__package__).joinpath("templates/script.py.jinja").read_text("utf-8")
     template = jinja2.Template(text, trim_blocks=True, keep_trailing_newline=True)
     return template.render(
         name=repr(model.data.source.name),
         file=file,
-        data="\n".join(_data(model, columns, file)),
-        labelled="label" in columns,
-        helpers=helpers,
-        block=source.model_block(model),
-        start=_dictionary("start", start := _start(model, mode)),
-        initvals=_dictionary("initvals", _free_only(mixture, start)) if mixture.partly_held else "",
+        data="\n".join(_written(columns) if file is None else _read(columns, file)),
+        columns=columns,
+        outcome=calls.outcome,
+        of_groups=rows.OF_GROUPS,
+        coords=_dictionary("coords", rows.coords(mixture)),
+        functions=functions,
+        block=block,
+        start=_dictionary("start", {name: x.tolist() for name, x in start.items()}),
         components=mixture.components,
-        regression=mixture.formulas and [*mixture.packing.shapes],
+        reported=[name for name, at in mixture.packing.slices.items() if mixture.movable[at].any()],
         has_mode=has_mode,
         several_modes=(densities[1:] > densities[0] - RIVAL).any(),
         seed=seed,
         digits=5 + int(np.log10(np.clip(np.abs(packed) / scale / 10, 1, 1e12).max())),
-        **_sorting(mixture, mode),
+        **_sorting(model, mode),
     )
 
 
 # The data
 
 
-def _data(model: Model, columns: dict[str, NDArray], file: str | None) -> list[str]:
-    lines = _written(columns) if file is None else _read(columns, file)
-    variables = [name for name in columns if name != "counts"]
-    if "counts" in columns:
-        lines.append("# Repeat each row as often as it occurs, so that a row is one observation.")
-        lines += [f"{name} = {name}.repeat(counts, axis=0)" for name in variables]
-    plain = regression_source.outcomes_of(model)
-    if (design := source.design(plain)) and type(plain.mixture.family) not in source.COMPONENTS:
-        lines.append(f"design = {{{', '.join(f'{name!r}: {x}' for name, x in design.items())}}}")
-    rows = f'coords["row"] = range(len({variables[0]}))'
-    return [*lines, _dictionary("coords", source.coords(model)), rows]
-
-
-def _written(columns: dict[str, NDArray]) -> list[str]:
+def _written(columns: rows.Columns) -> list[str]:
     return [
         f"{name} = np.full({len(column)}, {column[0]})"
         if column.ndim == 1 and len(column) > 3 and (column == column[0]).all()
@@ -134,7 +118,7 @@ def _written(columns: dict[str, NDArray]) -> list[str]:
     ]
 
 
-def _read(columns: dict[str, NDArray], file: str) -> list[str]:
+def _read(columns: rows.Columns, file: str) -> list[str]:
     lines = [f"table = pd.read_csv(Path(__file__).resolve().with_name({file!r}))"]
     for name, column in columns.items():
         chosen = f'["{name}"]' if column.ndim == 1 else f'.filter(regex="^{name}_[0-9]")'
@@ -142,7 +126,7 @@ def _read(columns: dict[str, NDArray], file: str) -> list[str]:
     return lines
 
 
-def _table(columns: dict[str, NDArray]) -> pd.DataFrame:
+def _table(columns: rows.Columns) -> pd.DataFrame:
     """Numbers under the script's own names, so that a spreadsheet finds nothing to run."""
     table: dict[str, NDArray] = {}
     for name, column in columns.items():
@@ -166,7 +150,7 @@ def _dictionary(name: str, content: dict[str, Any]) -> str:
 # The start and the order of the components
 
 
-def _start(model: Model, mode: Params) -> dict[str, Any]:
+def _start(model: Model, mode: Params) -> Params:
     """The mode to a few digits, and off any edge, where PyMC's transforms are infinite."""
     packing = model.mixture.packing
     point, (lower, upper) = packing.pack(mode), packing.bounds
@@ -179,91 +163,45 @@ def _start(model: Model, mode: Params) -> dict[str, Any]:
     for each in packing.parameters:
         if each.fault(start[each.name]):  # rounding broke a constraint between its entries
             start[each.name] = each.feasible(packing.unpack(point)[each.name], None)
-    values = {
-        each.name: (start[each.name][0] if each.shared else start[each.name]).tolist()
-        for each in packing.parameters
-        if model.mixture.free_sizes.get(each.name)
-    }
-    if (mixture := model.mixture).formulas:
-        values = {
-            name: x
-            for name, x in values.items()
-            if name not in regression_source.coefficients(mixture)
-        }
-        values |= {
-            name: x.tolist() for name, x in regression_source.variables(mixture, mode).items()
-        }
-    return values
-
-
-def _free_only(mixture: Mixture, start: dict[str, Any]) -> dict[str, Any]:
-    """The start by the names of PyMC's free variables."""
-    start = dict(start)
-    for each in mixture.partly_held:
-        free = mixture.is_free[each.name]
-        left = left_over(each, mixture.packing, mixture.fixed[each.name])[free]
-        start[f"{each.name}_free"] = (np.array(start.pop(each.name))[free] / left).tolist()
+    for each in packing.parameters:
+        if each.is_coefficient:  # their errors would add up
+            start[each.name] = mode[each.name]
     return start
 
 
-def _sorting(mixture: Mixture, mode: Params) -> dict[str, Any]:
-    """`standard_order`, as the parameter to sort by or as lines that score each pairing."""
-    groups = mixture.exchangeable
-    if mixture.family.predictor and len(groups) < mixture.components:
-        return _within(groups, regression_source.closeness(mixture, mode))
-    free = [
-        x
-        for x in mixture.family.parameters
-        if x.per_component and not x.shared and x.name not in mixture.constants
-    ]
+def _sorting(model: Model, mode: Params) -> dict[str, Any]:
+    """What the template needs to put the components of a draw in `standard_order`."""
+    mixture, family, groups = model.mixture, model.mixture.family, model.mixture.exchangeable
+    own = [x for x in family.parameters if x.per_component and not x.shared]
+    free = [each for each in own if each.name not in mixture.constants]
     if not free or len(groups) == mixture.components:
         return {}
-    first, name = (
-        free[0],
-        f'"{free[0].name}"' if free[0].name.isidentifier() else repr(free[0].name),
-    )
-    if isinstance(first, Mean):
-        centre, unit = (
-            mode["mu"].mean(axis=0).tolist(),
-            first.natural_scale(mode).mean(axis=0).tolist(),
-        )
-        lines = [
-            f"centre = np.array({centre})",
-            f"unit = np.array({[float(f'{each:.4g}') for each in unit]})",
-            'places = [(x["mu"] - centre) / unit for x in (start, draw)]',
-            "closeness = places[0] @ places[1].T",
-        ]
-        if not mixture.family.parameters[1].shared:
-            lines += [
-                'spreads = [np.log(np.diagonal(x["cov"], 0, 1, 2)) / 2 for x in (start, draw)]',
-                "closeness += spreads[0] @ spreads[1].T",
-            ]
-    elif first.dims:
-        flat = f"np.reshape({{}}[{{}}], ({mixture.components}, -1))".format
-        lines = [f"closeness = {flat('start', name)} @ {flat('draw', name)}.T"]
-    elif first.scale in [each.name for each in free] and mixture.needs_matching(mode):
-        centre, unit = float(mode[first.name].mean()), float(mode[str(first.scale)].mean())
-        lines = [
-            f"places = [(np.array(x[{name}]) - {centre}) / {unit:.4g} for x in (start, draw)]",
-            f"spreads = [np.log(x[{first.scale!r}]) for x in (start, draw)]",
-            "closeness = np.outer(*places) + np.outer(*spreads)",
-        ]
-    else:
+    first, kinds = free[0], np.zeros(mixture.components, int)
+    for kind, group in enumerate(groups):
+        kinds[group] = kind
+    sorting = {"kinds": kinds.tolist() if len(groups) > 1 else None}
+    if not first.dims and not mixture.needs_matching(mode):
         ranks = mode[first.name].argsort(kind="stable").argsort().tolist()
-        if len(groups) == 1 and ranks == sorted(ranks):
-            return {"sorted_by": name}
-        lines = [f"closeness = np.outer({ranks}, draw[{name}])  # their ranks at the start"]
-    return _within(groups, lines)
+        in_order = len(groups) == 1 and ranks == sorted(ranks)
+        return sorting | {"by": source.written(first.name), "ranks": None if in_order else ranks}
 
-
-def _within(groups: list[Indices], lines: list[str]) -> dict[str, Any]:
-    """Components trade places only within their group."""
-    if len(groups) > 1:
-        kinds = [
-            next(i for i, x in enumerate(groups) if k in x) for k in range(sum(map(len, groups)))
-        ]
-        lines += [
-            f"kind = np.array({kinds})  # labels, priors or fixed values tell the kinds apart",
-            "closeness[kind[:, None] != kind] = -np.inf",
-        ]
-    return {"closeness": lines}
+    # Otherwise they are matched to the mode's, on their locations and the logs of their spreads.
+    name, value, unit = first.name, mode[first.name], np.ones(1)
+    scale = family.plain.parameters[0].scale
+    if family.predictor:
+        name, value = "centred_coef", mixture.centred(mode)["coef"]
+        unit = (mode[scale].mean() if scale else 1) / np.diag(family.scaling)[: value.shape[1]]
+    elif scale:
+        unit = first.natural_scale(mode).mean(axis=0)
+    centre = value.mean(axis=0) if scale or family.predictor else np.zeros(1)
+    spread = scale if scale in [each.name for each in free] else None
+    return sorting | {
+        "matched_by": source.written(name),
+        "centre": source.written(np.asarray(centre)),
+        "unit": source.written(np.asarray(unit)),
+        "spread": spread and source.written(spread),
+        "covariance": spread and mode[spread].ndim > 1,
+        "mode": _dictionary(
+            "reference", {name: value.tolist()} | ({spread: mode[spread].tolist()} if spread else {})
+        ),
+    }

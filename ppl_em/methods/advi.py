@@ -22,16 +22,16 @@ LEAST_DRAWS = 4_000  # Pareto k and the test of convergence need them, however f
 
 def fit(job: Job) -> Draws:
     from ppl_em.bayes.advi import fit_mean_field
-    from ppl_em.bayes.coordinates import PyMCCoordinates
+    from ppl_em.bayes.density import Density
 
     mixture, rng = job.model.mixture, np.random.default_rng([job.seed, 5])
     modes, kept = stack(plausible_modes(job.modes)[:SURE_MODES]), job.chains * job.draws
-    density = PyMCCoordinates(job.model, job.modes.params)
+    density = Density(job.model, job.modes.params, own_coordinates=True)  # as `pm.fit` has them
     # A mode may lie on an edge, infinitely far away in these coordinates; points around it do not.
     around = density.to_points(scatter(job.model, modes, rng, size=20))
     starts, scale = np.median(around, axis=0), np.ptp(np.quantile(around[:, 0], [0.25, 0.75], 0), 0)
     with progress.task("Fitting by ADVI"):
-        found = fit_mean_field(density, starts, scale, max(kept, LEAST_DRAWS), rng)
+        found = fit_mean_field(density.function().at, starts, scale, max(kept, LEAST_DRAWS), rng)
 
     # Where components overlap the fit can span both labellings, so draws are sorted as NUTS's are.
     draws = density.to_params(found.points[:kept].reshape(job.chains, job.draws, -1))

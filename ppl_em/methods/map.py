@@ -46,8 +46,8 @@ def find_map(model: Model, guide: Fit, like: Params, seed: int) -> Estimate:
 
     If there is a given start, its end comes first, and so wins where a ridge makes it a tie.
     """
+    from ppl_em.bayes.density import density_of
     from ppl_em.bayes.mode import find_mode
-    from ppl_em.bayes.user_density import density_of
 
     mixture, density = model.mixture, density_of(model, guide.params)
     own = [] if model.start is None else [run_em(model, use_prior=mixture.family.conjugate).params]

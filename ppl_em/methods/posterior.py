@@ -51,8 +51,8 @@ def draw_posterior(
 
     Without `retry` it is one quick run with short trajectories, for a rough answer.
     """
+    from ppl_em.bayes.density import density_of
     from ppl_em.bayes.sample import sample_posterior
-    from ppl_em.bayes.user_density import density_of
 
     rng = np.random.default_rng(seed)
     most = MOST_MODES if retry else SURE_MODES

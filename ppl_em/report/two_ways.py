@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from ppl_em.bayes import regression_source, source  # noqa: F401 (it registers a version)
+from ppl_em.bayes import source
+from ppl_em.bayes.calls import Calls
 from ppl_em.comparison.result import Result
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.user import UserMixture
@@ -21,7 +22,8 @@ def two_ways(result: Result) -> Markup:
     if isinstance(mixture, UserMixture):
         code, rounded = mixture.structure.text, 0
     else:
-        exact = source.model_block(result.model)
+        block = source.block(Calls(mixture))
+        exact = "\n\n".join([*source.functions(block, "model.py"), block])
         code, rounded = LONG_NUMBER.subn(lambda found: f"{float(found[0]):.4g}", exact)
     plain = mixture.is_plain
     updates = [*_updates(mixture)] if plain else []

@@ -16,6 +16,7 @@ MODEL = specify(ppl_em.coins([2, 3, 8, 9], 10, counts=[5, 4, 6, 7]))
 def test_the_draws_do_not_depend_on_the_number_of_cores(monkeypatch):
     density, runs = densities.Density(MODEL), []
     starts = np.random.default_rng(0).normal(size=(3, 3))
+    monkeypatch.setattr(nuts, "WORTH_A_CORE", 0)
     for count in 1, 3:
         monkeypatch.setattr(cores, "available", lambda count=count: count)
         effort = nuts.Effort(50, 50, 0.9, 6)

@@ -118,7 +118,7 @@ def test_a_second_shape_gets_its_own_posterior_and_survives_saving(tmp_path):
 
 def test_an_attribute_that_cannot_be_saved_is_refused(tmp_path):
     family = Erlang(5)
-    family.link = np.log
+    family.function = np.log
     with pytest.raises(ppl_em.InputError, match="type ufunc"):
         ppl_em.assess(WAITS, 1, family=family).save(tmp_path / "waits", report=False)
 

@@ -9,7 +9,7 @@ from scipy import stats
 import ppl_em
 from ppl_em.bayes.density import Density
 from ppl_em.bayes.mode import find_mode
-from ppl_em.model.specify import specify
+from ppl_em.model.specify import Model, specify
 
 APART = ppl_em.coins([1, 2, 2, 3, 8, 9, 9, 8], flips=10)
 UNCOMPILED = {"mode": "FAST_COMPILE"}  # pass a copy, since PyMC 5 adds to it
@@ -114,10 +114,11 @@ def test_the_mode_is_found_without_ems_help_and_without_a_jacobian(data, compone
     assert_allclose(np.sort(params["p"]), p, atol=5e-4)
 
 
-def test_new_data_priors_and_components_reuse_the_graph(monkeypatch):
-    Density(specify(APART))
-    monkeypatch.setattr("ppl_em.bayes.density.Graph", None)
-    density = Density(specify(ppl_em.coins([1], flips=1), 3, prior="p=Beta(2,2)"))
+def test_other_data_for_one_mixture_reuse_the_graph(monkeypatch):
+    model = specify(ppl_em.coins([1, 0, 1], flips=2), 3, prior="p=Beta(2,2)")
+    Density(model)
+    monkeypatch.setattr("ppl_em.bayes.density.BuiltInTarget", None)
+    density = Density(Model(ppl_em.coins([1], flips=1), model.mixture))
 
     # Dirichlet(1, 1, 1) is 2, each Beta(2, 2) is 1.5 at a half, and the flip has chance a half.
     assert density.function(jacobian=False)(np.zeros(5))[0] == pytest.approx(np.log(1.5**3))

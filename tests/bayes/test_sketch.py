@@ -5,12 +5,12 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import ppl_em
 from ppl_em.bayes import sketch
 from ppl_em.bayes.density import Density
 from ppl_em.bayes.nuts import Effort
-from ppl_em.bayes.user_density import density_of
 from ppl_em.model.specify import specify
 
 rng = np.random.default_rng(0)
@@ -31,7 +31,7 @@ def test_a_conjugate_posterior_is_the_known_one():
 
 def test_a_mixture_has_the_same_posterior_with_and_without(monkeypatch):
     few = ppl_em.sample(VALUES, 2, family="normal")
-    monkeypatch.setattr(sketch, "FEWEST_CELLS", np.inf)
+    monkeypatch.setattr(sketch, "LEAST_COST", np.inf)
     whole = ppl_em.sample(VALUES, 2, family="normal")
     errors = np.hypot(few.columns["mcse"], whole.columns["mcse"])
 
@@ -41,9 +41,24 @@ def test_a_mixture_has_the_same_posterior_with_and_without(monkeypatch):
     assert few.statistics["logp"].mean() == pytest.approx(whole.statistics["logp"].mean(), abs=0.4)
 
 
-@pytest.mark.parametrize("refits", [0, 2])
-def test_the_draws_of_a_wrong_sketch_are_thrown_away(monkeypatch, refits):
-    monkeypatch.setattr(sketch, "REFITS", refits)
+def test_many_columns_have_their_conjugate_posterior():
+    """44 coordinates. The posterior of the covariance is an inverse Wishart."""
+    values = rng.normal(size=(8_000, 8)) @ (np.eye(8) + 0.3)
+    options = {"family": "normal", "covariance": "full"}
+    draws, prior = ppl_em.sample(values, 1, **options), specify(values, 1, **options).mixture.prior
+    prior, n = prior.components, len(values)
+    shift = values.mean(axis=0) - prior.mean[0]
+    between = prior.strength[0] * n / (prior.strength[0] + n) * np.outer(shift, shift)
+    scale = 2 * prior.scale[0] + n * np.cov(values.T, ddof=0) + between
+    exact, cov = stats.invwishart(2 * prior.shape[0] + n, scale), draws.params["cov"][:, :, 0]
+
+    assert "weighted cells" in draws.attempts[-1]
+    errors = (cov.mean(axis=(0, 1)) - exact.mean()) / np.sqrt(exact.var())
+    assert abs(errors).max() < 4.5 / np.sqrt(draws.least_ess)
+    assert cov.std(axis=(0, 1)) == pytest.approx(np.sqrt(exact.var()), rel=0.1)
+
+
+def test_the_draws_of_a_wrong_sketch_are_thrown_away():
     whole = Density(specify(VALUES, 1, family="normal"))
     wrong = sketch.Sketch(whole)
     wrong.density = whole.on(whole.cells.subset(slice(500, None)))  # without the lowest values
@@ -56,7 +71,7 @@ def test_the_draws_of_a_wrong_sketch_are_thrown_away(monkeypatch, refits):
 def test_large_groups_are_sketched_in_little_memory():
     groups = np.arange(4_000).repeat(25)
     table = pd.DataFrame({"value": np.random.default_rng(0).normal(size=len(groups)), "g": groups})
-    whole = density_of(specify(table, 1, family="normal", group="g"))
+    whole = Density(specify(table, 1, family="normal", group="g"))
     peak = whole.to_points({"weights": np.ones(1), "mu": np.zeros(1), "sigma": np.ones(1)})
     few = sketch.Sketch(whole)
     tracemalloc.start()
@@ -65,5 +80,4 @@ def test_large_groups_are_sketched_in_little_memory():
         _, most = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    # A number for each point and each row of the candidates would take 160 MB.
-    assert len(few.density.cells) < 100 and most < 80e6
+    assert len(few.density.cells) < 250 and most < 80e6

@@ -10,7 +10,8 @@ from scipy.special import expit, logsumexp, softmax
 
 import ppl_em
 from benchmarks.crosscheck.regressions import draw_regression
-from ppl_em.bayes.regression_source import variables
+from ppl_em.bayes.calls import Calls
+from ppl_em.model.parameters import select, stack
 from ppl_em.model.specify import specify
 from ppl_em.storage.records import describe_model, restore_model
 
@@ -119,7 +120,8 @@ def test_a_saved_formula_is_checked_when_it_is_loaded(result, tmp_path):
 def test_the_users_model_has_scipys_likelihood_and_our_prior(number, kinds):
     problem = draw_regression(1, number, ("small", *kinds))
     model, mixture = problem.solve(ppl_em.pymc_model), problem.solve(specify).mixture
-    point = {**variables(mixture, problem.truth)}
+    point = select(Calls(mixture).free_values(stack([problem.truth])), 0)
+    point.pop("sigma", None)
     if "sigma" in problem.truth:
         point["sigma_log__"] = np.log(problem.truth["sigma"])
     log_odds = model["log_odds"]
@@ -130,9 +132,7 @@ def test_the_users_model_has_scipys_likelihood_and_our_prior(number, kinds):
     parts = [model.logp(each, jacobian=False) for each in (model.observed_RVs, model.free_RVs)]
     likelihood, prior = model.compile_fn(parts, inputs=model.value_vars, mode="FAST_COMPILE")(point)
     assert_allclose(likelihood, problem.log_likelihood(problem.truth))
-    # The script's log odds are in units of their prior sd.
-    scale = (problem.components - 1) * np.log(mixture.prior.weights.sd[0]).sum()
-    assert_allclose(prior - scale, mixture.log_prior(problem.truth), atol=1e-5)
+    assert_allclose(prior, mixture.log_prior(problem.truth), atol=1e-5)
 
 
 def test_the_printed_script_builds_the_model(run):

@@ -1,3 +1,4 @@
+import inspect
 import re
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import sys
 from markupsafe import Markup
 
 import ppl_em
+from ppl_em.bayes.model import coins
 from ppl_em.report.two_ways import two_ways
 
 
@@ -15,8 +17,8 @@ def test_the_report_shows_the_scripts_model_beside_the_steps_for_the_same_data()
     lines = [Markup(line).unescape() for line in re.findall("<span>(.*?)</span>", part)]
 
     assert part in result.html()
-    assert "pm.Mixture" in lines[-1]
-    assert "\n".join(lines) in script
+    assert inspect.getsource(coins) in "\n".join(lines) and inspect.getsource(coins) in script
+    assert "\n".join(lines[-2:]) in script
     assert "4,403.1 and 1,711.9" in part  # 6,115 families, with the weights 0.72005 and 0.27995
 
 

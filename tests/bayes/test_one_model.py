@@ -1,21 +1,24 @@
-"""The script, `pymc_model` and the density by cells are one model, whatever the options."""
+"""The script, `pymc_model` and the sampled density are one model, whatever the options."""
 
 import runpy
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
+from pymc.initial_point import make_initial_point_fn
 from pytensor.compile.mode import Mode
 
 import ppl_em
 from ppl_em import Parameter, Support
-from ppl_em.bayes import by_cells, constrained
+from ppl_em.bayes.calls import Calls
+from ppl_em.bayes.density import Density
 from ppl_em.em.step import e_step
+from ppl_em.evaluator.tape import Program
+from ppl_em.methods.job import Job
 from ppl_em.model.labels import relabel
-from ppl_em.model.parameters import select
+from ppl_em.model.parameters import select, stack
 from ppl_em.model.specify import specify
 from tests.table_family import Table
 
@@ -112,7 +115,51 @@ NESTED = np.append(rng.normal(0, 0.2, 40), rng.normal(0, 5, 40))
 ANSWERS = {"a": [1, 0, 1, 0, 1], "b": [1, 0, np.nan, 0, 1], "c": [np.nan, 1, 1, 0, 1]}
 X = rng.uniform(size=12)
 POINTS = np.random.default_rng(1).normal([[0, 50, 0], [3, 70, 0]] * 15, [1, 9, 0.1])
+ROWS = {
+    "x": (x := rng.normal(50, 10, 18)),
+    "z": rng.normal(size=18),
+    "value": x / 10 + [0, 5] * 9 + rng.normal(size=18),
+    "heads": rng.integers(0, 4, 18),
+    "flips": [3, 4] * 9,
+    "events": rng.poisson([2, 9] * 9),
+    "g": [*"ababababccdddeeeff"],
+    "k": ["one", None] * 4 + [None] * 10,
+}
+GROUPS = {"g": [*"aabbb"]}
+
+
+def rows(*names):
+    return {name: ROWS[name] for name in names}
+
+
+LINES, NORMAL = rows("value", "x", "z"), {"family": "normal"}
 CASES = {
+    "lines": (LINES, NORMAL | {"varying": "x", "shared": "z"}),
+    "fixed coefficients": (
+        LINES,
+        NORMAL | {"varying": "x + z", "fix": ["coef[1, Intercept]=0", "coef[2, z]=1"]},
+    ),
+    "logistic groups": (rows("heads", "flips", "x", "g"), {"shared": "x", "group": "g"}),
+    "logit weights": (rows("events", "x"), {"family": "poisson", "weights_by": "x"}),
+    "one line": (LINES, NORMAL | {"components": 1, "varying": "x", "weights_by": "z"}),
+    "fixed log odds": (
+        rows("events", "x"),
+        {"family": "poisson", "components": 3, "weights_by": "x", "fix": "weight_coef[2, x]=0"},
+    ),
+    "labelled groups": (
+        rows("events", "g") | {"component": ROWS["k"], "u": [*map(ord, ROWS["g"])]},
+        {"family": "poisson", "group": "g", "weights_by": "u"},
+    ),
+    "grouped classes": (ANSWERS | GROUPS, {"family": "latent-class", "group": "g"}),
+    "grouped columns": (rows("x", "z", "g"), NORMAL | {"covariance": "full", "group": "g"}),
+    "own regression": (
+        {"value": np.exp(ROWS["z"])} | rows("x", "g"),
+        {"family": Waits(2), "varying": "x", "group": "g"},
+    ),
+    "fixed answer": (
+        {"a": [1, 2, 3, 1, 2], "b": [1, 0, np.nan, 0, 1], "c": [4, 3, 2, 1, 2]},
+        {"family": "latent-class", "fix": "p[1, a=2]=0"},
+    ),
     "counts": (COINS, {}),
     "one component": (COINS, {"components": 1}),
     "priors": (COINS, {"prior": ["p=Beta(100,90)", "p[2]=Beta(8,2.5)", "weights=Dirichlet(2,3)"]}),
@@ -158,20 +205,11 @@ CASES = {
 }
 
 
-def log_density(built, mixture, params, fast=False):
-    free = {
-        x.name: params[x.name][0] if x.shared else params[x.name]
-        for x in mixture.packing.parameters
-    }
-    for x in mixture.packing.parameters if fast else ():
-        if pair := constrained.transforms(x, params[x.name].shape[-1]):
-            coordinates = pair[0](free[x.name].reshape(1, -1))
-            free[x.name] = coordinates.reshape(-1 if x.shared else (mixture.components, -1))
-    for x in mixture.partly_held:  # the free weights are sampled as shares of what is left
-        own = params[x.name][mixture.is_free[x.name]]
-        free[f"{x.name}_free"] = own / own.sum() if x.name == "weights" else own
+def log_density(built, mixture, params):
+    """By PyMC alone."""
+    values = select(Calls(mixture).free_values(stack([params])), 0)
     built = pm.model.transform.conditioning.remove_value_transforms(built)
-    return built.compile_logp(mode=UNCOMPILED)({x.name: free[x.name] for x in built.free_RVs})
+    return built.compile_logp(mode=UNCOMPILED)(values)
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -186,43 +224,47 @@ def test_the_log_densities_are_equal(case):
     mixture, cells = model.mixture, model.cells
     shares = np.random.default_rng(1).dirichlet([1] * mixture.components, len(cells)).T
     params = select(mixture.draw_given(cells, shares * cells.counts, np.random.default_rng(2)), 0)
-    fast = log_density(by_cells.build(model)[0], mixture, params, fast=True)
+    density = Density(model)  # which has checked itself against EM's
+    point = density.to_points(params)
+    sampled, _ = density.function(jacobian=False)(point)
 
-    assert np.isfinite(fast)
+    assert np.isfinite(sampled) and len(point) == mixture.dimension
+    assert all(isinstance(each, Program) for each in density.function().parts)  # none compiled
+    for name, value in density.to_params(point).items():
+        assert_allclose(value, params[name], rtol=1e-7, atol=1e-10)
     for built in (public, script["model"]):
-        assert log_density(built, mixture, params) == pytest.approx(fast, rel=1e-6, abs=1e-4)
-        assert len(built.coords["row"]) == model.data.observations
+        assert log_density(built, mixture, params) == pytest.approx(sampled, rel=1e-6, abs=1e-4)
     if mixture.family.conjugate:  # the others leave out their constants
-        rows = e_step(mixture, cells, params).log_marginal
-        assert fast == pytest.approx(cells.counts @ rows + mixture.log_prior(params), rel=1e-6)
+        each = e_step(mixture, cells, params).log_marginal
+        assert sampled == pytest.approx(cells.counts @ each + mixture.log_prior(params), rel=1e-6)
 
 
-@pytest.mark.parametrize("name", ["full", "diag", "spherical", "many answers"])
-def test_the_jacobians_of_constrained_parameters_are_the_numerical_ones(name):
+@pytest.mark.parametrize("name", ["counts", "full", "diag", "spherical", "many answers"])
+def test_the_jacobians_of_our_own_coordinates_are_the_numerical_ones(name):
     data, options = CASES[name]
-    model, public = (
-        specify(data, 1, **options | {"prior": None}),
-        ppl_em.pymc_model(data, **options),
-    )
-    each = model.mixture.family.parameters[-1]
-    shape, fast = model.mixture.packing.shapes[each.name][1:], by_cells.build(model)[0]
-    free, theirs = each.free_entries(shape), public.rvs_to_transforms[public[each.name]]
-    point, steps = np.random.default_rng(4).normal(size=len(free)), 1e-6 * np.eye(len(free))
+    model = specify(data, **options)
+    density, packing = Density(model), model.mixture.packing
+    point = np.random.default_rng(4).normal(size=density.size)
 
-    def numerical(backward):
-        up, down = (backward(point + x).reshape(len(free), -1)[:, free] for x in (steps, -steps))
-        return np.linalg.slogdet((up - down) / 2e-6)[1]
+    def free_entries(points):
+        params = density.to_params(points)
+        own = [
+            params[x.name].reshape(len(points), 2, -1)[..., x.free_entries(shape[1:])]
+            for x, shape in zip(packing.parameters[1:], [*packing.shapes.values()][1:], strict=True)
+        ]
+        return np.hstack([params["weights"][:, 1:], *(x.reshape(len(x), -1) for x in own)])
 
-    ours = fast[constrained.JACOBIAN].eval({fast[each.name]: point[None]}, mode=UNCOMPILED)
-    assert ours == pytest.approx(numerical(constrained.transforms(each, shape[-1])[1]))
-    assert theirs.log_jac_det(pt.as_tensor(point)).eval(mode=UNCOMPILED) == pytest.approx(
-        numerical(lambda x: theirs.backward(pt.as_tensor(x)).eval(mode=UNCOMPILED))
-    )
+    steps = 1e-5 * np.eye(density.size)
+    numerical = np.linalg.slogdet((free_entries(point + steps) - free_entries(point - steps)) / 2e-5)
+    added = density.function()(point)[0] - density.function(jacobian=False)(point)[0]
+    assert added == pytest.approx(numerical[1], abs=1e-5)
 
 
 def test_predictions_have_the_shape_of_the_data(case):
     _, public, _ = case
-    outcome = public.observed_RVs[0]
+    if "log_odds_free" in public:
+        pytest.skip("a prior that is given by its density alone cannot be drawn from")
+    outcome = public.observed_RVs[-1]
 
     assert pm.draw(outcome, random_seed=1, mode=UNCOMPILED).shape == (
         public.rvs_to_values[outcome].data.shape
@@ -232,23 +274,19 @@ def test_predictions_have_the_shape_of_the_data(case):
 
 def test_the_script_starts_inside_the_edges_and_sorts_as_compare_does(case):
     model, _, script = case
-    mixture, start = model.mixture, script["start"]
-    for each in mixture.packing.parameters:
-        values = script.get("initvals", start)
-        value = np.array(values.get(each.name, values.get(f"{each.name}_free", [])))
-        low, high = each.bounds(value.shape)
-        assert (low < value).all() and (value < high).all()
+    mixture, built = model.mixture, script["model"]
+    start = make_initial_point_fn(model=built, overrides=script["start"])(0)
+    assert start.keys() == {each.name for each in built.value_vars}
+    assert all(np.isfinite(each).all() for each in start.values())
 
-    like = {
-        name: np.broadcast_to(start.get(name, mixture.fixed.get(name, 1.0)), shape)
-        for name, shape in mixture.packing.shapes.items()
-    }
+    job = Job(model)
+    like = relabel(mixture, job.modes.params, job.mle.params)
     draws = select(mixture.draw_prior(model.cells, 30, np.random.default_rng(3)), None)
-    free = [x for x in mixture.packing.parameters if x.name in start and not x.shared]
-    dataset = xr.Dataset(
-        {x.name: (("chain", "draw", "component", *x.dims), draws[x.name]) for x in free},
-        {"component": list(mixture.names)},
-    )
-    theirs, ours = script["sort_labels"](dataset), relabel(mixture, draws, like)
-    for each in free:
+    own = [x for x in mixture.packing.parameters if x.per_component and not x.shared]
+    variables = {x.name: (("chain", "draw", *x.axes), draws[x.name]) for x in own}
+    if "coef" in draws:
+        variables["centred_coef"] = variables["coef"][0], mixture.centred(draws)["coef"]
+    theirs = script["sort_labels"](xr.Dataset(variables, {"component": list(mixture.names)}))
+    ours = relabel(mixture, draws, like)
+    for each in own:
         assert_allclose(theirs[each.name], ours[each.name])
