@@ -1,5 +1,5 @@
-from .bayes.distributions import pymc_distribution as pymc_distribution
 from .bayes.build import pymc_model as pymc_model
+from .bayes.distributions import pymc_distribution as pymc_distribution
 from .bayes.user_model import from_pymc as from_pymc
 from .comparison.choose import choose as choose
 from .comparison.compare import assess as assess

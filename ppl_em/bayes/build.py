@@ -51,7 +51,9 @@ def build(calls: Calls, columns: dict[str, Any], lengths: dict[str, int]) -> pm.
             case Name():
                 return known[x.text]
             case Call():
-                return attrgetter(x.function)(library)(*value_of(x.arguments), **value_of(x.keywords))
+                return attrgetter(x.function)(library)(
+                    *value_of(x.arguments), **value_of(x.keywords)
+                )
             case dict():
                 return {key: value_of(each) for key, each in x.items()}
             case list() | tuple():

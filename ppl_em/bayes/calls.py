@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-
 from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
 from ppl_em.model import families, priors
@@ -147,7 +146,7 @@ class Calls:
             self._parameter(first, PRIORS[type(prior)], [*prior.arguments.values()])
 
     def _parameter(self, each: Parameter, prior: str, by_entry: list[Array], *others: Any) -> Name:
-        """Define one that is free, fixed or partly fixed. The prior takes both kinds of argument."""
+        """Free, fixed or partly fixed. The prior's first arguments have a value for each entry."""
         mixture, own = self.mixture, 0 if each.shared else ...
         name = "centred_coef" if each.name == "coef" and mixture.family.predictor else each.name
         variable = name if name == "centred_coef" else self.variable(name)

@@ -125,7 +125,7 @@ def inverse_wishart(name, shape, scale, structure, dims):
 
 
 def partly_fixed(name, fixed, free, dims, left=1):
-    """The `free` entries take the places marked NaN. Chances share what the fixed ones have left."""
+    """The `free` entries take the places marked NaN. Chances share what the fixed ones leave."""
     place = np.isnan(fixed).cumsum().reshape(fixed.shape) - 1
     value = pm.math.where(np.isnan(fixed), (free * left)[place], np.nan_to_num(fixed))
     return pm.Deterministic(name, value, dims=dims)

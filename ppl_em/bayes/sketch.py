@@ -60,7 +60,9 @@ class Sketch:
         points, old = runs.points.reshape(-1, self._whole.size), runs.statistics
         spaced = points[:: max(len(points) // CHECKED, 1)]
         furthest = points[old["logp"].argsort(axis=None)[: CHECKED // 4]]
-        errors, far = (_values(self._whole, x) - _values(self.density, x) for x in (spaced, furthest))
+        errors, far = (
+            _values(self._whole, x) - _values(self.density, x) for x in (spaced, furthest)
+        )
         if _constant(errors) and np.abs(far - errors.mean()).max() <= WORST:
             shifted = {"logp": old["logp"] + errors.mean(), "energy": old["energy"] - errors.mean()}
             return replace(runs, statistics=old | shifted)

@@ -89,7 +89,9 @@ class BuiltInTarget(Target):
         prior = [*map(log_density, free, values.values()), *model.potentials]
         reported = [x for x in mixture.packing.shapes if x != "weights" or not self._by_covariates]
         outputs = [(counts * by_cell).sum(), sum(each.sum() for each in prior)]
-        outputs = clone_replace([*outputs, *(model[x] for x in reported)], values, rebuild_strict=False)
+        outputs = clone_replace(
+            [*outputs, *(model[x] for x in reported)], values, rebuild_strict=False
+        )
         constants = {
             each: inputs[each] if each in inputs else pt.constant(each.get_value())
             for each in ancestors(outputs)

@@ -43,7 +43,9 @@ class PyMCGraph(Graph):
         swaps = space.natural | {terms.outcome: pt.constant(terms.observed)}
         parts = [*clone_replace(parts, swaps, rebuild_strict=False), space.jacobian]
         *by_row, self._log_prior, self._jacobian = stabilised(parts, check_parameters=True)
-        self.trials = self.initial + np.random.default_rng(0).normal(0, 0.01, (2, self.initial.size))
+        self.trials = self.initial + np.random.default_rng(0).normal(
+            0, 0.01, (2, self.initial.size)
+        )
         self._by_cell, self.row_cells = self._merged(by_row, self.trials)
         self.evaluate = self._e_step(int(self.row_cells.max()) + 1)  # type: ignore
 

@@ -202,6 +202,7 @@ def _sorting(model: Model, mode: Params) -> dict[str, Any]:
         "spread": spread and source.written(spread),
         "covariance": spread and mode[spread].ndim > 1,
         "mode": _dictionary(
-            "reference", {name: value.tolist()} | ({spread: mode[spread].tolist()} if spread else {})
+            "reference",
+            {name: value.tolist()} | ({spread: mode[spread].tolist()} if spread else {}),
         ),
     }

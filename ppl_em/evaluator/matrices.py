@@ -1,4 +1,4 @@
-"""Reductions and linear algebra. Matrices lie along the last two axes, and the others are a batch."""
+"""Reductions and linear algebra. Matrices are the last two axes, and the others are a batch."""
 
 from __future__ import annotations
 

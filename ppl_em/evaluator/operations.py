@@ -130,7 +130,9 @@ def _incremented(tape: Tape, op: Any, x: Places, y: Places, indices: list[Any]) 
     counts = np.bincount(targets.ravel(), minlength=x.size)
     # A row for each entry of x, with all that is added to it.
     added = np.full((x.size, counts.max(initial=1)), ZERO)
-    added[np.arange(added.shape[1]) < counts[:, None]] = np.broadcast_to(y, targets.shape).flat[order]
+    added[np.arange(added.shape[1]) < counts[:, None]] = np.broadcast_to(y, targets.shape).flat[
+        order
+    ]
     sums = matrices.total(tape, Taped(added), 1).places.reshape(x.shape)
     return tape.step(Step.ADD, Taped(x), Taped(sums))
 

@@ -1,4 +1,4 @@
-"""A tape: steps on one long array of numbers, in which every input, constant and result has a place.
+"""A tape: steps on one long array of numbers, where every input, constant and result has a place.
 
 An array that depends on the inputs is held as the places of its entries. So reshaping, indexing and
 broadcasting only rearrange places, and cost nothing when the tape is run.

@@ -255,7 +255,9 @@ def test_the_jacobians_of_our_own_coordinates_are_the_numerical_ones(name):
         return np.hstack([params["weights"][:, 1:], *(x.reshape(len(x), -1) for x in own)])
 
     steps = 1e-5 * np.eye(density.size)
-    numerical = np.linalg.slogdet((free_entries(point + steps) - free_entries(point - steps)) / 2e-5)
+    numerical = np.linalg.slogdet(
+        (free_entries(point + steps) - free_entries(point - steps)) / 2e-5
+    )
     added = density.function()(point)[0] - density.function(jacobian=False)(point)[0]
     assert added == pytest.approx(numerical[1], abs=1e-5)
 

@@ -28,7 +28,9 @@ FORMULAS = {
     "added by index": pt.zeros((3, 2))[INDEX].inc(ROWS * X[:2]) ** 2,
     "cholesky": pt.linalg.cholesky(COV) + pt.linalg.cholesky(COV, lower=False) * X[0],
     "solved": pt.linalg.solve_triangular(COV * np.tri(2).T, ROWS[:9], lower=False, b_ndim=1),
-    "a batch of normals": pm.logp(pm.MvNormal.dist(M.T, COV * np.c_[[1, 2, 3]][..., None]), ROWS[:9, None]),
+    "a batch of normals": pm.logp(
+        pm.MvNormal.dist(M.T, COV * np.c_[[1, 2, 3]][..., None]), ROWS[:9, None]
+    ),
     "arithmetic": pt.add(X, 2, X[::-1]) * X / (X[0] - 9) - pt.reciprocal(X + 9) + -X,
     "powers": (X + 4) ** X[1] + X**2 + pt.sqr(X) + pt.sqrt(X + 4) + 2.1**X,
     "logs": pt.log(X + 4) + pt.log1p(pt.exp(X)) + pt.softplus(30 * X) + pt.sigmoid(X),
@@ -44,7 +46,8 @@ FORMULAS = {
     "sparse": pt.dot(M, np.array([[0.0, 1], [1, 0], [2, 0]])),
     "all zero": pt.dot(M, np.zeros((3, 2))) + pt.dot(X[:2], np.zeros(2)) + X[0],
     "empty": pt.prod(X[:0]) * X + X[:0].sum() + pt.all(X[:0] > 0) * X + pt.dot(X[:0], X[:0]),
-    "not a number": pt.isnan(pt.log(disconnected_grad(X))) * X + pt.isnan(pt.exp(1e3 * disconnected_grad(X))),
+    "not a number": pt.isnan(pt.log(disconnected_grad(X))) * X
+    + pt.isnan(pt.exp(1e3 * disconnected_grad(X))),
     "a sum of truths": ((X > 0) + (X > 1)) * X + (X > 0).sum() * X,
     "running sums": pt.cumsum(M, axis=1) * pt.cumsum(X)[-2],
     "rearranged": pt.concatenate([X[[4, 4, 1]], [7.0], pt.stack([X[0], 2.0]), M.T.ravel()]),
@@ -89,7 +92,10 @@ DISTRIBUTIONS = {
         pm.NegativeBinomial.dist(A, B),
         stats.nbinom(b, b / (a + b)).logpmf,
     ),
-    "beta binomial": lambda a, b: (pm.BetaBinomial.dist(n=9, alpha=A, beta=B), stats.betabinom(9, a, b).logpmf),
+    "beta binomial": lambda a, b: (
+        pm.BetaBinomial.dist(n=9, alpha=A, beta=B),
+        stats.betabinom(9, a, b).logpmf,
+    ),
 }
 
 
