@@ -34,8 +34,9 @@ from .model.priors import Beta as Beta
 from .model.priors import Gamma as Gamma
 from .model.simulate import simulate as simulate
 from .model.words import Words as Words
+from .report.arviz import plot as plot
+from .report.contents import figures as figures
 from .report.export import export as export
-from .report.gallery import figures as figures
 from .report.page import html as html
 from .report.teaching.feedback import feedback as feedback
 from .report.teaching.handout import handout as handout

@@ -62,6 +62,7 @@ def simulate(out: Path | None, **options: Any) -> None:
     show_default=True,
     help="What the figures must fit.",
 )
+@click.option("--only", metavar="A,B", help="Only these figures or tables, such as marginals.")
 @opt.WORDS
 @click.option("--out", type=opt.PATH, metavar="DIR", help="Write here, not beside the results.")
 def report(
@@ -69,6 +70,7 @@ def report(
     figures: str | None,
     tables: str | None,
     size: str,
+    only: str | None,
     words: tuple[str, ...],
     out: Path | None,
 ) -> None:
@@ -80,9 +82,11 @@ def report(
         load = ppl_em.load_study if (folder / OUTLINE).exists() else ppl_em.load
         saved = load(folder, words=words)
         out, page, written = out or folder, saved.html(), []
-        if figures or tables:
+        if figures or tables or only:
             check_folder(out, [REPORT])
-            written = ppl_em.export(saved, out, figures=figures, tables=tables, size=size)
+            written = ppl_em.export(
+                saved, out, figures=figures, tables=tables, size=size, only=only
+            )
         write_folder(out, {REPORT: text_writer(page)})
     for place in dict.fromkeys(path.parent for path in written):
         click.echo(f"{place.name.capitalize()}: {printable(str(place))}")

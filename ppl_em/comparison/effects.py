@@ -9,7 +9,7 @@ from ppl_em.data.formulas import KINDS
 from ppl_em.data.observations import Array
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.predictor import INTERCEPT
-from ppl_em.phrases import listing, rounding
+from ppl_em.phrases import listing
 
 
 class Effect(NamedTuple):
@@ -71,12 +71,6 @@ def measured(result: Result, method: str, effect: Effect) -> Array:
     ends = [columns[end][place] if end in columns else np.nan for end in ("lower", "upper")]
     values = effect.step * np.array([centre, *ends])
     return np.exp(values) if effect.is_ratio else values
-
-
-def written(values: Array) -> tuple[str, str]:
-    """An estimate, and its interval."""
-    centre, low, high = map(rounding(values[None]), values)
-    return centre, f"{low} to {high}" if values[1] < values[2] else "–"
 
 
 def entangled(mixture: Mixture, effect: Effect) -> bool:

@@ -263,6 +263,10 @@ class Result:
         """Each figure of the report, by name."""
         return ppl_em.figures(self)
 
+    def plot(self, kind: str = "dist", **options: Any) -> Any:
+        """ArviZ's "dist", "pair" or "forest" plot of the draws, with the estimates marked."""
+        return ppl_em.plot(self, kind, **options)
+
     def save(self, folder: str | PathLike[str], *, report: bool = True) -> Path:
         """Write every file or none. Earlier results are replaced; no other file ever is."""
         return ppl_em.save(self, folder, report=report)

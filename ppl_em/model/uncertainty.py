@@ -78,6 +78,12 @@ class Uncertainty:
     higher: Params | None = None  # if the profile met a higher likelihood than the fit's: where
 
     @property
+    def computed(self) -> dict[str, Intervals]:
+        """Those of `intervals` that take no more work to read."""
+        kinds = self.intervals.kinds if isinstance(self.intervals, OnDemand) else self.intervals
+        return {kind: each for kind, each in kinds.items() if isinstance(each, Intervals)}
+
+    @property
     def predicted_steps(self) -> float:
         """Plain EM steps for each further correct digit."""
         rate = self.missing_fraction

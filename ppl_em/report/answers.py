@@ -6,15 +6,20 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ppl_em.bayes.draws import Draws
+from ppl_em.checks.item_fit import has_many_answers
+from ppl_em.checks.maximum import are_weights
 from ppl_em.comparison.result import Result
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.methods.job import Answer
-from ppl_em.phrases import listing
+from ppl_em.phrases import capitalised
 from ppl_em.report import style
+from ppl_em.report.forest import Mark
+from ppl_em.report.quantities import distinct, is_fixed
+from ppl_em.report.shapes import Key, method_key
 
 Kind = TypeVar("Kind", bound=Answer, covariant=True)
-FURTHEST = 6  # sds
+MOST_PANELS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +38,16 @@ class Shown(Generic[Kind]):
         """Each quantity's estimate, or its mean."""
         return self.columns["value" if self.is_point else "mean"]
 
-    def legend(self, interval: bool = False) -> str:
-        """What a mark at the centre stands for, with or without a distribution's interval."""
-        if self.is_point:
-            return self.look.label
-        return f"{self.look.label} mean" + ", 95% interval" * (interval and "lower" in self.columns)
+    def mark(self, place: int) -> Mark:
+        ends = (self.columns[end][place] for end in ("lower", "upper") if end in self.columns)
+        return Mark(self.look, self.centre[place], *ends)
+
+    @property
+    def key(self) -> Key:
+        """What a mark at the centre stands for."""
+        return method_key(
+            self.look, self.look.label if self.is_point else f"{self.look.label} mean"
+        )
 
 
 def answers(result: Result) -> list[Shown[Answer]]:
@@ -75,20 +85,43 @@ def pooled_draws(draws: Draws, places: list[int]) -> Array:
     return draws.mixture.measure(draws.params)[..., places].reshape(-1, len(places))
 
 
-def visible_centre(result: Result, shown: Shown[Answer]) -> Array:
-    """NaN where an estimate with no interval, such as hard EM's, would squash the other marks."""
-    if "lower" in shown.columns or not (spreads := distributions(result)):
-        return shown.centre
-    first = spreads[0].columns
-    far = np.abs(shown.centre - first["mean"]) > FURTHEST * first["sd"]
-    return np.where(far & (first["sd"] > 0), np.nan, shown.centre)
+def estimate_name(result: Result) -> str:
+    """Of EM's own estimate, which the model's pictures show."""
+    return style.em_look(result.estimate.log_posterior is not None).label
 
 
-def too_far(result: Result, places: list[int]) -> str:
-    """A sentence for each estimate that `visible_centre` hides."""
-    said = ""
-    for each in points(result):
-        hidden = np.isnan(visible_centre(result, each)) & ~np.isnan(each.centre)
-        if names := [result.mixture.quantities[at] for at in places if hidden[at]]:
-            said += f" {each.look.label} lies too far off to show for {listing(names)}."
-    return said
+def caution(result: Result) -> str:
+    doubt = result.estimate.doubt
+    return f" EM's values are not all estimates: {doubt}." if doubt else ""
+
+
+def component_looks(result: Result) -> list[style.Look]:
+    word = capitalised(result.mixture.family.words.component)
+    return [style.series(k, f"{word} {name}") for k, name in enumerate(result.mixture.names)]
+
+
+@np.errstate(all="ignore")
+def featured(
+    result: Result, centres: list[Array], rule: str = "on which the methods differ most"
+) -> tuple[list[int], str]:
+    """The places of the quantities to draw, and a sentence that owns up to any left out.
+
+    Of many, they are the weights, the user's own quantities, and those whose `centres` lie
+    furthest apart.
+    """
+    mixture = result.mixture
+    *places, overall = distinct(mixture)
+    places += [each.place for each in mixture.derived if not is_fixed(mixture)[each.place]]
+    if not has_many_answers(result.model):
+        places.append(overall)
+    places = [at for at in places if np.isfinite(centres).any(axis=0)[at]]
+    if len(places) <= MOST_PANELS:
+        return places, ""
+    apart, chosen = np.zeros(len(mixture.quantities)), "the first"
+    if result.draws and len(centres) > 1:
+        apart = np.nan_to_num(np.ptp(centres, axis=0) / result.draws.columns["sd"])
+        chosen = f"the weights, then those {rule}, in posterior sds"
+        apart[np.flatnonzero(are_weights(mixture))] = np.inf
+    apart[len(mixture.movable) : overall] = np.inf
+    shown = sorted(places, key=lambda at: -apart[at])[:MOST_PANELS]
+    return sorted(shown), f" Shown are {MOST_PANELS} of {len(places):,} quantities: {chosen}."

@@ -1,67 +1,109 @@
-"""ArviZ's plots, as coordinates.
-
-Its backend "none" records what it would draw, and the browser draws that. So the panels reflow on a
-phone, no time goes on rendering, and neither a style nor any text of the user's reaches ArviZ.
-"""
+"""What ArviZ draws or computes for us. It is slow to import, and EM alone never needs it."""
 
 from typing import Any
 
 import numpy as np
 
+from ppl_em.comparison.result import Result
 from ppl_em.data.observations import Array
+from ppl_em.errors import InputError
+from ppl_em.model.parameters import stack
+from ppl_em.report import style
+from ppl_em.report.answers import points
 
-Curve = tuple[Array, Array]
+KINDS = ("dist", "pair", "forest")
 TRIMMED = 0.002  # of the draws at each end, where a long tail would coarsen the density's grid
-# A user's own ArviZ settings are for their own plots.
-SETTINGS = {"data.sample_dims": ("chain", "draw"), "plot.max_subplots": None}
+SAMPLE = ["chain", "draw"]
 
 
-def _plot(name: str, values: Array, **options: Any) -> Any:
-    """What one of ArviZ's plots draws for `values` (chain, draw, quantity)."""
-    import arviz_plots  # slow to import, and EM alone never needs it
+def plot(result: Result, kind: str = "dist", **options: Any) -> Any:
+    """ArviZ's `plot_dist`, `plot_pair` or `plot_forest` of the draws, with the estimates marked.
+
+    It takes that function's keywords, and returns what it returns.
+    """
+    import arviz_plots
+    from arviz_plots import visuals
+
+    from ppl_em.comparison.tree import parameters
+
+    if kind not in KINDS:
+        raise InputError(f"there is no plot {kind!r}; choose from {', '.join(KINDS)}")
+    if (tree := result.posterior) is None:
+        raise InputError("this result has no draws to plot; run compare to get some")
+    varying = [name for name, x in tree["posterior"].items() if (x != x[:1, :1].values).any()]
+    options = {"var_names": varying, "sample_dims": SAMPLE} | options
+    renamed = {}
+    if kind == "forest":
+        options.setdefault("combined", True)
+        if "column" in tree["posterior"].dims:  # ArviZ keeps that name for the plot's own columns
+            renamed = {"column": "variable"}
+            tree = tree["posterior"].to_dataset().rename(renamed)
+    drawn = getattr(arviz_plots, f"plot_{kind}")(tree, **options)
+
+    colours = {}
+    for place, each in enumerate(points(result)):
+        at = parameters(result.mixture, stack([stack([each.answer.params])])).rename(renamed)
+        at = at.squeeze(SAMPLE, drop=True)[list(drawn.data)]
+        at = at.sel({name: drawn.data[name] for name in drawn.data.coords if name in at.coords})
+        # The draws are in ArviZ's blue, which is the MLE's colour elsewhere.
+        colours[each.look.label] = colour = style.INK if each.name == "mle" else each.look.colour
+        look = {"color": colour, "ignore_aes": drawn.aes_set - {"y"}}
+        own = f"C{place}"  # the backend's next dash or marker, so that equal estimates both show
+        if kind == "dist":
+            drawn.map(visuals.vline, each.name, data=at, linestyle=own, **look)
+        elif kind == "pair":
+            look |= {"marker": own, "triangle": options.get("triangle", "lower")}
+            drawn.map_triangle(visuals.scatter_couple, each.name, data=at, **look)
+        else:
+            at = at if options["combined"] else at.expand_dims(chain=drawn.data["chain"])
+            look |= {"marker": own, "coords": {"column": "forest"}}
+            drawn.map(visuals.scatter_x, each.name, data=at, **look)
+    if drawn.backend == "matplotlib":
+        from matplotlib.patches import Patch
+
+        figure = drawn.viz["figure"].item()
+        figure.set_layout_engine("constrained")
+        handles = [Patch(color=colour, label=label) for label, colour in colours.items()]
+        figure.legend(handles=handles, loc="outside right upper", frameon=False)
+    return drawn
+
+
+def draw_on(axes: list[Any], kind: str, draws: Array, diverging: Array, **options: Any) -> None:
+    """One of ArviZ's plots of `draws` (chain, draw, panel), on axes of ours: pyplot has no part."""
+    import arviz_plots
     import xarray as xr
-    from arviz_base import rc_context
 
-    dims = ("chain", "draw", "quantity")
-    coords = {dim: np.arange(size) for dim, size in zip(dims, values.shape, strict=True)}
-    tree = xr.DataTree.from_dict({"posterior": xr.Dataset({"value": (dims, values)}, coords)})
-    with rc_context(SETTINGS):
-        return getattr(arviz_plots, name)(tree, backend="none", **options).viz
-
-
-def densities(pooled: Array) -> list[Curve]:
-    """`plot_dist`: a kernel density for each column of `pooled` (draw, quantity)."""
-    cut = int(TRIMMED * len(pooled))
-    body = np.sort(pooled, axis=0)[cut : len(pooled) - cut]
-    low, span = body[0], np.ptp(body, axis=0)
-    varies = np.flatnonzero(span > 0)
-    curves = [(np.array([value]), np.array([np.nan])) for value in low]
-    if len(varies):
-        # On a scale of 0 to 1, so that the data's units cannot upset the bandwidth.
-        scaled = (body - low)[None, :, varies] / span[varies]
-        hidden = ("credible_interval", "point_estimate", "point_estimate_text", "title")
-        drawn = _plot("plot_dist", scaled, kind="kde", visuals=dict.fromkeys(hidden, False))
-        for at, curve in zip(varies, drawn["dist"]["value"].values, strict=True):
-            density = curve["y"] * len(body) / len(pooled) / span[at]
-            curves[at] = low[at] + span[at] * curve["x"], density
-    return curves
+    dims = [*SAMPLE, "panel"]
+    coords = {dim: np.arange(size) for dim, size in zip(dims, draws.shape, strict=True)}
+    posterior = xr.Dataset({"x": (dims, draws)}, coords)
+    statistics = xr.Dataset(
+        {"diverging": (SAMPLE, diverging)}, {dim: coords[dim] for dim in SAMPLE}
+    )
+    tree = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})
+    panels = xr.Dataset({"plot": ("panel", np.array(axes))}, {"panel": coords["panel"]})
+    grid = arviz_plots.PlotCollection(
+        posterior,
+        xr.DataTree(panels),
+        aes={"overlay": ["chain"], "color": ["chain"]},
+        backend="matplotlib",
+        color=options.pop("colours"),
+    )
+    if "focus_var" in options:
+        options["focus_var"] = posterior["x"][..., 0].copy(data=options["focus_var"])
+    getattr(arviz_plots, kind)(tree, plot_collection=grid, sample_dims=SAMPLE, **options)
 
 
-def pairs(pooled: Array) -> dict[tuple[int, int], Curve]:
-    """`plot_pair`: the points for each two columns of `pooled` (draw, quantity)."""
-    panels = _plot("plot_pair", pooled[None], marginal=False, triangle="lower")["plot"].values
-    return {
-        (column, row): (np.ravel(drawn["x"]), np.ravel(drawn["y"]))
-        for row, column in np.ndindex(panels.shape)
-        for drawn in panels[row, column] or ()
-        if drawn["function"] == "scatter"
-    }
+def density(draws: Array) -> tuple[Array, Array]:
+    """A kernel density estimate; empty if the draws do not vary, or are not all finite."""
+    from arviz_stats.base import array_stats
 
-
-def traces(values: Array) -> list[list[Curve]]:
-    """`plot_trace`: a line for each quantity and chain of `values` (chain, draw, quantity)."""
-    lines = _plot("plot_trace", values)["trace"]["value"].transpose("quantity", "chain").values
-    return [[(drawn["x"], drawn["y"]) for drawn in row] for row in lines]
+    cut = int(TRIMMED * len(draws))
+    body = np.sort(draws)[cut : len(draws) - cut]
+    if not 0 < (span := np.ptp(body)) < np.inf:
+        return np.empty(0), np.empty(0)
+    # On a scale of 0 to 1, so that the data's units cannot upset the bandwidth.
+    x, y, _ = array_stats.kde((body - body[0]) / span)
+    return body[0] + span * x[::3], y[::3] * len(body) / len(draws) / span
 
 
 def rank_shares(ranks: Array) -> tuple[Array, Array, Array, Array]:

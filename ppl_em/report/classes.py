@@ -2,83 +2,81 @@
 
 import numpy as np
 
-from ppl_em.checks.item_fit import FULL, item_answers, item_sizes
+from ppl_em.checks.item_fit import FULL, item_answers
 from ppl_em.comparison.result import Result
 from ppl_em.phrases import capitalised, counted, number
-from ppl_em.report import style
+from ppl_em.report.answers import MOST_PANELS, answers, caution, component_looks, estimate_name
 from ppl_em.report.figure import Figure
+from ppl_em.report.forest import forest, in_rows
 from ppl_em.report.shapes import (
     Axis,
-    Bars,
     Line,
-    Panel,
     Rule,
     Shape,
     marks,
     method_key,
-    rows_axis,
-    shortened,
 )
 from ppl_em.report.table import Table
 
-MOST_LINES = 60
+MOST_ROWS = 40
+CHANCES = (-0.03, 1.03)
 MOST_PAIRS = 10
-
-
-def _method(result: Result) -> str:
-    return "MLE" if result.estimate.log_posterior is None else "MAP"
 
 
 def profile_plot(result: Result) -> Figure | None:
     """A row for each answer; for items that all have two, only for the second."""
-    if not (answers := item_answers(result.model)):
+    if not (possible := item_answers(result.model)):
         return None
-    fit, names, sizes = result.estimate, result.mixture.columns, item_sizes(result.model)
+    fit, say = result.estimate, result.mixture.family.words.say
     chances = result.mixture.family.answer_chances(fit.params)
-    items = np.arange(len(sizes)).repeat(sizes)
-    texts = np.array([text for each in answers for text in each], dtype=object)
-    pairs = set(sizes) == {2}
-    if pairs:
-        chances, items, texts = chances[:, 1::2], items[1::2], texts[1::2]
-    shown = np.isin(items, items[MOST_LINES:], invert=True)  # whole items only
-    chances, items, texts = chances[:, shown], items[shown], texts[shown]
-    same = pairs and len(set(texts)) == 1
-    labels = [
-        shortened(names[item], 16) + ("" if same else f": {shortened(text, 14)}")
-        for item, text in zip(items, texts, strict=True)
-    ]
-    levels, say = np.arange(len(labels), dtype=float), result.mixture.family.words.say
-    empty = {group[0] for group in fit.redundant_components if len(group) == 1}
+    named = zip(result.mixture.columns, possible, strict=True)
+    rows = [(item, answer) for item, own in named for answer in own]
+    if binary := all(len(own) == 2 for own in possible):
+        rows, chances = rows[1::2], chances[:, 1::2]
+    labels = [f"{item}: {answer}" for item, answer in rows]
+    across = Axis("chance of this answer", CHANCES)
+    if len({answer for _, answer in rows}) == 1:
+        labels = [item for item, _ in rows]
+        across = Axis(f"chance of {say('yes') if rows[0][1] == 'yes' else rows[0][1]}", CHANCES)
 
-    used = sorted({*range(len(chances))} - empty)
-    borders = [] if pairs else (np.flatnonzero(np.diff(items)) + 0.5).tolist()
-    shapes: list[Shape] = [*map(Rule, borders)]
-    legend, width = [], 0.76 / len(used)
-    for slot, k in enumerate(used):
-        look = style.series(
-            k, f"{capitalised(say('class'))} {result.mixture.names[k]} ({fit.weights[k]:.0%})"
-        )
-        if pairs:
-            shapes.append(Line(chances[k], levels, look.colour, look.dash, 1.5))
-            shapes.append(marks(chances[k], levels, look, 8))
-        else:  # a line through an item's answers would suggest an order
-            at = levels - 0.38 + (slot + 0.5) * width
-            shapes.append(
-                Bars(at, chances[k], look.colour, width=width, horizontal=True, name=look.label)
-            )
-        legend.append(method_key(look, mark="" if pairs else "bar"))
-    across = Axis(
-        f"chance of {(say('yes') if texts[0] == 'yes' else texts[0]) if same else 'this answer'}",
-        (-0.03 * pairs, 1.03),
+    labels = labels[:MOST_ROWS]
+    levels = np.arange(len(labels))
+    shapes: list[Shape] = []
+    if not binary:  # a line through an item's answers would suggest an order, so rules part them
+        shapes += [Rule(end - 0.5) for end in np.cumsum([*map(len, possible)])[:-1].tolist()]
+    legend = []
+    for k, look in enumerate(component_looks(result)):
+        if (k,) in fit.redundant_components:  # it is empty
+            continue
+        if binary:
+            shapes.append(Line(chances[k, levels], levels, look.colour, look.dash, 1.5))
+        shapes.append(marks(chances[k, levels], levels, look, 10))
+        legend.append(method_key(look, f"{look.label} ({fit.weights[k]:.0%})"))
+    panel = in_rows(shapes, across, labels, 36 if len(labels) < 14 else 20)
+    caption = f"At the {estimate_name(result)}.{caution(result)}"
+    if len(rows) > MOST_ROWS:
+        caption += f" Shown are the first {MOST_ROWS} of {len(rows)} rows."
+    return Figure(say("The profile of each class"), caption, [panel], legend)
+
+
+def items(result: Result) -> Figure | None:
+    """For items with two answers: a panel for each class, with every method's answer."""
+    mixture, say = result.mixture, result.mixture.family.words.say
+    first, names = mixture.family.parameters[0], mixture.columns[:MOST_ROWS]
+    if first.dims != ("item",) or not item_answers(result.model):
+        return None
+    places = np.r_[mixture.packing.slices[first.name]].reshape(mixture.components, -1)
+    shown, across = answers(result), Axis(say(first.meaning), CHANCES)
+    panels = []
+    for look, own in zip(component_looks(result)[:MOST_PANELS], places, strict=False):
+        rows = [[each.mark(at) for each in shown] for at in own[:MOST_ROWS]]
+        panels.append(forest(look.label, names, rows, across))
+    caption = f"Lines are 95% intervals.{caution(result)}"
+    if (len(panels), len(names)) != places.shape:
+        caption += say(f" Shown are the first {len(panels)} classes and {len(names)} items.")
+    return Figure(
+        say("Each class, item by item"), caption, panels, [each.key for each in shown], 280
     )
-    line = 22 if pairs else min(max(9 * len(used), 22), 50)
-    panel = Panel(shapes, across, rows_axis(labels), height=90 + line * len(labels))
-    caption = say(f"Each class's chances at the {_method(result)}, with its share of the rows.")
-    if items[-1] + 1 < len(names):
-        caption += say(f" Shown are the first {items[-1] + 1} of {len(names)} items.")
-    if fit.doubt:
-        caption += f" Do not read much into them: {fit.doubt}."
-    return Figure(say("The profile of each class"), caption, (panel,), (*legend,), 300)
 
 
 def patterns(result: Result) -> str | None:
@@ -135,7 +133,7 @@ def average_membership(result: Result) -> Table | None:
     ]
     say = result.mixture.family.words.say
     note = say(
-        f"The rows are grouped by their likeliest class at the {_method(result)}. The entropy is "
+        f"Rows are grouped by their likeliest class at the {estimate_name(result)}. The entropy is "
         f"{classes.entropy:z.3f}, where 1 means that every row's class is certain."
     )
     header = [say("Likeliest class"), say("rows"), *(f"P({name})" for name in names)]

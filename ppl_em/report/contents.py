@@ -1,115 +1,98 @@
 """What the report holds, in order.
 
-To add a figure, a table or a paragraph, write a function in a file of your own, and put its name on
-a line of `SECTIONS`. To add a section, put a `Section` there. The function takes the `Result`, and
-returns None where it has nothing to show, or else one of:
+To add a figure, a table or a paragraph, write a function and put it in a section. It takes the
+`Result`, and returns None where it has nothing to show, or else a `Figure` (figure.py), a `Table`
+(table.py), plain text, or `Markup` from `html.render`. No such function may fit or sample.
 
-- a `Figure` (figure.py) of `Panel`s (shapes.py); predictions.py is a short example;
-- a `Table` (table.py);
-- a paragraph of plain text, or `Markup` from `html.render`.
-
-Figures and tables take their function's name in `result.figures()` and in exported files. A section
-with nothing to show is left out. No function here may fit or sample: the result holds the numbers.
+Figures and tables take their function's name in `result.figures()` and in exported files.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from ppl_em.comparison.result import Result
-from ppl_em.report import (
-    classes,
-    climb,
-    components,
-    effects,
-    ellipses,
-    intervals,
-    ladder,
-    marginals,
-    pairs,
-    predictions,
-    regression,
-)
+from ppl_em.report import classes, ellipses, ladder, predictions, regression, tables
+from ppl_em.report.answers import samplers
+from ppl_em.report.climb import climb
+from ppl_em.report.components import components, spike
+from ppl_em.report.diagnostics import chains, pairs
+from ppl_em.report.effects import effect_plot
 from ppl_em.report.figure import Figure
+from ppl_em.report.intervals import determined, intervals
+from ppl_em.report.marginals import marginals, profiles
+from ppl_em.report.study import page as study
+from ppl_em.report.sweep import prior_pull
 from ppl_em.report.table import Table
+from ppl_em.report.teaching.section import has_lesson, lesson
 from ppl_em.report.two_ways import two_ways
+from ppl_em.studies.results import Study
 
 Part = Figure | Table | str
 
 
 class Section(NamedTuple):
-    anchor: str
-    link: str  # in the list at the top of the page
     heading: str
     makers: list[Callable[[Result], Part | None]]
+    folded: bool = True
 
 
-SECTIONS = [
-    Section(
-        "ladder",
-        "The ladder",
-        "How do the methods differ?",
-        [ladder.rungs, ladder.differences, ladder.elbo],
+SECTIONS = {
+    "ladder": Section("How do the methods differ?", [ladder.differences, ladder.rungs], False),
+    "answers": Section("How sure is each method?", [determined, marginals, profiles], False),
+    "fit": Section(
+        "Does the model fit?",
+        [predictions.unchecked, classes.patterns, predictions.predictions, classes.pair_residuals],
     ),
-    Section(
-        "answers",
-        "The answers",
-        "What does each method say?",
+    "effects": Section(
+        "What do the covariates do?",
+        [effect_plot, regression.curves, regression.weight_curves],
+    ),
+    "components": Section(
+        "More about the fit",
         [
             ellipses.ellipses,
             ellipses.ellipse_draws,
-            effects.effect_table,
-            effects.effect_plot,
-            regression.curves,
-            regression.weight_curves,
-            marginals.marginals,
-            marginals.profiles,
-            pairs.pairs,
+            classes.profile_plot,
+            classes.items,
+            classes.average_membership,
+            components,
+            spike,
         ],
     ),
-    Section(
-        "classes",
-        "The classes",
-        "What are the classes like?",
-        [classes.profile_plot, classes.average_membership],
-    ),
-    Section(
-        "fit",
-        "The fit",
-        "Does the model fit?",
-        [
-            predictions.unchecked,
-            classes.patterns,
-            classes.pair_residuals,
-            predictions.predictions,
-            components.components,
-            components.items,
-            components.spike,
-        ],
-    ),
-    Section(
-        "uncertainty",
-        "Uncertainty",
-        "How sure are the answers?",
-        [
-            intervals.determined,
-            intervals.intervals,
-        ],
-    ),
-    Section("prior", "The prior", "How much does the prior matter?", [intervals.prior_pull]),
-    Section("two-ways", "The model", "One model, written two ways", [two_ways]),
-    Section(
-        "climb",
-        "EM's climb",
-        "How did EM get there?",
-        [ellipses.ellipse_steps, climb.pace, climb.climb],
-    ),
-]
+    "uncertainty": Section("Do other kinds of interval agree?", [intervals]),
+    "elbo": Section("How good is an approximation?", [ladder.elbo]),
+    "prior": Section("How much does the prior matter?", [prior_pull]),
+    "two-ways": Section("One model, written two ways", [two_ways]),
+    "climb": Section("How did EM get there?", [ellipses.ellipse_steps, climb]),
+    "diagnostics": Section("Did the sampler work?", [chains, pairs]),
+}
+# The first of these that a result has stands on the first screen.
+OWN_PICTURES = ("ellipses", "curves", "profile_plot", "weight_curves", "components", "marginals")
 
 
-def contents(result: Result) -> list[tuple[Section, dict[str, Part]]]:
-    """Each section that has something to show, with its parts by name."""
-    made = [
-        (section, {make.__name__: part for make in section.makers if (part := make(result))})
-        for section in SECTIONS
-    ]
-    return [(section, parts) for section, parts in made if parts]
+def parts(result: Result) -> dict[str, Part]:
+    """All that there is to show, by name."""
+    makers = (make for section in SECTIONS.values() for make in section.makers)
+    return {make.__name__: part for make in makers if (part := make(result))}
+
+
+def figures(result: Result | Study) -> dict[str, Figure]:
+    """Each figure of the report, by name. It shows in a notebook, or `.save(path)` it."""
+    if isinstance(result, Study):
+        return study.all_figures(result)
+    found = {name: part for name, part in parts(result).items() if isinstance(part, Figure)}
+    return found | (lesson(result).figures() if has_lesson(result) else {})
+
+
+def all_tables(result: Result | Study) -> dict[str, Table]:
+    if isinstance(result, Study):
+        return study.all_tables(result)
+    found = {
+        "estimates": tables.estimates(result, by_component=False).plain("Estimates by each method")
+    }
+    found |= {name: part for name, part in parts(result).items() if isinstance(part, Table)}
+    for place, each in enumerate(samplers(result)):
+        title = f"The sampler's diagnostics: {each.look.label}"
+        name = f"diagnostics_{each.name}" if place else "diagnostics"
+        found[name] = tables.diagnostics(result, each).plain(title)
+    return found

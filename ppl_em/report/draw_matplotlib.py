@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -13,9 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from matplotlib.transforms import Bbox, TransformedBbox
 from PIL import Image
@@ -27,7 +28,6 @@ from ppl_em.report.shapes import (
     Bars,
     Key,
     Line,
-    Note,
     Panel,
     Points,
     Rule,
@@ -46,8 +46,8 @@ DASHES: dict[str, Any] = {
 }
 # Bars in the colours of components are hatched too, which keeps them apart in grey.
 HATCHES = dict(zip(style.SERIES[1:], ("////", "....", "\\\\\\\\", "xxxx", "----"), strict=False))
-# Journals want real fonts. With a fixed salt and no dates, a figure always gives the same bytes.
-FILE_SETTINGS: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "ppl-em"}
+# With a fixed salt and no dates, a figure always gives the same bytes.
+FILE_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "ppl-em"}
 UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 # For scripts that Matplotlib's own font lacks: what macOS, Windows and Linux tend to have.
 WIDE_FONTS = ("Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Noto Sans CJK JP")
@@ -59,7 +59,12 @@ class Drawing(Figure):
     """An ordinary Matplotlib figure, which also shows in a notebook that has not loaded pyplot."""
 
     def as_bytes(self, form: str, dpi: int) -> bytes:
-        with mpl.style.context(["default", FILE_SETTINGS]):
+        # Journals want TrueType, but Matplotlib declares every font to be that, which Noto's
+        # Chinese is not. Type 3 is valid whatever the font.
+        letters = {ord(letter) for text in self.findobj(Text) for letter in text.get_text()}
+        own = get_font(findfont("DejaVu Sans")).get_charmap().keys() | {ord("\n")}
+        font_type: Any = {"pdf.fonttype": 42 if letters <= own else 3}
+        with mpl.style.context(["default", FILE_SETTINGS, font_type]):
             self.savefig(file := io.BytesIO(), format=form, dpi=dpi, metadata=UNDATED.get(form))
         return file.getvalue()
 
@@ -74,9 +79,10 @@ def draw(
     panels: Sequence[Panel],
     legend: Sequence[Key],
     panel_width: int,
+    plot: Callable[[list[Axes]], object] | None,
     paper: style.Paper,
-    title: str = "",
-    caption: str = "",
+    title: str,
+    caption: str,
 ) -> Drawing:
     paper, rows, body = _fitted(panels, panel_width, paper)
     pixel, columns = paper.font / 12, max(-(-len(panels) // rows), 1)
@@ -85,18 +91,23 @@ def draw(
         FigureCanvasAgg(figure)
         letters = int(72 * paper.width / paper.font / LETTER)
         above: list[Any] = []
+        below: list[Any] = []
         if title:
             heading = _text(textwrap.fill(title, int(letters / 1.36)))
             above.append(figure.text(0.01, 1, heading, va="top", size="large", weight="bold"))
-        above += [_legend(figure, legend, pixel)] if legend else []
-        lines = _text(textwrap.fill(caption, letters))
-        below = [figure.text(0.01, 0.01, lines, va="bottom", color=style.MUTED)] * bool(caption)
+        if legend:
+            above.append(_legend(figure, legend, pixel))
+        if caption:
+            lines = _text(textwrap.fill(caption, letters))
+            below.append(figure.text(0.01, 0.01, lines, va="bottom", color=style.MUTED))
         _make_room(figure, above, below, body, paper.height)
-        for place, panel in enumerate(panels):
-            axes = figure.add_subplot(rows, columns, place + 1)
+        grid = [figure.add_subplot(rows, columns, place + 1) for place in range(len(panels))]
+        if plot:
+            plot(grid)
+        for axes, panel in zip(grid, panels, strict=True):
             for order, shape in enumerate(panel.shapes):
                 _shape(axes, shape, pixel, 2 + order / len(panel.shapes))
-            axes.set_title(_text(shortened(panel.title, int(letters / columns / 1.1))))
+            axes.set_title(_text(textwrap.fill(panel.title, int(letters / columns / 1.3))))
             _axis(axes, "x", panel.x, letters // columns)
             _axis(axes, "y", panel.y, int(panel.height / 12 / LETTER / 1.25))
     return figure
@@ -217,13 +228,6 @@ def _shape(axes: Axes, shape: Shape, pixel: float, order: float) -> None:
             look |= {"color": shape.colour, "hatch": HATCHES.get(shape.colour), "ec": "white"}
             bars: Any = axes.barh if shape.horizontal else axes.bar
             bars(shape.at, shape.length, shape.width, shape.base, lw=0, **look)
-        case Note():
-            look = {"color": shape.colour, "style": "italic", "size": "small"}
-            look |= {"ha": "center", "va": "center"}
-            if shape.x is None:
-                look |= {"ha": "left", "transform": axes.get_yaxis_transform()}
-            x = 0.02 if shape.x is None else shape.x
-            axes.text(x, shape.y, _text(shape.text), zorder=4, in_layout=False, **look)
         case Surface():
             _contours(axes, shape)
 

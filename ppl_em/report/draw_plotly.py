@@ -11,31 +11,26 @@ from ppl_em.report.shapes import (
     Axis,
     Bars,
     Line,
-    Note,
     Panel,
     Points,
     Rule,
     Strip,
     Surface,
-    shortened,
 )
 
 Spec = dict[str, Any]  # in which NumPy arrays and NaN are welcome
 
 
 def plotly_spec(panel: Panel) -> Spec:
-    """A trace for each shape, in order, but that rules, strips and notes go into the layout."""
-    shapes, title = panel.shapes, _text(shortened(panel.title, 44))
-    heading = {"font": {"size": 13, "weight": 600}, "y": 1, "yanchor": "top", "pad": {"t": 6}}
+    """A trace for each shape, in order, but that rules and strips go into the layout."""
+    shapes = panel.shapes
     layout = {
         "height": panel.height,
-        "title": heading | {"text": title},
         "xaxis": _axis(panel.x) | {"showgrid": False, "showline": True},
         "yaxis": _axis(panel.y),
         "shapes": [_across(each) for each in shapes if isinstance(each, Rule | Strip)],
-        "annotations": [_note(each, panel) for each in shapes if isinstance(each, Note)],
         "font": {"family": style.FONT, "size": 12, "color": style.INK},
-        "margin": {"l": 12, "r": 12, "t": 26 if title else 8, "b": 24},
+        "margin": {"l": 12, "r": 12, "t": 8, "b": 24},
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
         "showlegend": False,  # the page sets it as text, so that it wraps
@@ -43,13 +38,14 @@ def plotly_spec(panel: Panel) -> Spec:
         "hovermode": "closest",
         "dragmode": False,
     }
-    traces = [_trace(each) for each in shapes if not isinstance(each, Rule | Strip | Note)]
+    traces = [_trace(each) for each in shapes if not isinstance(each, Rule | Strip)]
     return {"data": traces or [{}], "layout": layout}
 
 
 def _text(text: str) -> str:
     """Plotly would otherwise read tags, entities, $formulas$ and %{templates}."""
-    return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    text = html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    return text.replace("\n", "<br>")
 
 
 def _ticks(axis: Axis) -> Spec:
@@ -131,12 +127,3 @@ def _across(shape: Rule | Strip) -> Spec:
     ends |= {f"{at}0": shape.at, f"{at}1": shape.at}
     line = {"color": shape.colour, "dash": shape.dash, "width": shape.width}
     return {"type": "line", "layer": "between", "line": line} | ends
-
-
-def _note(note: Note, panel: Panel) -> Spec:
-    place: Spec = {"x": 0, "xref": "paper", "xanchor": "left"}
-    if note.x is not None:
-        place = {"x": np.log10(note.x) if panel.x.log else note.x}
-    place["y"] = np.log10(note.y) if panel.y.log else note.y
-    font = {"size": 11, "color": note.colour, "style": "italic"}
-    return place | {"text": _text(note.text), "font": font, "showarrow": False}

@@ -1,5 +1,6 @@
 """Several Normal columns: the points by membership, and each component as an ellipse."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -8,12 +9,11 @@ import numpy as np
 from ppl_em.comparison.result import Result
 from ppl_em.data.observations import Array
 from ppl_em.em.result import cell_memberships
-from ppl_em.model.families import MultivariateNormal
-from ppl_em.model.parameters import Params, select
+from ppl_em.model.parameters import Params, select, stack
 from ppl_em.model.spacing import spaced
-from ppl_em.phrases import counted, indefinite, number
+from ppl_em.phrases import counted, indefinite
 from ppl_em.report import style
-from ppl_em.report.answers import answers, with_draws
+from ppl_em.report.answers import answers, caution, component_looks, estimate_name, with_draws
 from ppl_em.report.figure import Figure
 from ppl_em.report.shapes import (
     Axis,
@@ -22,7 +22,6 @@ from ppl_em.report.shapes import (
     Panel,
     Points,
     Shape,
-    marks,
     method_key,
     padded,
     shortened,
@@ -39,7 +38,10 @@ Pair = list[int]
 
 
 def _applies(result: Result) -> bool:
-    return isinstance(result.mixture.family, MultivariateNormal)
+    """Whether each component has a mean and a covariance matrix for the rows' own values."""
+    mixture = result.mixture
+    grouped = mixture.formulas and mixture.formulas.group
+    return mixture.closed_form and not grouped and {"mu", "cov"} <= mixture.packing.shapes.keys()
 
 
 @np.errstate(all="ignore")
@@ -96,53 +98,46 @@ def _panel(
         Axis(shortened(result.mixture.columns[j], 30), padded(np.append(shown.values[:, j], ends)))
         for j, ends in zip(pair, around, strict=True)
     )
-    return Panel([dots, *shapes], x, y, title=title, height=320)
+    return Panel([dots, *shapes], x, y, title=title, height=360)
 
 
-def _components(result: Result) -> list[Key]:
-    word = result.mixture.family.words.component.capitalize()
-    names = enumerate(result.mixture.names)
-    return [Key(f"{word} {name}", style.series_colour(k), "dots") for k, name in names]
+def _figure(
+    result: Result, title: str, caption: str, panels: list[Panel], more: Sequence[Key] = ()
+) -> Figure:
+    if (cells := len(result.model.cells)) > MOST_POINTS:
+        caption += f" Shown are {MOST_POINTS:,} of {cells:,} distinct points."
+    legend = [method_key(look, mark="dots") for look in component_looks(result)]
+    return Figure(title, caption, panels, [*legend, *more], 220)
 
 
-def _thinning(result: Result) -> str:
-    cells = len(result.model.cells)
-    return f" Shown are {MOST_POINTS:,} of {cells:,} distinct points." * (cells > MOST_POINTS)
+def _by_component(result: Result, params: Params, pair: Pair, **look: float) -> list[Shape]:
+    """The ellipses of parameters (draw, K, ...), in their components' colours."""
+    return [
+        Line(*outlines(select(params, np.s_[:, k]), pair), own.colour, **look)  # type: ignore[arg-type]
+        for k, own in enumerate(component_looks(result))
+    ]
 
 
 def ellipses(result: Result) -> Figure | None:
     if not _applies(result):
         return None
     mixture, params, methods = result.mixture, result.estimate.params, answers(result)
-    centres = [
-        mixture.packing.unpack(each.centre[: len(mixture.packing.entries)]) for each in methods
-    ]
     panels, pairs = [], telling_pairs(params)
     for pair in pairs:
         shapes: list[Shape] = []
-        for look, own in zip((each.look for each in methods), centres, strict=True):
+        for each in methods:
+            own, look = mixture.packing.unpack(each.centre[: len(mixture.movable)]), each.look
             shapes.append(Line(*outlines(own, pair), look.colour, look.dash, 1.6, name=look.label))
-            shapes.append(marks(own["mu"][:, pair[0]], own["mu"][:, pair[1]], look, 8))
         panels.append(_panel(result, pair, shapes, params))
-    sure = cell_memberships(mixture, params, result.model.cells).max(axis=1) > 0.9
-    share, words = np.average(sure, weights=result.model.cells.counts), mixture.family.words
+    words = mixture.family.words
     caption = (
-        f"Each ellipse holds 95% of {indefinite(words.component)}, and a mark is at its mean. "
-        "A point's "
-        f"colour mixes those of the {words.components} by EM's memberships. For "
-        f"{number(100 * share)}% of the {words.observations}, one membership is above 0.9."
+        f"An ellipse holds 95% of {indefinite(words.component)}. "
+        f"Colours are the {estimate_name(result)}'s memberships."
     )
-    if (columns := len(mixture.columns)) > 3:
-        caption += (
-            f" Of the {columns * (columns - 1) // 2} pairs of columns, these are the "
-            f"{len(pairs)} in which the {words.components} overlap least."
-        )
-    if reason := result.estimate.doubt:
-        caption += f" Do not read much into EM's ellipses: {reason}."
-    legend = [*_components(result), *(method_key(x.look, x.legend(), x.look.dash) for x in methods)]
-    return Figure(
-        "The data, and each method's ellipses", caption + _thinning(result), panels, legend, 300
-    )
+    if len(mixture.columns) > MOST_PAIRS:
+        caption += f" In these pairs of columns the {words.components} overlap least."
+    legend = [replace(each.key, mark=each.look.dash) for each in methods]
+    return _figure(result, "Each method's ellipses", caption + caution(result), panels, legend)
 
 
 def ellipse_draws(result: Result) -> Figure | None:
@@ -150,24 +145,12 @@ def ellipse_draws(result: Result) -> Figure | None:
         return None
     pair, panels = telling_pairs(result.estimate.params)[0], []
     for each in methods:
-        chains, length = each.answer.params["weights"].shape[:2]
+        chains, length = result.mixture.packing.batch(each.answer.params)
         some = select(each.answer.params, np.divmod(spaced(chains * length, DRAWS), length))
-        shapes: list[Shape] = [
-            Line(
-                *outlines(select(some, np.s_[:, k]), pair),
-                style.series_colour(k),
-                width=1,
-                opacity=0.35,
-            )
-            for k in range(result.mixture.components)
-        ]
+        shapes = _by_component(result, some, pair, width=1, opacity=0.35)
         panels.append(_panel(result, pair, shapes, None, each.look.label))
-    caption = (
-        f"The ellipses of {DRAWS} draws. The wider a bundle, the less sure we are of that "
-        f"{result.mixture.family.words.component}'s place and shape."
-    )
-    legend = [replace(key, mark="solid") for key in _components(result)]
-    return Figure("How sure are the ellipses?", caption + _thinning(result), panels, legend, 300)
+    caption = f"The ellipses of {DRAWS} draws. The wider a bundle, the less sure we are of it."
+    return _figure(result, "How sure are the ellipses?", caption, panels)
 
 
 def ellipse_steps(result: Result) -> Figure | None:
@@ -178,23 +161,13 @@ def ellipse_steps(result: Result) -> Figure | None:
     pair, panels = telling_pairs(estimate.params)[0], []
     for step, point in zip(frames.steps, frames.points, strict=True):
         params = result.mixture.packing.unpack(point)
-        looks = [style.series(k) for k in range(result.mixture.components)]
-        shapes: list[Shape] = [
-            Line(*outlines(select(params, k), pair), look.colour, look.dash)
-            for k, look in enumerate(looks)
-        ]
         title = f"After {counted(int(step), 'step')}" if step else "The start"
+        shapes = _by_component(result, stack([params]), pair)
         panels.append(_panel(result, pair, shapes, params, title))
-    caption = "The E-step colours the points, and the M-step fits each ellipse to its colour."
+    caption = (
+        "The E-step colours the points, and the M-step fits each ellipse to its colour. One run "
+        "need not end at the best fit."
+    )
     if frames.cells < len(result.model.cells):
         caption += f" For this picture EM ran on {frames.cells:,} of the points."
-    else:
-        name = "log-likelihood" if estimate.log_posterior is None else "log posterior"
-        first, last = frames.objective[[0, -1]]
-        caption += f" The {name} rises from {number(first, 1)} to {number(last, 1)}"
-        below = estimate.objective - last
-        caption += f", which is {below:,.1f} below the best that was found." if below > 0.1 else "."
-    caption += " This run has not settled." * (not frames.settled)
-    return Figure(
-        "EM's steps from one start", caption + _thinning(result), panels, _components(result), 300
-    )
+    return _figure(result, "EM's steps from one start", caption, panels)

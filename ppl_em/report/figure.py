@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import warnings
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
@@ -32,6 +34,8 @@ class Figure:
     panels: Sequence[Panel] = ()
     legend: Sequence[Key] = ()  # one for all panels
     panel_width: int = 220  # the narrowest that a panel may get, in pixels
+    # Another library's drawing, made on the panels' Matplotlib axes. The page shows it as an image.
+    plot: Callable[[list[Any]], object] | None = None
 
     def matplotlib(
         self, size: str = "page", *, title: bool = True, caption: bool = False
@@ -41,8 +45,8 @@ class Figure:
 
         if size not in PAPERS:
             raise InputError(f"there is no size {size!r}; choose from {listing(PAPERS)}")
-        texts = self.title * title, self.caption * caption
-        return draw(self.panels, self.legend, self.panel_width, PAPERS[size], *texts)
+        texts = self.title if title else "", self.caption if caption else ""
+        return draw(self.panels, self.legend, self.panel_width, self.plot, PAPERS[size], *texts)
 
     def save(
         self,
@@ -69,6 +73,13 @@ class Figure:
     def __html__(self) -> Markup:
         """The figure as a part of a page that extends "base.html"."""
         return render("figure.html", figure=self)
+
+    def image(self) -> str:
+        """The panels as a data URL."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # the browser will find a font
+            drawing = replace(self, legend=()).matplotlib(title=False).as_bytes("svg", 72)
+        return f"data:image/svg+xml;base64,{b64encode(drawing).decode()}"
 
     def page(self) -> str:
         """The figure alone, as a page that needs no network."""

@@ -1,12 +1,11 @@
-"""The report: the answer first, the lesson after, the details folded."""
+"""The report: the table and one figure first, a few more after, and the rest folded."""
 
 from ppl_em import progress
 from ppl_em.comparison.result import Result
 from ppl_em.report import opening, tables
-from ppl_em.report.answers import answers, samplers
-from ppl_em.report.chains import chains
-from ppl_em.report.contents import contents
-from ppl_em.report.formulas import model_formulas, symbol_meanings
+from ppl_em.report.answers import samplers
+from ppl_em.report.contents import OWN_PICTURES, SECTIONS, Part, parts
+from ppl_em.report.figure import Figure
 from ppl_em.report.html import render
 from ppl_em.report.methods_text import methods_text
 from ppl_em.report.study import page as study
@@ -26,18 +25,28 @@ def html(result: Result | Study, *, brief: bool = False) -> str:
 
 def render_report(result: Result) -> str:
     """One page that needs no network. The same analysis always gives the same text."""
+    rest = parts(result)
+    story = _story(result, rest)
     page = render(
         "report.html",
         result=result,
         opening=opening,
         estimates=tables.estimates(result),
-        answers=answers(result),
+        every_row=tables.estimates(result, by_component=False),
+        story=(story, rest.pop(story, "")),
+        sections=SECTIONS,
+        parts=rest,
         diagnostics=[(each, tables.diagnostics(result, each)) for each in samplers(result)],
-        contents=contents(result),
-        chains=chains(result),
-        methods=methods_text(result),
         lesson=lesson(result) if has_lesson(result) else "",
-        formulas=model_formulas(result.mixture),
-        symbols=symbol_meanings(result.mixture),
+        methods=methods_text(result),
     )
     return str(page)
+
+
+def _story(result: Result, found: dict[str, Part]) -> str:
+    """The name of the figure for the first screen: the model's own picture, if it means much."""
+    marginals = found.get("marginals")
+    # On a ridge EM's components are arbitrary, and the story is how little is known.
+    if result.estimate.equivalence and isinstance(marginals, Figure) and not marginals.panels[4:]:
+        return "marginals"
+    return next((name for name in OWN_PICTURES if name in found), "")

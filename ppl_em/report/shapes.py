@@ -91,16 +91,6 @@ class Strip:
 
 
 @dataclass(frozen=True, eq=False)
-class Note:
-    """Text centred on a point; or, with no `x`, begun at the panel's left edge."""
-
-    x: float | None
-    y: float
-    text: str
-    colour: str = style.MUTED
-
-
-@dataclass(frozen=True, eq=False)
 class Axis:
     title: str = ""
     limits: Values | None = None  # (start, end), in the data's units; reversed if start > end
@@ -124,7 +114,7 @@ class Surface:
     scale: Axis | None = None  # the title, ticks and labels of a colour bar
 
 
-Shape = Line | Points | Area | Bars | Rule | Strip | Note | Surface
+Shape = Line | Points | Area | Bars | Rule | Strip | Surface
 
 
 @dataclass(frozen=True, eq=False)

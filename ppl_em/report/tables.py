@@ -124,7 +124,7 @@ def _by_component(result: Result, found: list[Row]) -> Table:
     else:
         for each in shown:
             columns = {name: centres(each, k) for k, name in enumerate(mixture.names)}
-            groups.append(Group(each.legend(), columns, each.look.colour))
+            groups.append(Group(each.key.label, columns, each.look.colour))
     return Table(groups, [*lines], [])
 
 

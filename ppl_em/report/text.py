@@ -115,7 +115,7 @@ def _details(result: Result) -> Iterator[str]:
         yield _grouped(tables.diagnostics(result, each))
     yield _sentences(classes.patterns(result) or "")
     others = classes.pair_residuals(result), classes.average_membership(result)
-    yield from map(_plain, filter(None, [*others, rungs(result, answers=0)]))
+    yield from map(_plain, filter(None, [*others, rungs(result)]))
     if result.pulls:
         yield _grouped(_other_priors(result))
 

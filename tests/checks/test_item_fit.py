@@ -85,7 +85,7 @@ def test_items_with_three_answers():
     assert (worst["first"], worst["second"]) == ("understanding", "cooperation")
     pair = stats.chisquare(observed.sum(axis=(0, 1)), expected.sum(axis=(0, 1)), axis=None)
     assert worst["residual"] == pytest.approx(pair.statistic / 2)
-    assert_allclose(classes.profile_plot(result).panels[0].shapes[-1].length, np.hstack(tables)[2])
+    assert_allclose(classes.profile_plot(result).panels[0].shapes[-1].x, np.hstack(tables)[2])
 
 
 def test_linked_items_with_four_answers_are_named():

@@ -61,7 +61,7 @@ def test_saved_results_give_the_same_report(result, tmp_path):
     loaded = ppl_em.load(result.save(tmp_path / "all"))
     assert loaded.to_json() == result.to_json()
     assert loaded.html() == (tmp_path / "all" / "report.html").read_text(encoding="utf-8")
-    assert "Log evidence less log 2" in loaded.html()
+    assert "falls short by log 2" in loaded.html()
 
 
 def test_sentences_follow_the_data():

@@ -71,12 +71,11 @@ def test_they_appear_in_the_tables_and_the_json(result):
 
 def test_they_appear_in_the_figures_with_looks_of_their_own(result):
     figures = ppl_em.figures(result)
-    for name in ("marginals", "pairs", "predictions"):
+    for name in ("marginals", "predictions"):
         keys = {key.label.split()[0]: key for key in reversed(figures[name].legend)}
         own = [keys["MLE"], keys["Split"], keys["Known"]]
         assert len({key.colour for key in own}) == len({key.mark for key in own}) == 3
-    assert len(figures["components"].panels) == 3
-    assert "Known labels mean" in [key.label for key in figures["intervals"].legend]
+    assert "Known labels: credible" in figures["intervals"].panels[0].y.labels
     shapes = figures["marginals"].panels[1].shapes
     marked = {each.name: each.x for each in shapes if getattr(each, "name", "")}
     assert_allclose(marked["Split <½"], 8 / 40)
@@ -94,8 +93,7 @@ def test_once_registered_they_run_from_the_command_line(registered, run, tmp_pat
     command = ("compare", "coins.csv", "--methods", "split,known-labels")
     status, out, _ = run(*command, "--out", "saved")
     assert status == 0
-    header = next(line for line in out.splitlines() if "95% credible" in line)
-    assert re.split(" {2,}", header.strip())[:3] == ["Split <½", "Known labels", "95% credible"]
+    assert re.search("Split <½ +Known labels", out)
     check_json(json.loads(run(*command, "--json")[1]))
     check_json(ppl_em.load("saved").to_json())
 

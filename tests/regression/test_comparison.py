@@ -81,11 +81,7 @@ def test_arviz_gets_a_log_likelihood_for_each_group(result):
 
 def test_the_figures_hold_the_curves_and_the_odds_ratio(result):
     figures, mle = result.figures(), result.mle.params
-    curves = [
-        x.y
-        for x in figures["curves"].panels[0].shapes
-        if type(x).__name__ == "Line" and len(x.y) == 2
-    ]
+    curves = [x.y for x in figures["curves"].panels[0].shapes if type(x).__name__ == "Line"]
     assert_allclose(curves, expit(mle["coef"] + [0, mle["shared_coef"][0]]))
     marks = [x for x in figures["effect_plot"].panels[0].shapes if type(x).__name__ == "Points"]
     assert [each.name for each in marks] == ["MLE", "MAP", "Hard EM", "Posterior"]

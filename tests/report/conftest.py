@@ -80,7 +80,7 @@ def visit(browser, tmp_path):
     context = browser.new_context(offline=True)
     context.set_default_timeout(120_000)  # a busy machine is slow to load the plotting library
 
-    def open_page(html, width=1100):
+    def open_page(html, width=1100, height=900):
         path = tmp_path / f"page-{len(context.pages)}.html"
         path.write_text(html, encoding="utf-8")
         page = context.new_page()
@@ -93,7 +93,7 @@ def visit(browser, tmp_path):
         page.on("request", record)
         page.on("console", lambda message: seen.console.append(message.text))
         page.on("pageerror", lambda error: seen.console.append(str(error)))
-        page.set_viewport_size({"width": width, "height": 900})
+        page.set_viewport_size({"width": width, "height": height})
         page.goto(path.as_uri())
         seen.wait_for_charts()
         return seen

@@ -37,7 +37,7 @@ def typeset(tool, tmp_path):
 def test_the_tables_compile_whatever_the_columns_are_called(awkward, typeset, tmp_path):
     paths = ppl_em.export(awkward, tmp_path, tables="latex")
     text, _ = typeset("".join(rf"\input{{tables/{path.name}}}" for path in paths))
-    for said in ("& 5% #1 $x$", r"\end{table}", "é", "[U+6B63]", "0.750", "Dempster, A. P."):
+    for said in ("& 5% #1 $x$", r"\end{table}", "é", "[U+6B63]", "0.75", "Dempster, A. P."):
         assert said in text
     assert "Hoffman" not in text  # nothing was sampled
 
@@ -86,13 +86,31 @@ def test_the_command_writes_every_figure_and_spares_a_changed_file(awkward, run,
     assert run("report", "saved", "--figures", "svg", "--tables", "markdown")[0] == 0
     assert {path.stem for path in tmp_path.glob("saved/figures/*.svg")} == set(awkward.figures())
     table = tmp_path / "saved/tables/estimates.md"
-    assert r"| p\[1, a\_b \& 5% \#1 \$x\$ {\\end{table}\] | 0.500 |" in table.read_text("utf-8")
+    assert r"| p\[1, a\_b \& 5% \#1 \$x\$ {\\end{table}\] | 0.50 |" in table.read_text("utf-8")
 
     table.write_text("mine")
     status, _, error = run("report", "saved", "--tables", "markdown")
     assert (bool(status), "has been changed" in error, table.read_text()) == (True, True, "mine")
     assert run("report", "saved", "--tables", "markdown", "--out", "other")[0] == 0
     awkward.save("saved")  # the exported files do not stand in the way of a new run
+
+
+def test_only_the_named_files_are_written_and_the_others_stay(awkward, run, tmp_path):
+    awkward.save("saved")
+    assert run("report", "saved", "--figures", "svg", "--only", "climb")[0] == 0
+    both = "--figures", "svg", "--tables", "markdown"
+    assert run("report", "saved", *both, "--only", "components, estimates")[0] == 0
+    names = {path.name for path in tmp_path.glob("saved/*/[a-z]*")}
+    assert names == {"climb.svg", "components.svg", "estimates.md"}
+    status, _, error = run("report", "saved", "--figures", "svg", "--only", "climb,estimates")
+    assert status == 2 and "no 'estimates' to write; choose from" in error
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.parametrize(("title", "font"), [("é β", "CID TrueType"), ("正面", "Type 3")])
+def test_a_pdf_declares_its_fonts_rightly(awkward, title, font, tool, tmp_path):
+    replace(awkward.figures()["climb"], title=title).save(tmp_path / "x.pdf")
+    assert all(font in line for line in tool("pdffonts", "x.pdf").splitlines()[2:])
 
 
 def test_a_study_has_a_file_for_each_slice_and_names_on_every_row(typeset, tmp_path):

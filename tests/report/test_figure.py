@@ -14,7 +14,7 @@ AWKWARD = "<b>x</b> $x$ </script> 正 &amp; %{x}"
 def test_a_figure_shows_awkward_text_as_it_is(visit):
     panel = Panel([Line(np.arange(3.0), [1, np.nan, 2], "#000000")], Axis(AWKWARD), title=AWKWARD)
     seen = visit(Figure(AWKWARD, AWKWARD, (panel,), (Key(AWKWARD, "#000000"),)).page())
-    for part in (".figure-title", "figcaption", "ul.legend li", ".xtitle", ".gtitle"):
+    for part in (".figure-title", "figcaption", "ul.legend li", ".xtitle", ".panel-title"):
         assert seen.page.text_content(part) == AWKWARD
     assert seen.console == seen.requests == []
 

@@ -1,13 +1,14 @@
 """The numbers in the figures, against values from outside the package."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import ppl_em
 from ppl_em.report import style
-from ppl_em.report.shapes import Bars, Line, Note
+from ppl_em.report.shapes import Bars, Line, Points
 
 HEADS = np.array([1, 2, 2, 3, 8, 9, 9, 8])
 
@@ -42,32 +43,22 @@ def test_one_coin_has_the_beta_posterior_and_the_binomial_likelihood():
     assert_allclose(interval, beta.interval(0.95), atol=0.012)
     ((x, exact),) = lines(chart, style.EXACT)
     assert_allclose(exact, beta.pdf(x), rtol=1e-6)
-    ((x, profile),) = lines(chart, style.MLE)
+    (x, profile), _ = lines(chart, style.MLE)
     assert_allclose(profile / profile.max(), beta.pdf(x) / beta.pdf(0.525), atol=0.005)
     assert_allclose(points(chart, "MAP")[0], 0.525, atol=1e-5)
 
-    # The strong prior is Beta(20, 20), and it is the last row.
-    *_, strong_map = panel(drawn["prior_pull"], "p[1]").shapes
-    assert_allclose(strong_map.x, (42 + 19) / (80 + 38), atol=1e-6)
-    wald = points(panel(drawn["intervals"], "p[1]"), "Wald")[0]
+    # The strong prior is Beta(20, 20), and it comes last.
+    _, modes = points(panel(drawn["prior_pull"], "p[1]"), "MAP")
+    assert_allclose(modes[-1], (42 + 19) / (80 + 38), atol=1e-6)
+    chart = panel(drawn["intervals"], "p[1]")
+    wald = lines(chart, style.MLE)[chart.y.labels.index("MLE: Wald")][0]
     assert_allclose(wald, stats.norm(0.525, np.sqrt(0.525 * 0.475 / 80)).interval(0.95), atol=1e-5)
     assert "pairs" not in drawn
 
 
-def test_a_pair_plot_puts_each_parameter_on_its_own_axis(two_coins):
-    expected = {"weights[1]": 0.5, "p[1]": 0.2, "p[2]": 0.85}
-    panels = ppl_em.figures(two_coins)["pairs"].panels
-    assert len(panels) == 3
-    for chart in panels:
-        for side, mle in zip("xy", points(chart, "MLE"), strict=True):
-            value = expected[getattr(chart, side).title]
-            assert_allclose(mle, value, atol=0.002)
-            assert_allclose(np.mean(getattr(chart.shapes[0], side)), value, atol=0.04)
-
-
 def test_the_profile_is_that_of_a_general_optimiser():
     result = ppl_em.assess(ppl_em.coins(HEADS, flips=10))
-    ((x, y),) = lines(panel(ppl_em.figures(result)["profiles"], "p[1]"), style.MLE)
+    (x, y), _ = lines(panel(ppl_em.figures(result)["profiles"], "p[1]"), style.MLE)
     for p in (0.1, 0.3):
         best = optimize.minimize(
             lambda v, p=p: -log_likelihood(v[0], p, v[1]), [0.5, 0.85], bounds=[(0.01, 0.99)] * 2
@@ -111,16 +102,38 @@ def test_a_spike_is_shown_on_the_tied_values_beside_the_map():
 
 
 def test_items_show_the_share_of_yes_among_those_who_answered():
-    answers = {"a": [1, 1, 0, None], "b": [1, 0, 0, 0], "c": [1, 1, 1, 0]}
-    result = ppl_em.assess(answers, components=1, family="latent-class")
-    (chart,) = ppl_em.figures(result)["items"].panels
-    assert chart.y.labels == ["a", "b", "c"]
-    for name in ("Data", "MLE"):
-        assert_allclose(points(chart, name)[0], [2 / 3, 1 / 4, 3 / 4])
+    long = [f"Did the doctor at hospital {x} find anything at all?" for x in "ABC"]
+    answers = dict(zip(long, ([1, 1, 0, None], [1, 0, 0, 0], [1, 1, 1, 0]), strict=True))
+    figures = ppl_em.assess(answers, components=1, family="latent-class").figures()
+    for name in ("items", "profile_plot"):
+        (chart,) = figures[name].panels
+        assert [" ".join(label.split()) for label in chart.y.labels] == long
+        marked = [x for each in chart.shapes if isinstance(each, Points) for x in each.x]
+        assert_allclose(marked, [2 / 3, 1 / 4, 3 / 4])
 
 
-def test_an_invalid_interval_gives_way_to_its_reason():
+def test_an_invalid_interval_is_not_drawn():
     result = ppl_em.assess(ppl_em.coins([0, 0, 0, 5, 5], flips=5))
-    chart = panel(ppl_em.figures(result)["intervals"], "p[1]")
-    assert {each.text for each in chart.shapes if isinstance(each, Note)} == {"on the boundary"}
-    assert not lines(chart, style.MLE)
+    assert "intervals" not in result.figures()
+    assert "on the boundary" in result.html()
+
+
+def test_the_curves_begin_with_the_strongest_covariate():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(200, 5)) * [1, 100, 1, 1, 0.01], columns=[*"abcde"])
+    rows["value"] = rows @ [0, 0.01, 2, 0.5, 400] + rng.normal(size=200) / 10
+    figure = ppl_em.assess(rows, 1, family="normal", varying="a+b+c+d+e").figures()["curves"]
+    assert [each.x.title for each in figure.panels] == [*"ecbd"]
+    assert "not drawn: a." in figure.caption
+
+
+@pytest.mark.parametrize(("options", "jumps"), [({}, True), ({"start": "0.5,0.3,0.6"}, False)])
+def test_the_climb_is_called_accelerated_only_if_it_was(options, jumps):
+    result = ppl_em.assess(ppl_em.coins(HEADS, flips=10), **options)
+    assert ("accelerated" in result.figures()["climb"].caption) == jumps
+
+
+def test_the_weights_are_drawn_under_three_priors_however_many_parameters_there_are():
+    figure = ppl_em.compare("carcinoma", draws=200, bootstrap=0).figures()["prior_pull"]
+    assert figure.panels[0].title == "weights[1]" and "Shown are 8 of 16" in figure.caption
+    assert "The strong prior is Dirichlet(20, 20)" in figure.caption

@@ -10,9 +10,10 @@ from ppl_em.report.two_ways import two_ways
 def test_answers_of_one_item_are_not_said_to_trade_off():
     result = ppl_em.compare(ppl_em.example("gss82"), methods="mle,gibbs", draws=100, bootstrap=0)
     figures = result.figures()
-    correlation = re.search(r"correlation is −?([\d.]+),", figures["pairs"].caption)
+    pairs = figures["pairs"].panels
+    items = [re.sub(r"=.*|\[.\]", "", title) for title in (pairs[0].x.title, pairs[0].y.title)]
 
-    assert float(correlation[1]) < 0.95  # two answers of one item would give −1
+    assert items[0] != items[1]
     assert "overall" not in [panel.title for panel in figures["marginals"].panels]
 
 
@@ -41,5 +42,5 @@ def test_where_no_interval_is_valid_no_panel_is_blank():
         ppl_em.example("betablocker"), varying="treatment", weights_by="treatment"
     )
 
-    assert all(panel.shapes for panel in result.figures()["intervals"].panels)
+    assert all(panel.shapes for each in result.figures().values() for panel in each.panels)
     assert not any("Wald's" in note for note in tables.estimates(result).notes)

@@ -13,7 +13,7 @@ COINS = ppl_em.coins([1, 2, 2, 3, 8, 9, 9, 8], flips=10)
 QUICK = {"draws": 100, "bootstrap": 0}
 LESSON = {"bounds", "ascent", "race", "landscape", "gibbs"}
 ALWAYS = {"predictions", "components", "climb", *LESSON}
-DRAWN = {"marginals", "pairs", "intervals", "chains"}
+DRAWN = {"marginals", "pairs", "chains"}
 
 
 @pytest.mark.parametrize(
@@ -59,9 +59,9 @@ def test_an_approximation_has_no_chains_and_may_override_its_columns(galaxies):
     rough = replace(galaxies.draws, approximate=True, extra_columns=exact, extras={"elbo": -7.5})
     result = replace(galaxies, fits={"vb": rough}, labels={"vb": "VB"}, skipped={})
     result = replace(result, predictions=None)
-    assert set(ppl_em.figures(result)) == {"marginals", "pairs", "intervals", "climb", *LESSON}
+    assert set(ppl_em.figures(result)) == {"marginals", "climb", *LESSON}
     page = result.html()
-    for text in ("<td>0.123</td>", "only approximated by VB", "VB: elbo", "was not checked"):
+    for text in ("<td>0.123</td>", "only approximated by VB", "was not checked"):
         assert text in page
     assert "R-hat should be" not in page
 

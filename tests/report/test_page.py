@@ -13,6 +13,19 @@ import ppl_em
 from ppl_em.report.html import plotting_library
 
 HEADS = [1, 2, 2, 3, 8, 9, 9, 8]
+# All but the words of the table, and of the charts' axes.
+WORDS_ON_SCREEN = """() => {
+    const [walker, range] = [document.createTreeWalker(document.body, 4), new Range()];
+    let words = 0;
+    while (walker.nextNode()) {
+        const text = walker.currentNode;
+        range.selectNode(text);
+        const box = range.getBoundingClientRect();
+        if (box.height && box.top < innerHeight && !text.parentElement.closest('table, .chart'))
+            words += text.data.split(/\\s+/).filter(Boolean).length;
+    }
+    return words;
+}"""
 RANDOM = np.random.default_rng(0)
 
 
@@ -26,16 +39,36 @@ def own_part(html):
     return html.replace(plotting_library(), "")
 
 
-def test_one_flip_opens_with_what_can_be_known_and_brackets_the_rest(one_flip):
-    html = one_flip.html()
-    lead = re.search(r'<p class="lead">(.*?)</p>', html)[1]
-    assert lead.startswith("With one flip a trial, only the overall chance of heads can be known")
-    for page in (html, one_flip._repr_html_()):
-        mle, _, mode, _, _, exact = row(page, "overall")
-        assert (mle, mode, exact) == ("0.600", "0.600", "0.574")
-        mle, interval, mode, mean, _, exact = row(page, "p[1]")
-        assert (mle[0], interval, mode[0], mean[0], exact) == ("(", "–", "(", "(", "(0.379)")
-        assert page.index("<b>overall</b>") < page.index("<b>p[1]</b>")
+@pytest.mark.parametrize(
+    ("name", "options", "figure"),
+    [
+        ("three-coins", {}, "marginals"),
+        ("saxony", {}, "components"),
+        ("faithful", {}, "ellipses"),
+        ("gss82", {"methods": "mle,gibbs"}, "profile_plot"),
+        ("betablocker", {"components": 3, "shared": "treatment", "group": "center"}, "curves"),
+    ],
+)
+def test_the_first_screen_has_the_table_and_one_figure(name, options, figure, visit):
+    html = ppl_em.compare(name, draws=300, bootstrap=0, **options).html()
+    page = visit(html, width=1280, height=800).page
+    for part in ("#estimates", f"#figure-{figure}"):
+        box = page.locator(part).bounding_box()
+        assert box["y"] + box["height"] <= 800 and 0 <= box["x"] <= 1280 - box["width"]
+    assert 15 < page.evaluate(WORDS_ON_SCREEN) < 80
+    assert page.evaluate("document.documentElement.scrollHeight") <= 5 * 800
+
+
+def test_one_flip_is_flagged_and_its_parameters_are_bracketed(one_flip):
+    assert '<a href="#findings">Not identified</a>' in one_flip.html()
+    for page in (one_flip.html(), one_flip._repr_html_()):
+        assert row(page, "overall")[:3] == ["0.60", "0.31 to 0.83", "0.60"]
+        assert [cell[0] for cell in row(page, "p[1]")[:4]] == ["(", "–", "(", "("]
+
+
+def test_the_page_runs_no_bootstrap(monkeypatch):
+    monkeypatch.setattr("ppl_em.intervals.uncertainty.bootstrap_intervals", lambda *_, **__: 1 / 0)
+    assert "MLE: Wald" in ppl_em.compare("do-batzoglou", methods="mle").html()
 
 
 def test_sound_estimates_stand_without_brackets_and_the_notebook_runs_no_script(two_coins):
@@ -60,8 +93,8 @@ assert "pymc" not in sys.modules
     ("data", "options", "said"),
     [
         (ppl_em.coins([3], flips=5), {}, "a coin is redundant"),
-        (ppl_em.coins(HEADS, flips=10), {"prior": "p=Beta(2,2)"}, "95% Laplace"),
-        (ppl_em.coins(HEADS, flips=10), {"fix": "weights"}, "share of the trials, fixed"),
+        (ppl_em.coins(HEADS, flips=10), {"prior": "p=Beta(2,2)"}, "MAP: Laplace"),
+        (ppl_em.coins(HEADS, flips=10), {"fix": "weights"}, "weights[1] (fixed)"),
         (
             ppl_em.coins(HEADS, flips=10),
             {"start": [0.5, 0.4, 0.6], "steps": 1},
@@ -72,7 +105,7 @@ assert "pymc" not in sys.modules
         (
             RANDOM.integers(2, size=(60, 40)),
             {"family": "latent-class", "components": 10, "starts": 2},
-            "Shown are 8 of 410 parameters",
+            "27 more rows",
         ),
     ],
 )
@@ -86,17 +119,14 @@ def test_unusual_fits_get_a_page_of_bounded_size(data, options, said):
 def test_the_page_draws_offline_on_a_phone_and_on_paper(two_coins, visit, tool, tmp_path):
     seen = visit(two_coins.html(), width=390)
     page = seen.page
-    first_screen = page.locator(".about, .methods li")
-    assert all(each.bounding_box()["y"] < 500 for each in first_screen.all())
-    for said in ("8 trials", "MLE.", "found by the EM algorithm", "MAP.", "Posterior."):
-        assert said in " ".join(first_screen.all_inner_texts())
+    assert page.evaluate("document.documentElement.scrollHeight") <= 5 * 844
 
     # The folded chart has never been on screen, so printing has to draw it.
     page.pdf(path=tmp_path / "report.pdf", format="A4")
     printed = tool("pdftotext", "-bbox", "report.pdf", "-")
     assert max(map(float, re.findall(r'xMax="([\d.]+)"', printed))) < 595 - 30  # in points
-    assert page.locator("#figure-chains .main-svg").count()
-    assert not page.locator("#figure-chains .main-svg").first.is_visible()
+    assert page.locator("#figure-climb .main-svg").count()
+    assert not page.locator("#figure-climb .main-svg").first.is_visible()
 
     seen.unfold()
     page.wait_for_selector(".now")
@@ -119,7 +149,7 @@ def test_the_users_text_stays_text(visit):
     assert page.text_content("h1") == first + second
     names = {f"p[{first}]", f"p[{second}]"}
     assert names <= set(page.locator(".numbers b").all_text_contents())
-    assert names <= set(page.locator("#figure-intervals .gtitle").all_text_contents())
+    assert names <= set(page.locator("#figure-intervals .panel-title").all_text_contents())
     assert f"Coin {first}" in page.locator("#figure-components li").all_text_contents()
     assert f"p[{second}]" in Markup(result._repr_html_()).striptags()
     assert seen.console == seen.requests == []

@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 import pytest
 from markupsafe import Markup
@@ -10,7 +9,6 @@ from markupsafe import Markup
 import ppl_em
 from ppl_em.model.words import read_nouns
 from ppl_em.report.intervals import determined
-from ppl_em.report.pairs import _strongest_correlation
 
 COINS = re.compile(
     r".{0,30}\b(coins?|heads(?! for)|tails(?!\. MCSE)|flips?|trials?)\b.{0,30}", re.I
@@ -126,12 +124,3 @@ def test_a_redundant_component_is_not_met_with_advice_to_add_more():
     result = ppl_em.assess(ppl_em.coins([5] * 30 + [4, 6] * 5, flips=10))
     advice = {each.code: each.advice for each in result.findings}
     assert "Fit 1 coin" in advice["collapsed"] and "another family" in advice["poor_fit"]
-
-
-def test_two_clouds_are_not_called_a_ridge():
-    rng = np.random.default_rng(1)
-    along, side = rng.normal(size=1_000), rng.random(1_000) < 0.3
-    noise = rng.normal(0, 0.1, (1_000, 2))
-    ridge, clouds = (np.c_[x, -1.0 * x] + noise for x in (along, 4 * side))
-    assert "thin cloud" in _strongest_correlation(ridge, ["a", "b"])
-    assert "separate clouds" in _strongest_correlation(clouds, ["a", "b"])
