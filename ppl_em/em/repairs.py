@@ -5,7 +5,7 @@ distance, so they suit any family and any scale.
 """
 
 from collections.abc import Iterator
-from itertools import combinations, islice, product
+from itertools import combinations, islice, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ MERGES = 2  # how many of the least needed components are tried elsewhere
 AXES = 3  # along which to split a component; the first is often only the size of what is measured
 LEAK = 1e-3  # of each half of a split goes to the other, so that neither starts on an edge
 SMALLEST_WEIGHT = 0.02  # of an even share; EM shrinks a reseeded component further if need be
+ALL_ORDERS = 4  # components, whose 24 orders are as many modes as the posterior can weigh
 WORST = 0.01  # of the cells: a cluster larger than this shows in a sketch
 
 
@@ -142,16 +143,21 @@ def missed_cluster_starts(problem: Problem, best: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def swapped_starts(problem: Problem, best: Array) -> Array:
-    """Where components are not alike, each order has its own maximum. So pairs trade cells."""
-    mixture, orders = problem.mixture, []
-    for some, others in combinations(mixture.exchangeable, 2):
-        for j, k in product(some, others):
-            order = np.arange(mixture.components)
-            order[[j, k]] = k, j
-            orders.append(order)
-    if not orders:
+def reordered_starts(problem: Problem, best: Array) -> Array:
+    """Where components are not alike, each order has its own maximum, and the posterior needs all.
+
+    So they trade their cells: in every order, or if those are too many, pair by pair.
+    """
+    mixture, count = problem.mixture, problem.mixture.components
+    if len(mixture.exchangeable) == 1:
         return np.empty((0, len(best)))
+    if count <= ALL_ORDERS:
+        orders = np.array(list(permutations(range(count))))[1:]
+    else:
+        pairs = list(combinations(range(count), 2))
+        orders = np.tile(np.arange(count), (len(pairs), 1))
+        for order, (j, k) in zip(orders, pairs, strict=True):
+            order[[j, k]] = k, j
     params = problem.packing.unpack(best)
     responsibilities = e_step(mixture, problem.cells, params).responsibilities
     return _starts_from(problem, (responsibilities[order] for order in orders))

@@ -14,9 +14,9 @@ from ppl_em.em.optima import distinct_optima, objective_tolerance
 from ppl_em.em.problem import Problem
 from ppl_em.em.repairs import (
     missed_cluster_starts,
+    reordered_starts,
     reseeded_starts,
     split_and_merge_starts,
-    swapped_starts,
 )
 from ppl_em.em.starts import even_start, off_edges, sketch, spread_starts
 from ppl_em.em.step import log_likelihood
@@ -36,6 +36,7 @@ MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
 SMALLEST_SKETCH = 400
 FINER = 10  # a second sketch is so many times as large, if the data are far larger still
 ROUGH = 0.003  # a gain too small to change the order of the runs, were each cell one row
+LEVEL = 10  # such gains: runs that end so close on a sketch are taken to have met
 SEMIFINALISTS = 12  # the runs that go on from the first sketch to the second
 TRIAL_STEPS = 4  # on many cells, these tell which repairs are worth going on with
 HOPELESS = 1_000  # a run so far behind does not catch up, unless it is still climbing fast:
@@ -80,11 +81,11 @@ def _usual_starts(problem: Problem, rng: np.random.Generator) -> Array:
 def _repairs(
     problem: Problem, stage: int, all_cells: bool, rng: np.random.Generator
 ) -> list[Repair]:
-    repairs: list[Repair] = []
+    """Those worth their cost on the cells that follow `stage` sketches."""
+    repairs: list[Repair] = [reordered_starts]
     if all_cells:
         repairs.append(missed_cluster_starts)
-    if stage < 2:  # after two sketches, all that can be missing is a cluster too small for them
-        repairs.append(swapped_starts)
+    # After two sketches, all that can be missing is a cluster too small for them.
     if stage < 2 and problem.mixture.components > 2:
         repairs.append(split_and_merge_starts)
     if stage == 0 and problem.mixture.components > 2:
@@ -146,7 +147,7 @@ def _sketches(problem: Problem) -> list[Problem]:
 
 def _carry_over(runs: Runs, rough: Problem, problem: Problem, whole: Problem) -> None:
     """Move runs from a sketch to more cells. Those that met go on as one, if they might win."""
-    groups = _level_groups(runs, 10 * _negligible(rough, whole))
+    groups = _level_groups(runs, LEVEL * _negligible(rough, whole))
     # What the sketch never saw may be possible after all.
     points = off_edges(problem, runs.points[[group[0] for group in groups]], even_start(rough))
     scored = _scored(problem, points)

@@ -10,7 +10,7 @@ from ppl_em.data.observations import Array
 from ppl_em.em.driver import CONVERGED, Runs, Schedule, climb, join
 from ppl_em.em.optima import objective_tolerance
 from ppl_em.em.problem import Problem
-from ppl_em.em.repairs import swapped_starts
+from ppl_em.em.repairs import reordered_starts
 from ppl_em.em.search import FINALISTS, MANY_CELLS, SMALLEST_SKETCH
 from ppl_em.em.starts import sketch, spread_starts
 from ppl_em.em.variational import Variational
@@ -137,7 +137,7 @@ def _starts(job: Job, problem: Problem, rng: np.random.Generator) -> Params:
         *([packing.pack(job.model.start)] if job.model.start else []),
         best,
         *(packing.pack(each.params) for each in job.mle.likelihood_maxima[1:]),
-        *swapped_starts(problem, best),
+        *reordered_starts(problem, best),
         *_emptied(problem.mixture, job.mle.params),
         *spread_starts(problem, job.em.get("starts") or STARTS * components, rng),
     ]

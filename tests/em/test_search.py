@@ -203,3 +203,15 @@ def test_very_many_starts_keep_their_ends_and_few_moves(monkeypatch):
     for new, old in zip(thinned.starts, whole.starts, strict=True):
         assert (new.path[[0, -1]] == old.path[[0, -1]]).all()
     assert max(len(x.path) for x in thinned.starts) <= 9 < max(len(x.path) for x in whole.starts)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_fixed_weights_each_component_finds_the_cluster_of_its_size(seed):
+    """The clusters are far apart, so of the 720 orders the best gives each weight its own."""
+    sizes = np.array([30, 10, 60, 20, 50, 40])
+    p = np.linspace(0.1, 0.9, 6)
+    heads = np.random.default_rng(0).binomial(1_000, p.repeat(sizes))
+    fix = [f"weights[{k}]={size / 210}" for k, size in enumerate(sizes[:-1], start=1)]
+    fit = fit_em(coins(heads, 1_000), 6, fix=fix, seed=seed)
+
+    assert_allclose(fit.params["p"], p, atol=0.02)
