@@ -12,6 +12,7 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 
 from ppl_em.bayes import agreement, coordinates, ridge, rows
@@ -92,6 +93,8 @@ class BuiltInTarget(Target):
         outputs = clone_replace(
             [*outputs, *(model[x] for x in reported)], values, rebuild_strict=False
         )
+        # PyMC 5 takes some shapes from random variables. This works them out from the arguments.
+        outputs = rewrite_graph(outputs, include=("ShapeOpt", "canonicalize"))
         constants = {
             each: inputs[each] if each in inputs else pt.constant(each.get_value())
             for each in ancestors(outputs)
