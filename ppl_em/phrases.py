@@ -85,7 +85,8 @@ def singular(noun: str) -> str:
 def indefinite(noun: str, capital: bool = False) -> str:
     """ "a coin", or "an urn"."""
     vowel = re.match("(?!uni|us[eu]|eu|one)[aeiou]|hour", noun, re.IGNORECASE)
-    return f"{'A' if capital else 'a'}{'n' * bool(vowel)} {noun}"
+    phrase = f"an {noun}" if vowel else f"a {noun}"
+    return capitalised(phrase) if capital else phrase
 
 
 def capitalised(text: str) -> str:

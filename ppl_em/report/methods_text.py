@@ -203,12 +203,13 @@ def _intervals(result: Result) -> Iterator[str]:
 
 
 def _of_study(study: Study) -> Iterator[str]:
-    plan = study.outline["plan"]
+    plan, count = study.outline["plan"], len(study.settings)
+    settings = f"each of {count:,} settings" if count > 1 else "1 setting"
     yield (
         f"With ppl-em {study.outline['versions'].get('ppl-em', '')} (seed {plan['seed']}), "
         f"{counted(plan['replicates'], 'data set')} of a {proper(plan['family'])} mixture "
         f"{'was' if plan['replicates'] == 1 else 'were'} simulated in "
-        f"{'each of ' * (len(study.settings) > 1)}{counted(len(study.settings), 'setting')}: "
+        f"{settings}: "
         f"{'; '.join(study.phrase(it, [*study.settings[it].unique()]) for it in study.varied)}. "
         "Every method was given the same data sets."
     )

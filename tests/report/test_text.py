@@ -129,3 +129,14 @@ def test_every_answer_has_a_short_repr():
 def test_the_methods_paragraph_describes_what_ran(data, options, facts):
     paragraph = methods_text(ppl_em.assess(data, **options)).paragraph
     assert [fact for fact in facts if fact not in paragraph] == []
+
+
+def test_the_methods_paragraph_owns_up_to_weighed_modes_and_to_a_sketch():
+    def paragraph(data, **options):
+        return methods_text(ppl_em.compare(data, methods="posterior", **options)).paragraph
+
+    two_modes = paragraph(ppl_em.coins([5, 6, 7, 29, 30, 31, 53, 54, 56], 60))
+    many_rows = paragraph(ppl_em.simulate("0.4,0,5,1,1", 20_000, family="normal"))
+
+    assert "in each of 2 modes" in two_modes and "weighted rows" not in two_modes
+    assert "weighted rows" in many_rows and "modes" not in many_rows

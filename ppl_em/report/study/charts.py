@@ -63,7 +63,8 @@ class Slice:
         names = [f"{v:,}" if logarithmic else shortened(str(v), 24) for v in values]
         margin = span * (0.1 if len(values) > 1 else 0.5)
         along = self.study.nouns(self.along)[1] if logarithmic else self.along
-        along += " (log scale)" * (logarithmic and len(values) > 1)
+        if logarithmic and len(values) > 1:
+            along += " (log scale)"
         across = Axis(
             along, (spots.min() - margin, spots.max() + margin), ticks=spots, labels=names
         )

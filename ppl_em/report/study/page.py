@@ -26,7 +26,7 @@ def all_figures(study: Study) -> dict[str, Figure]:
     for place, (which, own) in enumerate(_slices(study), 1):
         for name, figure in own.items():
             titled = replace(figure, title=f"{figure.title}, with {which}") if which else figure
-            found[name + f"_{place}" * bool(which)] = titled
+            found[f"{name}_{place}" if which else name] = titled
     return found | rank_figures(study)
 
 

@@ -91,7 +91,8 @@ def intervals(study: Study) -> Table:
             shares = ("withheld", "coverage", "coverage_of_all")
             cells = [percent(*scores[setting, method, each, kind, name]) for each in shares]
             width = with_error(*scores[setting, method, "width", kind, name])
-            names = [study.name(setting) * (setting != last), study.interval_name(method, kind)]
+            heading = "" if setting == last else study.name(setting)
+            names = [heading, study.interval_name(method, kind)]
             rows.append([*names, name, *cells, width])
             last = setting
     header = ["Setting", "Interval", "For", "Withheld", "Covers, if given", "Covers, of all"]
