@@ -25,7 +25,6 @@ Repair = Callable[[Problem, Array], Array]  # from the best point to starts
 
 STARTS_PER_COMPONENT = 12  # or half as many, where the M-step has no formula and is slow
 MOST_STARTS = 40  # with more components a fresh start seldom gets all right, but repairs do
-FEW_PARAMETERS = 3  # as two coins have; the starts alone try every way to split their data
 WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of repairs
 FINALISTS = 3  # the runs that get all the steps they need
 # Aitken's jumps for each other run: as many as so much arithmetic allows, within these bounds.
@@ -70,7 +69,7 @@ def _starts_each(problem: Problem) -> int:
 def _usual_starts(problem: Problem, rng: np.random.Generator) -> Array:
     mixture, each = problem.mixture, _starts_each(problem)
     points = spread_starts(problem, min(each * mixture.components, MOST_STARTS), rng)
-    if mixture.components > 2 or mixture.dimension <= FEW_PARAMETERS:
+    if mixture.components > 2:
         return points
     # Merging two components leaves the same fit whatever they were, so repairs need not wait.
     pooled = even_start(problem)

@@ -215,3 +215,14 @@ def test_with_fixed_weights_each_component_finds_the_cluster_of_its_size(seed):
     fit = fit_em(coins(heads, 1_000), 6, fix=fix, seed=seed)
 
     assert_allclose(fit.params["p"], p, atol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_component_of_less_than_one_observation_is_found_if_it_fits_better(seed):
+    counts = np.repeat(range(13), [1, 2, 7, 13, 20, 24, 24, 21, 16, 10, 6, 4, 2])
+
+    def misfit(x):
+        return -np.log(stats.poisson.pmf(counts[:, None], x[1:]) @ [x[0], 1 - x[0]]).sum()
+
+    best = optimize.minimize(misfit, [0.005, 0.1, 6], bounds=[(0, 0.5), (0, 1), (5, 7)])
+    assert fit_em(counts, family="poisson", seed=seed).log_likelihood > -best.fun - 1e-6
