@@ -4,8 +4,8 @@ import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ppl_em.errors import InputError
@@ -50,6 +50,12 @@ def as_written(path: Path) -> bool:
     return _entry(path) in _ledger(path.parent)
 
 
+def written_in(folder: Path) -> list[Path]:
+    """The files there that we wrote, and that have not changed."""
+    ledger = set(_ledger(folder))
+    return [path for path in folder.glob("*") if path.is_file() and _entry(path) in ledger]
+
+
 @contextmanager
 def explained(folder: Path) -> Iterator[None]:
     """Turn a failure to write there into a message for the user."""
@@ -75,7 +81,7 @@ def check_folder(folder: Path, names: Iterable[str], harmless: Iterable[str] = (
         )
         with _aside(existing):
             pass
-        ours = [*_ledger(folder), *harmless]
+        ours = {*_ledger(folder), *harmless}
         for path in (folder / name for name in names):
             if os.path.lexists(path) and not (path.is_file() and _entry(path) in ours):
                 raise InputError(
@@ -85,21 +91,31 @@ def check_folder(folder: Path, names: Iterable[str], harmless: Iterable[str] = (
 
 
 def write_folder(folder: Path, writers: dict[str, Writer], stale: Iterable[str] = ()) -> None:
+    write_folders({folder: writers}, [folder / name for name in stale])
+
+
+def write_folders(contents: dict[Path, dict[str, Writer]], stale: Collection[Path] = ()) -> None:
     """Write every file aside, in order, then move them all in. `stale` files of ours go."""
-    stale = [name for name in stale if name not in writers]
-    check_folder(folder, ())
-    with explained(folder), _made(folder), _aside(folder) as aside:
-        for name, write in writers.items():
-            write(Path(aside, name))
-        fresh = [_entry(Path(aside, name)) for name in writers]
-        check_folder(folder, [*writers, *stale], harmless=fresh)  # an identical file is no loss
-        # The files that are about to go stay listed, in case this process dies first.
-        present = [_entry(folder / name) for name in [*writers, *stale] if (folder / name).exists()]
-        others = [line for line in _ledger(folder) if _name(line) not in [*writers, *stale]]
-        entries = [*others, *present, *fresh]
-        Path(aside, LEDGER).write_text("".join(f"{entry}\n" for entry in entries), "utf-8")
+    moves = {}
+    with ExitStack() as stack:
+        for folder, writers in contents.items():
+            check_folder(folder, ())
+            stack.enter_context(explained(folder))
+            stack.enter_context(_made(folder))
+            aside = stack.enter_context(_aside(folder))
+            for name, write in writers.items():
+                write(aside / name)
+            names = dict.fromkeys([*writers, *(x.name for x in stale if x.parent == folder)])
+            fresh = [_entry(aside / name) for name in writers]
+            check_folder(folder, names, harmless=fresh)  # an identical file is no loss
+            # The files that are about to go stay listed, in case this process dies first.
+            present = [_entry(folder / name) for name in names if (folder / name).exists()]
+            others = [line for line in _ledger(folder) if _name(line) not in names]
+            entries = [*others, *present, *fresh]
+            (aside / LEDGER).write_text("".join(f"{entry}\n" for entry in entries), "utf-8")
+            moves |= {folder / name: aside / name for name in [LEDGER, *names]}
         with uninterrupted():
-            _move_in(aside, folder, [LEDGER, *writers, *stale])
+            _move_in(moves)
 
 
 @contextmanager
@@ -115,27 +131,26 @@ def _made(folder: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-def _move_in(aside: Path, folder: Path, names: list[str]) -> None:
-    """Replace each file by its namesake in `aside`, or remove it if it has none: all or nothing."""
-    (earlier := aside / "earlier").mkdir()
-    for name in names:
-        if (folder / name).exists():
-            shutil.copy2(folder / name, earlier)
+def _move_in(moves: dict[Path, Path]) -> None:
+    """Replace each file by its new one, or remove it if that does not exist: all or nothing."""
+    earlier = {path: new.with_name(f"{LEDGER}-{new.name}") for path, new in moves.items()}
+    for path in filter(Path.exists, moves):
+        shutil.copy2(path, earlier[path])
 
-    def take(source: Path, name: str) -> None:
-        if (source / name).exists():
-            os.replace(source / name, folder / name)
+    def take(source: Path, path: Path) -> None:
+        if source.exists():
+            os.replace(source, path)
         else:
-            (folder / name).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
 
-    for place, name in enumerate(names):
+    for place, (path, new) in enumerate(moves.items()):
         try:
-            take(aside, name)
+            take(new, path)
         except OSError as error:  # Windows keeps hold of a file that is open in Excel
-            for moved in reversed(names[:place]):
-                take(earlier, moved)
+            for moved in reversed([*moves][:place]):
+                take(earlier[moved], moved)
             raise InputError(
-                f"cannot replace {folder / name}: {error.strerror or error}; if another program "
+                f"cannot replace {path}: {error.strerror or error}; if another program "
                 "has it open, close it and try again. The folder is as it was"
             ) from None
 

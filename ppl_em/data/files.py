@@ -9,8 +9,8 @@ import re
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -40,38 +40,26 @@ def file_name(source: File) -> str:
     return os.fsencode(name).decode(errors="replace")  # a name need not be UTF-8, but a report is
 
 
-def read_grid(
-    source: File,
-    encoding: str,
-    sheet: str | int | None,
-    separator: str | None,
-    decimal: str | None = None,
-    words: bool = False,
-) -> tuple[pd.DataFrame, str]:
-    """The cells of a file, and the separator that was between them (empty for a workbook).
+def is_workbook(source: File, sheet: str | int | None = None) -> bool:
+    return sheet is not None or file_name(source).lower().endswith(WORKBOOKS)
 
-    `words` says that the values may be any words, and not only numbers and flips.
-    """
+
+@contextmanager
+def opened(source: File, encoding: str = "utf-8") -> Iterator[Any]:
+    """A stream from a path, "-" or an open file. A failure to read it becomes a message."""
     name = file_name(source)
     try:
         "x".encode(encoding)
     except (LookupError, ValueError):
         raise InputError(f"--encoding {encoding!r} is not a known text encoding") from None
     try:
-        with ExitStack() as stack:
-            stream: Any = source
-            if source == "-":
-                stream = sys.stdin.buffer if sys.stdin else io.BytesIO()
-            elif isinstance(source, str | os.PathLike):
-                stream = stack.enter_context(open(os.path.expanduser(source), "rb"))
-            if sheet is not None or name.lower().endswith(WORKBOOKS):
-                grid, separator = _read_sheet(stream, name, sheet, decimal), ""
-            else:
-                text = stream
-                if not isinstance(stream.read(0), str):
-                    text = io.TextIOWrapper(stream, encoding)
-                    stack.callback(text.detach)  # the caller's file stays open
-                grid, separator = _read_text(text, separator, words)
+        if source == "-":
+            yield sys.stdin.buffer if sys.stdin else io.BytesIO()
+        elif isinstance(source, str | os.PathLike):
+            with open(os.path.expanduser(source), "rb") as stream:
+                yield stream
+        else:
+            yield source
     except UnicodeError:
         raise InputError(
             f"{name!r} is not {encoding.removesuffix('-sig')} text; "
@@ -86,6 +74,31 @@ def read_grid(
         raise InputError(f"cannot read {str(source)!r}: {error.strerror or error}") from None
     except MemoryError:
         raise InputError(f"{name!r} does not fit in memory; use a count column") from None
+
+
+def read_grid(
+    source: File,
+    encoding: str,
+    sheet: str | int | None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    words: bool = False,
+) -> tuple[pd.DataFrame, str]:
+    """The cells of a file, and the separator that was between them (empty for a workbook).
+
+    `words` says that the values may be any words, and not only numbers and flips.
+    """
+    with opened(source, encoding) as stream:
+        if is_workbook(source, sheet):
+            grid, separator = _read_sheet(stream, file_name(source), sheet, decimal), ""
+        elif isinstance(stream.read(0), str):
+            grid, separator = _read_text(stream, separator, words)
+        else:
+            text = io.TextIOWrapper(stream, encoding)
+            try:
+                grid, separator = _read_text(text, separator, words)
+            finally:
+                text.detach()  # the caller's file stays open
     grid.index = pd.RangeIndex(1, len(grid) + 1)
     return grid, separator
 
@@ -97,23 +110,24 @@ def too_many_rows() -> InputError:
     )
 
 
-def _read_sheet(
-    stream: IO[bytes], name: str, sheet: str | int | None, decimal: str | None
-) -> pd.DataFrame:
+def read_workbook(
+    stream: IO[bytes], name: str, decimal: str | None = None
+) -> tuple[dict[str, list[list[str]]], list[str]]:
+    """The rows of each sheet as text, and the titles of the visible sheets."""
     import python_calamine as calamine  # through pandas, an error such as #DIV/0! comes as a blank
 
-    def as_text(cell: object, mark: str = ".") -> str:
+    def as_text(cell: object, mark: str) -> str:
         if isinstance(cell, calamine.CellError):
             return cell.value
         if isinstance(cell, float):
             return str(int(cell)) if cell.is_integer() else str(cell).replace(".", mark)
-        return str(cell)
+        return str(cell).strip()
 
-    def as_texts(cells: tuple[object, ...]) -> list[str]:
+    def as_texts(column: tuple[object, ...]) -> list[str]:
         """Real numbers get the decimal mark with which the column's text will be read."""
-        typed = {cell.strip() for cell in cells if isinstance(cell, str)}
+        typed = {cell.strip() for cell in column if isinstance(cell, str)}
         mark = decimal or ("," if any(map(spelling.needs_comma, typed)) else ".")
-        return [as_text(cell, mark) for cell in cells]
+        return [as_text(cell, mark) for cell in column]
 
     sheets, visible = {}, []
     try:
@@ -121,14 +135,23 @@ def _read_sheet(
         for about in book.sheets_metadata:
             if about.typ == calamine.SheetTypeEnum.WorkSheet:
                 cells = book.get_sheet_by_name(about.name, load_merged_cells=False)
-                sheets[about.name] = cells.to_python(skip_empty_area=False, preserve_errors=True)
+                rows = cells.to_python(skip_empty_area=False, preserve_errors=True)
+                by_column = map(as_texts, zip(*rows, strict=True))
+                sheets[about.name] = [*map(list, zip(*by_column, strict=True))]
                 if about.visible == calamine.SheetVisibleEnum.Visible:
                     visible.append(about.name)
     except Exception as error:  # each kind of damage has an exception of its own
         raise InputError(f"{name!r} is not a readable workbook: {spelling.quoted(error)}") from None
+    return sheets, visible
+
+
+def _read_sheet(
+    stream: IO[bytes], name: str, sheet: str | int | None, decimal: str | None
+) -> pd.DataFrame:
+    sheets, visible = read_workbook(stream, name, decimal)
 
     def holds_values(title: str) -> bool:
-        return any(spelling.kind(as_text(cell).strip()) for row in sheets[title] for cell in row)
+        return any(map(spelling.kind, chain(*sheets[title])))
 
     if sheet is None:
         chosen = [title for title in visible if holds_values(title)] or [*sheets]
@@ -141,8 +164,7 @@ def _read_sheet(
             spelling.quoted(title) + ("" if title in visible else " (hidden)") for title in sheets
         )
         raise InputError(f"{name!r} has the sheets {titles}; choose one with --sheet NAME")
-    by_column = map(as_texts, zip(*sheets[chosen[0]], strict=True))
-    return pd.DataFrame(dict(enumerate(by_column)), dtype="category")
+    return pd.DataFrame(sheets[chosen[0]], dtype="category")
 
 
 def _read_text(text: IO[str], separator: str | None, words: bool) -> tuple[pd.DataFrame, str]:

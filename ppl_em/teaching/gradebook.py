@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,15 @@ import pandas as pd
 
 import ppl_em
 from ppl_em import progress
+from ppl_em.data.arrays import Array
 from ppl_em.data.writing import write_csv
 from ppl_em.errors import InputError
-from ppl_em.folder import Writer, as_folder, text_writer
+from ppl_em.folder import Writer, as_folder, text_writer, write_folders, written_in
 from ppl_em.phrases import counted
 from ppl_em.teaching.marking import Marker
 from ppl_em.teaching.marks import Marking
-from ppl_em.teaching.roster import file_stem, name_code, write_by_student
-from ppl_em.teaching.steps import Steps, against
+from ppl_em.teaching.roster import file_stem, name_code
+from ppl_em.teaching.steps import against
 from ppl_em.teaching.tasks import DECIMALS, Assignment, Task, read_tasks
 from ppl_em.teaching.written import read_table
 
@@ -70,7 +72,8 @@ class Gradebook:
         own = {f"{file_stem(name)}.txt": text_writer(text) for name, text in texts.items()}
         problems = text_writer("".join(f"{line}\n" for line in self.problems))
         top: dict[str, Writer] = {GRADES: partial(write_csv, self.grades), PROBLEMS: problems}
-        write_by_student(as_folder(out), top, {FEEDBACK: own})
+        folder = as_folder(out)
+        write_folders({folder: top, folder / FEEDBACK: own}, written_in(folder / FEEDBACK))
 
     def __repr__(self) -> str:
         statuses = [grade.status for grade in self.students.values()]
@@ -110,8 +113,16 @@ def mark(
     return book
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+
+
+def _whole_fields(path: Path) -> Iterator[str]:
+    """The letters of each stretch that underscores or the ends of a name set apart."""
+    for part in path.with_suffix("").parts:
+        fields = ["".join(_words(field)) for field in part.split("_")]
+        for first, last in combinations(range(len(fields) + 1), 2):
+            yield "".join(fields[first:last])
 
 
 def _owners(
@@ -120,7 +131,7 @@ def _owners(
     """Each file, with the students whose code or whole name is in its path."""
     by_code, by_letters = {name_code(name): name for name in names}, defaultdict(list)
     for name in names:
-        by_letters[_letters(name)].append(name)
+        by_letters["".join(_words(name))].append(name)
     written = [Path(out, name).resolve() for name in OURS] if out else []
     for file in sorted(folder.rglob("*")):
         path = file.relative_to(folder)
@@ -130,15 +141,16 @@ def _owners(
             continue
         codes = re.findall(r"(?=([0-9a-f]{8}))", str(path).lower())
         coded = [by_code[code] for code in codes if code in by_code]
-        # A platform puts the name in a folder, or before an underscore.
-        parts = path.with_suffix("").parts
-        fields = [*parts, *(field for part in parts for field in part.split("_"))]
-        named = [name for key in map(_letters, fields) if key for name in by_letters.get(key, ())]
+        named = [name for key in _whole_fields(path) if key for name in by_letters.get(key, ())]
         # Li is no rival to Li Hang, and two who are spelled alike differ in their codes.
-        longest = _letters(coded[0] if coded else max(named, key=len, default=""))
-        rivals = [name for name in named if _letters(name) not in longest]
-        owners = coded or [name for name in named if _letters(name) == longest]
-        yield path, [*dict.fromkeys(owners + rivals)]
+        words = {name: set(_words(name)) for name in coded + named}
+        rivals = [
+            name
+            for name in named
+            if not any(words[name] <= words[other] for other in coded)
+            and not any(words[name] < words[other] for other in named)
+        ]
+        yield path, [*dict.fromkeys(coded + rivals)]
 
 
 def _grade(
@@ -151,35 +163,41 @@ def _grade(
     sheets, refusals = [], []
     for path in paths:
         try:
-            steps = against(read_table(folder / path), task.model, {"symbols": assignment.symbols})
-            sheets.append((path, _as_set(steps, assignment.steps)))
+            sheets.append((path, *_marked(assignment, task, folder / path)))
         except InputError as error:
             refusals.append(f"Unreadable: {path}: {error}")
     if not sheets:
         return Grade("unreadable", asked, reason="\n".join(refusals)), refusals
 
     # The blank sheet, or an exact copy, may have come along with the real one.
-    begun = [steps for _, steps in sheets if not np.isnan(steps.values[1:]).all()]
-    steps, *others = begun or [sheets[0][1]]
+    begun = [(x, marking) for _, x, marking in sheets if not np.isnan(x).all()]
+    (answers, marking), *others = begun or [sheets[0][1:]]
     if len(sheets) > 1:
-        doubled = f"Doubled: {task.name} has {' and '.join(str(path) for path, _ in sheets)}"
-        if not all(np.array_equal(x.values[1:], steps.values[1:], equal_nan=True) for x in others):
+        doubled = f"Doubled: {task.name} has {' and '.join(str(path) for path, *_ in sheets)}"
+        if not all(np.array_equal(x, answers, equal_nan=True) for x, _ in others):
             doubled += ", which differ, so none was marked"
             return Grade("unreadable", asked, reason=doubled), [*refusals, doubled]
         refusals.append(f"{doubled}; the answers were marked once")
-    marking = Marker(steps, bool(assignment.prior), DECIMALS).marking()
     return Grade(marking.status, asked, marking), refusals
 
 
-def _as_set(steps: Steps, count: int) -> Steps:
-    """With just the rows and the columns that were asked for, blank where they are absent."""
-    shape = (count + 1, len(steps.entries) + 1)
-    texts = np.full(shape, "", dtype=object)
-    values, rounding = np.full((2, *shape), np.nan)
-    numbers, width = np.array(steps.numbers), steps.values.shape[1]
-    wanted = numbers <= count
-    for new, old in [(texts, steps.texts), (values, steps.values), (rounding, steps.rounding)]:
-        new[numbers[wanted], :width] = old[wanted]
-    return replace(
-        steps, numbers=[*range(count + 1)], texts=texts, values=values, rounding=rounding
+def _marked(assignment: Assignment, task: Task, path: Path) -> tuple[Array, Marking]:
+    """One sheet's answers, and their marks."""
+    steps = against(read_table(path), task.model, {"symbols": assignment.symbols})
+
+    def as_set(cells: np.ndarray, blank: object = np.nan) -> np.ndarray:
+        """Just the rows and the columns that were asked for, blank where they are absent."""
+        whole = np.full((max(task.count, *steps.numbers) + 1, len(steps.entries) + 1), blank)
+        whole = whole.astype(cells.dtype)
+        whole[steps.numbers, : cells.shape[1]] = cells
+        return whole[: task.count + 1]
+
+    texts, values, rounding = as_set(steps.texts, ""), as_set(steps.values), as_set(steps.rounding)
+    asked = replace(
+        steps, numbers=[*range(task.count + 1)], texts=texts, values=values, rounding=rounding
     )
+    marking = Marker(asked, task.use_prior, DECIMALS).marking()
+    # A name alone may be part of a stranger's: Wei_Li.csv need not be Li's.
+    if marking.first_wrong_step == 0 and name_code(task.name) not in str(path).lower():
+        raise InputError(f"it has neither the code nor the start of {task.name}")
+    return values[1:], marking

@@ -7,20 +7,17 @@ import csv
 import math
 import os
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import python_calamine as calamine
 
 from ppl_em.data import spelling
-from ppl_em.data.files import WORKBOOKS
+from ppl_em.data.files import file_name, is_workbook, opened, read_workbook
 from ppl_em.errors import InputError
 from ppl_em.teaching.columns import LIKELIHOOD, names_parameters
 
@@ -151,8 +148,6 @@ def check_numbers(texts: Iterable[str]) -> None:
 
 
 def _text(cell: Any) -> str:
-    if isinstance(cell, calamine.CellError):
-        return cell.value
     return "" if np.all(pd.isna(cell)) else str(cell).strip()
 
 
@@ -171,30 +166,17 @@ def _object_rows(source: Any) -> Rows:
 
 
 def _file_rows(source: str | os.PathLike[str]) -> Rows:
-    path = Path(source).expanduser()
-    try:
-        content = sys.stdin.buffer.read() if source == "-" and sys.stdin else path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {str(source)!r}: {error.strerror}") from None
-    if path.suffix.lower() in WORKBOOKS:
-        return _workbook_rows(path)
+    with opened(source) as stream:
+        if is_workbook(source):  # a student's working may have a sheet of its own
+            sheets, _ = read_workbook(stream, file_name(source), decimal=".")
+            return [row for rows in sheets.values() for row in rows]
+        content = stream.read()
     if b"\0" in content:
         raise InputError("this is neither UTF-8 text nor a workbook; save it as CSV UTF-8 or .xlsx")
     # Numbers are the same in any code page, so a name or a remark in another does no harm.
     text = content.decode("utf-8-sig", errors="replace")
     text = re.sub(r"\s*</t[dh]>\s*", "\t", text).replace("</tr>", "\n")  # a table in HTML
     return [_cells(MARKUP.sub("", line)) for line in text.splitlines()]
-
-
-def _workbook_rows(path: Path) -> Rows:
-    """Those of every sheet, since a student's working may have one of its own."""
-    try:
-        with calamine.load_workbook(str(path)) as book:
-            sheets = (book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names)
-            rows = [row for sheet in sheets for row in sheet.to_python(preserve_errors=True)]
-    except Exception as error:  # each kind of damage has an exception of its own
-        raise InputError(f"this is not a readable workbook: {spelling.quoted(error)}") from None
-    return [[_text(cell).removesuffix(".0") for cell in row] for row in rows]
 
 
 def _cells(line: str) -> list[str]:

@@ -134,6 +134,25 @@ def test_a_sheet_in_another_students_folder_is_nobodys(week, hand_in, tmp_path):
     assert "both Ada Lovelace and Li" in book.problems[-1]
 
 
+@pytest.mark.parametrize(
+    ("name", "path", "owner"),
+    [
+        ("Li Hang", "hw1_Li_Hang.csv", "Li Hang"),
+        ("Li Hang", "Li_Hang_12_assignsubmission_file_/mine.csv", "Li Hang"),
+        ("Li Hang", "Hang_Li_12/{}.csv", "Li Hang"),
+        ("Li", "Li_12_file/mine.csv", "Li"),
+        ("Li Hang", "Hang_Li.csv", None),
+        ("Li", "Li Hang_12/{}.csv", None),
+        ("Zoë O'Neil", "Li_12/{}.csv", None),
+    ],
+)
+def test_a_part_of_a_name_gives_no_sheet_to_another(week, hand_in, tmp_path, name, path, owner):
+    hand_in(name, path)
+    book = ppl_em.mark(week[1], tmp_path / "in")
+    marked = {name: each.status for name, each in book.students.items() if each.marking}
+    assert marked == ({owner: "correct"} if owner else {})
+
+
 @settings(max_examples=20, deadline=None)
 @given(
     st.sampled_from([("binomial", "π,p,q"), ("poisson", "a,b,c"), ("normal", "w,m1,m2,s,t")]),

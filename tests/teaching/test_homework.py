@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shlex
 import unicodedata
@@ -121,6 +122,24 @@ def test_a_new_run_replaces_its_own_files_and_no_others(tmp_path):
     with pytest.raises(ppl_em.InputError, match="has been changed"):
         ppl_em.homework(NAMES[:1]).save(tmp_path, "latex")
     assert (tmp_path / "answers.csv").read_bytes() == before
+
+
+def test_new_handouts_never_stand_beside_the_old_tasks(tmp_path, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    def unless_open(source, path, replace=os.replace):
+        if path.name == held:
+            raise PermissionError(13, "Access is denied")
+        replace(source, path)
+
+    ppl_em.homework(NAMES[:2]).save(tmp_path, "text")
+    before = contents()
+    monkeypatch.setattr(os, "replace", unless_open)
+    for held in ("answers.csv", f"{file_stem(NAMES[0])}.txt"):
+        with pytest.raises(ppl_em.InputError, match=f"{held}: Access"):
+            ppl_em.homework(NAMES[:1], seed=1).save(tmp_path, "text")
+        assert contents() == before
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
 from ppl_em import progress
 from ppl_em.data.writing import write_csv
 from ppl_em.errors import InputError
-from ppl_em.folder import Writer, as_folder, text_writer
+from ppl_em.folder import Writer, as_folder, text_writer, write_folders, written_in
 from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.model.notation import Priors, as_texts
 from ppl_em.model.parameters import Params
@@ -22,7 +23,7 @@ from ppl_em.report.math_text import Math, Span
 from ppl_em.report.table import Table
 from ppl_em.report.teaching.handout import write
 from ppl_em.report.teaching.working import Working
-from ppl_em.teaching.roster import Roster, read_roster, write_by_student
+from ppl_em.teaching.roster import Roster, read_roster
 from ppl_em.teaching.tasks import (
     DECIMALS,
     FEW_FLIPS,
@@ -34,7 +35,7 @@ from ppl_em.teaching.tasks import (
 )
 
 SUFFIXES = {"html": "html", "latex": "tex", "markdown": "md", "text": "txt"}
-ANSWERS = "answers.csv"
+ANSWERS, FOLDERS = "answers.csv", ("data", "sheets", "handouts", "keys")
 STORIES = {
     "binomial": "For each trial, one of two coins was picked and flipped. We see only the heads.",
     "poisson": "Each count comes from one of two Poisson distributions. We do not see which.",
@@ -78,12 +79,8 @@ class Homework:
         """
         if form not in SUFFIXES:
             raise InputError(f"there is no format {form!r}; choose from {', '.join(SUFFIXES)}")
-        folders: dict[str, dict[str, Writer]] = {
-            "data": {},
-            "sheets": {},
-            "handouts": {},
-            "keys": {},
-        }
+        folder = as_folder(out)
+        folders: dict[Path, dict[str, Writer]] = {folder / name: {} for name in FOLDERS}
         data, sheets, handouts, keys = folders.values()
         for name, task in progress.each("Writing handouts and keys", self.tasks.items()):
             data[f"{task.stem}.csv"] = partial(task.data.rows.to_csv, index=False)
@@ -93,7 +90,7 @@ class Homework:
             keys[f"{task.stem}.{SUFFIXES[form]}"] = text_writer(self.key(name, form))
         described = text_writer(describe_tasks(self.assignment, self.tasks))
         top: dict[str, Writer] = {ANSWERS: partial(write_csv, self.answers), TASKS: described}
-        write_by_student(as_folder(out), top, folders)
+        write_folders({folder: top} | folders, [x for each in folders for x in written_in(each)])
 
     def __repr__(self) -> str:
         return f"Homework for {counted(len(self.tasks), 'student')}"
