@@ -1,6 +1,7 @@
 """The model as a script that needs only PyMC and ArviZ."""
 
 import os
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from pprint import pformat
@@ -42,10 +43,8 @@ def pymc_script(
     """
     model = specify(data, components, **options)
     seed, calls = within_limit("seed", seed, least=0), Calls(model.mixture)
-    columns = rows.of_user(calls, model)
-    if model.data.row_counts is not None:
-        columns["counts"] = model.data.row_counts.astype(np.int64)
-    numbers, most = sum(column.size for column in columns.values()), LIMITS["printed numbers"]
+    columns = _columns(model, calls)
+    numbers, most = _size(columns), LIMITS["printed numbers"]
     if out is None:
         if numbers > most:
             raise InputError(
@@ -69,12 +68,66 @@ def pymc_script(
     return script
 
 
-def _script(model: Model, calls: Calls, columns: rows.Columns, file: str | None, seed: int) -> str:
-    mixture, job, block = model.mixture, Job(model, seed), source.block(calls)
-    code = f"{block} side_by_side()" if calls.grouped else block
+def model_code(model: Model) -> tuple[str, bool]:
+    """Code that builds a built-in model, and whether the data were few enough to go in it.
+
+    If they were not, it only defines the model's functions. Making it does not load PyMC.
+    """
+    calls, most = Calls(model.mixture), LIMITS["printed numbers"]
+    columns: rows.Columns = {}
+    with suppress(InputError):  # there are too many rows for PyMC
+        columns = _columns(model, calls)
+        if _size(columns) > most and not calls.grouped:  # the distinct rows may be few
+            columns = rows.of_cells(calls, model.cells) | {"counts": model.cells.counts.astype(int)}
+    whole = 0 < _size(columns) <= most
+    code = _model(model, calls, columns, None) if whole else "\n\n\n".join(_functions(calls))
+    imports = ["import numpy as np", "import pymc as pm"]
+    if "pt." in code:
+        imports.append("import pytensor.tensor as pt")
+    return "\n".join([*imports, "", "", code.strip()]), whole
+
+
+def _columns(model: Model, calls: Calls) -> rows.Columns:
+    columns = rows.of_user(calls, model)
+    if model.data.row_counts is not None:
+        columns["counts"] = model.data.row_counts.astype(np.int64)
+    return columns
+
+
+def _size(columns: rows.Columns) -> int:
+    return sum(column.size for column in columns.values())
+
+
+def _functions(calls: Calls) -> list[str]:
+    code = f"{source.block(calls)} side_by_side()" if calls.grouped else source.block(calls)
     functions = [*source.functions(code, "priors.py"), *source.functions(code, "model.py")]
     if type(calls.plain) not in COMPONENTS:
         functions.append(source.own_distribution(calls.plain))
+    return functions
+
+
+def _render(name: str, /, **context: Any) -> str:
+    text = files(__package__).joinpath(f"templates/{name}.py.jinja").read_text("utf-8")
+    return jinja2.Template(text, trim_blocks=True, keep_trailing_newline=True).render(context)
+
+
+def _model(model: Model, calls: Calls, columns: rows.Columns, file: str | None) -> str:
+    """The functions, the data and the `pm.Model` block."""
+    return _render(
+        "model",
+        name=repr(model.data.source.name),
+        data="\n".join(_written(columns) if file is None else _read(columns, file)),
+        columns=columns,
+        outcome=calls.outcome,
+        of_groups=rows.OF_GROUPS,
+        coords=_dictionary("coords", rows.coords(model.mixture)),
+        functions=_functions(calls),
+        block=source.block(calls),
+    )
+
+
+def _script(model: Model, calls: Calls, columns: rows.Columns, file: str | None, seed: int) -> str:
+    mixture, job, built = model.mixture, Job(model, seed), _model(model, calls, columns, file)
     modes = relabel(mixture, stack(plausible_modes(job.modes)), job.mle.params)  # as in `compare`
     densities = log_likelihood(mixture, model.cells, modes)
     if has_mode := mixture.has_mode(model.cells):
@@ -83,18 +136,10 @@ def _script(model: Model, calls: Calls, columns: rows.Columns, file: str | None,
     scale = mixture.packing.units(packed := mixture.packing.pack(mode))
     start = select(calls.free_values(stack([_start(model, mode)])), 0)
 
-    text = files(__package__).joinpath("templates/script.py.jinja").read_text("utf-8")
-    template = jinja2.Template(text, trim_blocks=True, keep_trailing_newline=True)
-    return template.render(
-        name=repr(model.data.source.name),
+    return _render(
+        "script",
+        model=built,
         file=file,
-        data="\n".join(_written(columns) if file is None else _read(columns, file)),
-        columns=columns,
-        outcome=calls.outcome,
-        of_groups=rows.OF_GROUPS,
-        coords=_dictionary("coords", rows.coords(mixture)),
-        functions=functions,
-        block=block,
         start=_dictionary("start", {name: x.tolist() for name, x in start.items()}),
         components=mixture.components,
         reported=[name for name, at in mixture.packing.slices.items() if mixture.movable[at].any()],

@@ -5,26 +5,20 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from ppl_em.bayes import source
-from ppl_em.bayes.calls import Calls
+from ppl_em.bayes.calls import COMPONENTS
 from ppl_em.comparison.result import Result
+from ppl_em.comparison.script import model_code
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.user import UserMixture
 from ppl_em.phrases import listing, number
-from ppl_em.report.formulas import component_density, filled, symbols_of
+from ppl_em.report.formulas import component_density, filled, symbol_meanings, symbols_of
 from ppl_em.report.html import render
-
-LONG_NUMBER = re.compile(r"(?<![\w.])\d+\.\d{8,}(e[-+]\d+)?")
 
 
 def two_ways(result: Result) -> Markup:
     mixture, fit = result.mixture, result.estimate
-    if isinstance(mixture, UserMixture):
-        code, rounded = mixture.structure.text, 0
-    else:
-        block = source.block(Calls(mixture))
-        exact = "\n\n".join([*source.functions(block, "model.py"), block])
-        code, rounded = LONG_NUMBER.subn(lambda found: f"{float(found[0]):.4g}", exact)
+    own, code, whole = not mixture.closed_form, "", False
+    if not own and type(mixture.family.plain) in COMPONENTS:  # any other's code needs PyMC to write
+        code, whole = model_code(result.model)
     plain = mixture.is_plain
     updates = [*_updates(mixture)] if plain else []
     sizes = fit.weights * result.data.observations
@@ -32,9 +26,9 @@ def two_ways(result: Result) -> Markup:
         "two_ways.html",
         mixture=mixture,
         words=mixture.family.words,
-        own=isinstance(mixture, UserMixture),
-        rounded=rounded,
-        code=code.splitlines(),
+        own=own,
+        code=code,
+        whole=whole,
         renamed=[
             (name, theirs)
             for name in ("coins", "heads", "flips", "classes", "events")
@@ -42,8 +36,9 @@ def two_ways(result: Result) -> Markup:
             and (theirs := mixture.family.words.say(name)) != name
         ],
         density=component_density(mixture) if plain else "",
+        symbols=symbol_meanings(mixture) if plain else [],
         updates=updates,
-        weights_vary=isinstance(mixture, UserMixture) or "weight_coef" in mixture.packing.shapes,
+        weights_vary=own or bool(mixture.weighting.predictor),
         with_prior=fit.log_posterior is not None,
         # At a maximum of the likelihood, free weights are the shares that the E-step gives.
         sizes=listing(number(each, 1) for each in sizes)

@@ -1,8 +1,8 @@
 import inspect
 import re
-import subprocess
-import sys
 
+import numpy as np
+import pytest
 from markupsafe import Markup
 
 import ppl_em
@@ -10,24 +10,37 @@ from ppl_em.bayes.model import coins
 from ppl_em.report.two_ways import two_ways
 
 
-def test_the_report_shows_the_scripts_model_beside_the_steps_for_the_same_data():
-    data = ppl_em.example("saxony")
-    result = ppl_em.assess(data)
-    part, script = two_ways(result), ppl_em.pymc_script(data)
-    lines = [Markup(line).unescape() for line in re.findall("<span>(.*?)</span>", part)]
-
-    assert part in result.html()
-    assert inspect.getsource(coins) in "\n".join(lines) and inspect.getsource(coins) in script
-    assert "\n".join(lines[-2:]) in script
-    assert "4,403.1 and 1,711.9" in part  # 6,115 families, with the weights 0.72005 and 0.27995
+def code_in(page):
+    (code,) = re.findall("<pre.*?>(.*?)</pre>", page, re.S)
+    return str(Markup(code).unescape())
 
 
-def test_a_regression_shows_its_own_model_in_a_process_that_wrote_no_script(tmp_path):
-    ppl_em.assess(ppl_em.example("betablocker"), shared="treatment", group="center").save(
-        tmp_path, report=False
-    )
-    subprocess.run([sys.executable, "-m", "ppl_em", "report", tmp_path], check=True)
-    page = (tmp_path / "report.html").read_text("utf-8")
-    code = Markup(re.search("<h3>In PyMC</h3>(.*?)</pre>", page, re.S)[1]).unescape()
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ("saxony", {}),
+        ("faithful", {}),
+        ("gss82", {}),
+        ("betablocker", {"shared": "treatment", "group": "center"}),
+        (ppl_em.simulate([0.4, 0.3, 0.7], 20_000, flips=10), {}),
+    ],
+)
+def test_the_code_on_the_page_runs_and_holds_all_the_data(data, options):
+    result = ppl_em.assess(data, **options)
+    exec(code_in(two_ways(result)), copied := {})
+    built, wanted = copied["model"], ppl_em.pymc_model(data, **options)
+    point, mode = wanted.initial_point(), "FAST_COMPILE"
+    densities = [each.compile_logp(mode=mode)(point) for each in (built, wanted)]
+    assert densities[0] == pytest.approx(densities[1], rel=1e-10)
 
-    assert "group" in code and "pm.Binomial.dist" in code
+
+def test_it_is_the_source_that_ran_beside_the_steps_for_the_same_data():
+    result = ppl_em.assess("saxony")
+    assert inspect.getsource(coins) in code_in(result.html())
+    assert "4,403.1 and 1,711.9" in result.html()  # 6,115 families; weights 0.72005 and 0.27995
+
+
+def test_data_that_are_too_many_are_left_out_and_the_rest_still_runs():
+    part = two_ways(ppl_em.assess(np.random.default_rng(0).normal(size=10_001), 1, family="normal"))
+    exec(code_in(part), {})
+    assert "too many to print" in part and len(part) < 20_000
