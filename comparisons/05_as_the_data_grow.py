@@ -18,7 +18,6 @@
 # The true coins are 0.3 and 0.7, and the prior leans towards fair coins.
 
 # %%
-import matplotlib.pyplot as plt
 import pandas as pd
 
 import ppl_em
@@ -27,38 +26,19 @@ from ppl_em import show
 trials = ppl_em.simulate([0.4, 0.3, 0.7], 1280, flips=10).rows
 prior = "p=Beta(5,5)"
 
-rows = {}
-for size in (5, 20, 80, 320, 1280):
-    data = trials[:size]
-    draws = pd.Series(ppl_em.sample(data, prior=prior).params["p"][..., 1].ravel())
-    rows[size] = {
-        "MLE": ppl_em.fit_em(data).params["p"][1],
-        "MAP": ppl_em.fit_em(data, prior=prior).params["p"][1],
-        "posterior mean": draws.mean(),
-        "lower": draws.quantile(0.025),
-        "upper": draws.quantile(0.975),
-    }
-table = pd.DataFrame(rows).T.rename_axis("trials")
-show(table.round(3))
+growing = ppl_em.sweep(trials, over="trials", values=[5, 20, 80, 320, 1280], prior=prior)
+table = growing.summary().xs("p[2]", level="quantity")[["mle", "map", "mean", "lower", "upper"]]
+show("The higher coin's chance of heads:", table.round(3))
 
 # %%
-about = "MLE, MAP and posterior mean against the number of trials: all three close in on 0.7"
-_, axes = plt.subplots(figsize=(7, 3.2), label=about)
-axes.fill_between(table.index, table["lower"], table["upper"], color="#009e73", alpha=0.15)
-axes.axhline(0.7, color="grey", linestyle=":", label="truth")
-axes.plot(table["MLE"], "o-", color="#0072b2", label="MLE")
-axes.plot(table["MAP"], "D--", color="#d55e00", fillstyle="none", label="MAP")
-axes.plot(table["posterior mean"], "s-", color="#009e73", label="posterior mean, 95% interval")
-axes.set(xscale="log", xlabel="trials", ylabel="the higher coin's chance of heads")
-axes.spines[["top", "right"]].set_visible(False)
-_ = axes.legend(frameon=False)
+show(growing.figure())
 
 # %% [markdown]
 # The band narrows like $1/\sqrt{n}$. The prior is worth a fixed number of flips, so the gaps
 # between the three lines shrink like $1/n$, which is faster.
 
 # %%
-answers = table[["MLE", "MAP", "posterior mean"]]
+answers = table[["mle", "map", "mean"]]
 gap = answers.max(axis=1) - answers.min(axis=1)
 width = table["upper"] - table["lower"]
 show(pd.DataFrame({"largest gap": gap, "width of the interval": width}).round(4))

@@ -6,6 +6,7 @@ from .comparison.compare import assess as assess
 from .comparison.compare import compare as compare
 from .comparison.result import Result as Result
 from .comparison.script import pymc_script as pymc_script
+from .comparison.sweep import sweep as sweep
 from .data.examples import EXAMPLES as EXAMPLES
 from .data.examples import example as example
 from .data.objects import as_data as as_data

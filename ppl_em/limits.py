@@ -28,6 +28,7 @@ LIMITS = {
     "pointwise numbers": 25_000_000,  # draws × observations × outcomes, in a group for ArviZ
     "bootstrap": 100_000,
     "replicates": 1_000_000,
+    "values": 100,  # of a sweep
     "jobs": 1_024,
     "seed": 2**63 - 1,
 }

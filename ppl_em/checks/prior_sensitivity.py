@@ -11,6 +11,7 @@ from ppl_em.bayes.draws import LARGEST_PARETO_K, Draws, pareto_k
 from ppl_em.data.observations import Array
 from ppl_em.em.modes import map_em, plausible_modes, scatter
 from ppl_em.em.result import Fit
+from ppl_em.em.step import log_likelihood
 from ppl_em.findings import Finding
 from ppl_em.methods import exact
 from ppl_em.methods.map import find_map
@@ -60,7 +61,7 @@ def prior_sensitivity(
         if solvable:
             values = mixture.measure(exact.draw(other, like, EXACT_DRAWS, rng))
             method, reliable, shares, ess = "exact draws", True, None, np.array(EXACT_DRAWS)
-        elif (shares := _importance(model, other, draws, modes, like, rng)) is not None:
+        elif (shares := importance(model, other, draws, modes, like, rng)) is not None:
             values, method, reliable = mixture.measure(draws.params), "reweighted", draws.converged
             ess = draws.ess_bulk * _efficiency(shares)
         else:
@@ -104,7 +105,7 @@ def _efficiency(shares: Array) -> float:
 
 
 @np.errstate(all="ignore")
-def _importance(
+def importance(
     model: Model,
     other: Model,
     draws: Draws,
@@ -112,10 +113,14 @@ def _importance(
     like: Params,
     rng: np.random.Generator,
 ) -> Array | None:
-    """Each draw's share of the `other` posterior; None if it cannot be trusted."""
+    """Each draw's share of the posterior under an `other` prior or data; None if that is unsafe."""
 
     def log_ratio(params: Params) -> Array:
-        return (other.mixture.log_prior(params) - model.mixture.log_prior(params)).ravel()
+        ratio = other.mixture.log_prior(params) - model.mixture.log_prior(params)
+        if other.data is not model.data:
+            ratio += log_likelihood(other.mixture, other.cells, params)
+            ratio -= log_likelihood(model.mixture, model.cells, params)
+        return ratio.ravel()
 
     if [*map(tuple, other.mixture.exchangeable)] != [*map(tuple, model.mixture.exchangeable)]:
         return None

@@ -22,6 +22,7 @@ from ppl_em.cli.predict import predict
 from ppl_em.cli.sections import InOrder
 from ppl_em.cli.step import step
 from ppl_em.cli.study import study
+from ppl_em.cli.sweep import sweep
 from ppl_em.errors import InputError
 from ppl_em.printing import printable
 
@@ -33,6 +34,7 @@ from ppl_em.printing import printable
         compare,
         em,
         choose,
+        sweep,
         predict,
         model,
         step,

@@ -28,8 +28,13 @@ if TYPE_CHECKING:
 @opt.group(opt.BOOTSTRAP, opt.SEED, opt.OUT, opt.DETAILS, opt.JSON)
 def compare(out: Path | None, **options: Any) -> None:
     """MLE, MAP and posterior: a table, the findings, and a report."""
-    stem = re.sub(r"[^\w.]+", "-", Path(options["data"]).stem).strip("-.")[:60]
-    _analyse(ppl_em.compare, out or Path(f"{stem or 'ppl-em'}-results"), **options)
+    _analyse(ppl_em.compare, out or folder_for(options["data"], "results"), **options)
+
+
+def folder_for(data: str, ending: str) -> Path:
+    """Where output goes by default, such as saxony-results."""
+    stem = re.sub(r"[^\w.]+", "-", Path(data).stem).strip("-.")[:60]
+    return Path(f"{stem or 'ppl-em'}-{ending}")
 
 
 @click.command(cls=Sectioned, epilog=opt.DATA_HELP)

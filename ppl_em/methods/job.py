@@ -109,6 +109,12 @@ class Job:
             self._mle = self._ordered(self.run_em(blind, use_prior=False))
         return self._mle
 
+    def under(self, model: Model) -> Job:
+        """The job for the same likelihood under another prior, which needs no new MLE."""
+        other = replace(self, model=model)
+        other._mle = self.mle
+        return other
+
     @cached_property
     def modes(self) -> Fit:
         """The posterior's modes by EM. This search and the MLE's try each other's ends."""

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ppl_em.comparison.result import Result
+from ppl_em.comparison.sweep import Sweep
 from ppl_em.report import classes, ellipses, ladder, predictions, regression, tables
 from ppl_em.report.answers import samplers
 from ppl_em.report.climb import climb
@@ -21,7 +22,7 @@ from ppl_em.report.figure import Figure
 from ppl_em.report.intervals import determined, intervals
 from ppl_em.report.marginals import marginals, profiles
 from ppl_em.report.study import page as study
-from ppl_em.report.sweep import prior_pull
+from ppl_em.report.sweep import prior_pull, sweep_figure
 from ppl_em.report.table import Table
 from ppl_em.report.teaching.section import has_lesson, lesson
 from ppl_em.report.two_ways import two_ways
@@ -76,10 +77,12 @@ def parts(result: Result) -> dict[str, Part]:
     return {make.__name__: part for make in makers if (part := make(result))}
 
 
-def figures(result: Result | Study) -> dict[str, Figure]:
+def figures(result: Result | Study | Sweep) -> dict[str, Figure]:
     """Each figure of the report, by name. It shows in a notebook, or `.save(path)` it."""
     if isinstance(result, Study):
         return study.all_figures(result)
+    if isinstance(result, Sweep):
+        return {"sweep": sweep_figure(result)}
     found = {name: part for name, part in parts(result).items() if isinstance(part, Figure)}
     return found | (lesson(result).figures() if has_lesson(result) else {})
 

@@ -2,6 +2,7 @@
 
 from ppl_em import progress
 from ppl_em.comparison.result import Result
+from ppl_em.comparison.sweep import Sweep
 from ppl_em.report import opening, tables
 from ppl_em.report.answers import samplers
 from ppl_em.report.contents import OWN_PICTURES, SECTIONS, Part, parts
@@ -9,14 +10,18 @@ from ppl_em.report.figure import Figure
 from ppl_em.report.html import render
 from ppl_em.report.methods_text import methods_text
 from ppl_em.report.study import page as study
+from ppl_em.report.sweep import sweep_figure, sweep_table
 from ppl_em.report.teaching.section import has_lesson, lesson
 from ppl_em.studies.results import Study
 
 
-def html(result: Result | Study, *, brief: bool = False) -> str:
+def html(result: Result | Study | Sweep, *, brief: bool = False) -> str:
     """The report on a comparison or a study; or, for a notebook, only its opening and table."""
     if isinstance(result, Study):
         return (study.render_summary if brief else study.render_study)(result)
+    if isinstance(result, Sweep):
+        name, figure = result.results[0].data.source.name, sweep_figure(result)
+        return str(render("sweep.html", name=name, figure=figure, table=sweep_table(result)))
     if brief:
         return str(render("summary.html", result=result, estimates=tables.estimates(result)))
     with progress.task("Drawing the report"):

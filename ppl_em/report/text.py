@@ -8,6 +8,7 @@ from ppl_em.comparison.choose import Choice
 from ppl_em.comparison.ladder import differences
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.rows import as_fitted
+from ppl_em.comparison.sweep import Sweep
 from ppl_em.data.observations import Source
 from ppl_em.em.result import Fit
 from ppl_em.model.uncertainty import PROFILE
@@ -17,6 +18,7 @@ from ppl_em.report import classes, table, tables
 from ppl_em.report.answers import answers, distributions, points, samplers
 from ppl_em.report.choice_text import choice_text
 from ppl_em.report.ladder import rungs
+from ppl_em.report.sweep import sweep_table, sweep_title
 from ppl_em.report.tables import Group, Table
 
 MOST_ROWS = 40  # unless the details are asked for
@@ -24,10 +26,12 @@ NAME_WIDTH = 16  # that is kept for the names; a longer one may get a line of it
 ROUTINE = ("label_switching",)  # findings that are no reason for doubt
 
 
-def as_text(result: Result | Choice, *, details: bool = False) -> str:
+def as_text(result: Result | Choice | Sweep, *, details: bool = False) -> str:
     """The answer in 80 columns; and with `details`, all that lies behind it."""
     if isinstance(result, Choice):
         return choice_text(result, details)
+    if isinstance(result, Sweep):
+        return f"{wrapped(sweep_title(result))}\n\n{_grouped(sweep_table(result))}"
     source, (fitted, *reasons) = result.data.source, result.explanation
     about = [source.credit] if details else []
     if details or not source.credit:  # how a user's own data were read
