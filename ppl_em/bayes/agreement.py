@@ -49,11 +49,13 @@ def _nearby(model: Model, fit: Params | None, seed: int) -> Params:
 
 
 def _inside(model: Model, params: Params) -> Params:
-    """The parameters, with any chance moved off 0 and 1."""
+    """The parameters, with any chance moved off 0 and 1, and an infinite size made finite."""
     moved = dict(params)
     for each in model.mixture.packing.parameters:
         if each.support is Support.UNIT:
             moved[each.name] = each.feasible(np.clip(params[each.name], MARGIN, 1 - MARGIN), None)
+        elif each.is_size:
+            moved[each.name] = np.minimum(params[each.name], 1 / MARGIN)
     moved["weights"] /= moved["weights"].sum()
     return model.mixture.hold(moved)
 

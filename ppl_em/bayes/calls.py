@@ -29,6 +29,7 @@ from ppl_em.model.wishart import NormalInverseWishart
 COMPONENTS: dict[type, str] = {
     families.Binomial: "binomial",
     families.Poisson: "poisson",
+    families.NegativeBinomial: "negative_binomial",
     families.Normal: "normal",
     families.MultivariateNormal: "multivariate_normal",
     families.LatentClass: "yes_or_no",
@@ -48,7 +49,7 @@ INVERSE_LINKS = {"logit": "pm.math.invlogit", "log": "pm.math.exp"}
 
 # The names that a script uses itself, besides those of the functions that it copies.
 TAKEN = """np pm pt az pd xr Path warnings model coords distribution components label chances counts
-table start label_order sort_labels free covariates weights_by group place repeats by_group
+table start label_order sort_labels free covariates weights_by group place repeats by_group blank
 predictor log_odds centred_coef linear_sum_assignment len range print int max coins binomial poisson
 normal categorical mode trace order name firsts reference features"""
 
@@ -197,9 +198,15 @@ class Calls:
     def _components(self) -> Name:
         mixture, plain, count = self.mixture, self.plain, self.mixture.components
         params: dict[str, Any] = {x.name: self._params.get(x.name) for x in plain.parameters}
+        first = plain.parameters[0].name
         if mixture.family.predictor:
-            params[plain.parameters[0].name] = self._first_parameter()
-        if self._built_in:
+            params[first] = self._first_parameter()
+        if mixture.zero_inflated:
+            params[first] = Call("first_unused", params[first])
+        if plain.blanks:
+            arguments = *params.values(), Name("blank")
+            components = self._add("components", "normal_with_blanks", *arguments)
+        elif self._built_in:
             sizes = [list(plain.sizes)] if isinstance(plain, families.Polytomous) else []
             arguments = *params.values(), *map(Name, self.design), *sizes
             components = self._add("components", COMPONENTS[type(plain)], *arguments)
@@ -211,6 +218,8 @@ class Calls:
             components = self._add("components", "distribution", params, design)
         if has_items(mixture) and "column" not in mixture.packing.coords:
             self._add("components", "independent_items", components, Name(self.outcome), count)
+        if mixture.zero_inflated:
+            self._add("components", "zero_inflated", components)
         return components
 
     def _first_parameter(self) -> Name:

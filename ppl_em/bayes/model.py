@@ -27,12 +27,23 @@ def poisson(rate, exposure):
     return pm.Poisson.dist(exposure[:, None] * rate)
 
 
+def negative_binomial(rate, size, exposure):
+    return pm.NegativeBinomial.dist(mu=exposure[:, None] * rate, alpha=size)
+
+
 def normal(mu, sigma):
     return pm.Normal.dist(mu, sigma)
 
 
 def multivariate_normal(mu, cov):
     return pm.MvNormal.dist(mu, cov)
+
+
+def normal_with_blanks(mu, cov, blank):
+    """A blank is observed as 0, from a Normal of its own whose density there is 1."""
+    seen = 1 - blank[:, None]  # (row, 1, column)
+    own = (1 - seen[..., None]) * pt.eye(blank.shape[1]) / (2 * np.pi)
+    return pm.MvNormal.dist(mu * seen, cov * seen[..., None] * seen[..., None, :] + own)
 
 
 def yes_or_no(p):
@@ -61,6 +72,25 @@ def independent_items(items, answers, count):
     items = pm.distributions.shape_utils.change_dist_size(items, shape)
     options = {"dist": dist, "logp": logp, "signature": "(item),(item)->(item)"}
     return pm.CustomDist.dist(items, pt.neq(answers, -1)[:, None], class_name="Items", **options)
+
+
+def first_unused(mean):
+    """`zero_inflated` ignores the first component's mean, but PyMC would refuse its 0."""
+    return mean[..., 0].set(0.5)
+
+
+def zero_inflated(components):
+    """The first component always gives 0."""
+
+    def dist(components, size):
+        return components[..., 0].set(0)
+
+    def logp(value, components):
+        logs = pm.logp(components, value)
+        return logs[..., :1].set(pm.math.where(pt.eq(value[..., :1], 0), 0, -np.inf))
+
+    options = {"dist": dist, "logp": logp, "signature": "()->()", "class_name": "ZeroInflated"}
+    return pm.CustomDist.dist(components, **options)
 
 
 # The mixture

@@ -69,9 +69,12 @@ def _weights_by(model: Model) -> Columns:
 def _of_values(calls: Calls, values: NDArray) -> Columns:
     mixture, family = calls.mixture, calls.plain
     own, covariates = np.split(values, [len(mixture.columns)], axis=1)
-    outcomes = np.nan_to_num(own[:, family.outcome_columns], nan=-1)  # a missing answer
+    blank = np.isnan(own[:, family.outcome_columns])
+    outcomes = np.where(blank, -1 if family.discrete else 0, own[:, family.outcome_columns])
     outcomes = outcomes.astype(np.int64 if family.discrete else float)
     columns = {calls.outcome: outcomes if has_items(mixture) else outcomes[:, 0]}
+    if family.blanks:
+        columns["blank"] = blank.astype(np.int64)
     for name, variable in calls.design.items():
         column = own[:, mixture.columns.index(name)]
         columns[variable] = column.astype(np.int64) if variable == "flips" else column

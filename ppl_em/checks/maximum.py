@@ -203,12 +203,13 @@ def _empty_each(fit: Fit) -> tuple[float, float]:
 def boundary(fit: Fit) -> Finding | None:
     mixture = fit.model.mixture
     values = mixture.packing.pack(fit.params)
-    edges = [
-        f"{mixture.quantities[i]} = {values[i]:g}"
-        for i in np.flatnonzero(on_edge(mixture, fit.params) & fit.identified[: len(values)])
-    ]
-    if not edges:
+    places = np.flatnonzero(on_edge(mixture, fit.params) & fit.identified[: len(values)])
+    written = {mixture.quantities[i]: float(mixture.as_written(i, values[i])) for i in places}
+    if not (edges := [f"{name} = {number(value)}" for name, value in written.items()]):
         return None
+    if np.isinf([*written.values()]).all():
+        message = f"The estimate has {listing(edges, 1)}: no more spread than a Poisson's."
+        return Finding("boundary", message, "Try the Poisson family.")
     return Finding(
         "boundary",
         f"The estimate has {listing(edges, 1)}: it treats the unseen as impossible.",

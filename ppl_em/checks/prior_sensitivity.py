@@ -156,9 +156,10 @@ def prior_sensitive(draws: Draws, answers: tuple[PriorSensitivity, ...]) -> Find
     answer = mild[which]
     write = rounding(np.array([[mean[row], mean[row] - 2 * sd[row], mean[row] + 2 * sd[row]]]))
     before, after = write(mean[row]), write(answer.mean[row])
+    parts = "; ".join(answer.prior.values()) if len(answer.prior) <= 2 else "see --details"
     return Finding(
         "prior_sensitive",
-        f"Under the {answer.name} prior ({'; '.join(answer.prior.values())}), "
+        f"Under the {answer.name} prior ({parts}), "
         f"{draws.mixture.quantities[row]} would average {after}, not {before}.",
         "Report your prior.",
     )

@@ -95,6 +95,12 @@ def _imputed(fit: Estimate, cells: Cells, rng: np.random.Generator) -> Cells:
     mixture = fit.model.mixture
     hidden = categorical(e_step(mixture, cells, fit.params).responsibilities.T, rng)
     values = mixture.family.imputed(fit.params, cells.rows.values, cells.repeated(hidden), rng)
+    # They are rounded as the others were, or that rounding would look like misfit.
+    for column, seen in zip(values.T, cells.rows.values.T, strict=True):
+        if len(levels := np.unique(seen[~np.isnan(seen)])) > 1:
+            nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, column)]
+            step = np.quantile(np.diff(levels), 0.5, method="lower")
+            column[:] = nearest + step * np.round((column - nearest) / step)
     return with_outcomes(mixture.family, cells, Simulated(values, hidden))
 
 

@@ -44,9 +44,12 @@ class Rival:
             limit = f"one {words.component}" if self.concentration > 1 else ends
             return f"The smooth rival, a {self.name}, reduces to {limit}."
         verdict = "better than" if margin > CLOSE else "as well as" if margin > -CLOSE else None
+        ours = counted(count, words.component, words.components)
+        if model.mixture.zero_inflated:
+            ours = f"{counted(count - 1, words.component, words.components)} and extra zeros"
         sentence = (
             f"A {self.name}, in which the {words.say(self.varying)} varies smoothly, does "
-            f"{verdict or 'worse than'} {counted(count, words.component, words.components)} "
+            f"{verdict or 'worse than'} {ours} "
             f"(BIC {self.bic:,.1f} against {bic:,.1f})"
         )
         if verdict and count > 1:

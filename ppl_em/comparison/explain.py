@@ -107,6 +107,8 @@ def _apart(result: Result, table: list[Row], first: str, second: str) -> list[Ro
     for row in table:
         one, other = row.numbers[first][0], row.numbers[second][0]
         sd = (row.numbers[ruler][2] - row.numbers[ruler][1]) / 4
+        if first == "mle":  # a far tail on the other side must not hide the gap
+            sd = np.fmin(sd, abs(row.numbers[first][1 if other < one else 2] - one) / 2)
         least = REAL
         if second == "posterior":  # the Monte Carlo error is sd / √ESS
             least = np.fmax(REAL, NOISE / np.sqrt(result.columns[second]["ess_bulk"][row.place]))

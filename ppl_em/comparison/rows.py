@@ -52,6 +52,7 @@ def as_fitted(result: Result, place: int, meaning: str = "") -> Row:
         columns = result.columns[method]
         keys = ("value" if "value" in columns else "mean", "lower", "upper")
         numbers[method] = np.array([columns[x][place] if x in columns else np.nan for x in keys])
+        numbers[method] = result.mixture.as_written(place, numbers[method])
     name = result.mixture.quantities[place]
     return _rounded([Row(place, name, meaning, numbers, within=name)])[0]
 

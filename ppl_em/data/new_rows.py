@@ -72,8 +72,9 @@ def lacking_outcome(like: Data, table: Table, choices: Choices) -> Choices | Non
 
 
 def without_outcome(like: Data, roles: Roles, flips: int | None) -> dict[str, Array]:
-    """Zeros for the outcome, and each row's flips or exposure."""
-    values = {like.columns[0]: np.zeros(len(roles.table.rows))}
+    """A possible value in place of the outcome, and each row's flips or exposure."""
+    stand_in = 0.0 if like.layout == "binomial" else like.values[0, 0]
+    values = {like.columns[0]: np.full(len(roles.table.rows), stand_in)}
     for role in like.columns[1:]:
         roles.take_usual(role)
         fitted = like.values[:, 1]

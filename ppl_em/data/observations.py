@@ -31,7 +31,7 @@ class Source:
     missing: tuple[str, ...] = ()
     unlabelled: str | int | None = None
     family: str = ""  # the one that they were read for, if the layout does not name it
-    has_outcome: bool = True  # new rows may lack it, and then hold zeros in its place
+    has_outcome: bool = True  # new rows may lack it, and then hold a stand-in
     words: str = ""  # for an example: its nouns, as `--words` takes them
     drop_missing: bool = False  # whether rows that lack a needed value are left out
     from_file: bool = False  # then every cell was read as text

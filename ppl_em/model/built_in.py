@@ -97,6 +97,8 @@ class BuiltInMixture(Mixture):
     ) -> Params:
         of_weights, of_components = (prior.weights, prior.components) if prior else (None, None)
         weights = self.weighting.m_step(cells, shares, current, of_weights, fixed)
+        if self.zero_inflated:  # a start may give the zeros any row, which must move no slope
+            shares = shares * np.where(np.arange(self.components) > 0, 1, 1e-20)[:, None]
         rows, shares = cells.rows.statistics, cells.by_row(shares)
         return hold(
             weights | self.family.m_step(rows, shares, current, of_components, fixed), fixed

@@ -51,6 +51,7 @@ class Parameter:
     can_be_held: ClassVar[bool] = True  # whether it can be fixed, and profiled entry by entry
     one_unit: ClassVar[bool] = True  # whether all its entries are measured in the same unit
     is_coefficient: ClassVar[bool] = False  # of a linear predictor
+    is_size: ClassVar[bool] = False  # its upper bound stands for infinity
 
     def bounds(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
         lower, upper = self.support.bounds

@@ -137,6 +137,13 @@ class Unknowns:
                 upper[self.packing.slices[each.name]] = left.ravel()
         return lower, upper
 
+    def as_written(self, place: int, values: Array) -> Array:
+        """A quantity's values, with infinity for the number that stands for it in a parameter."""
+        entries, upper = self.packing.entries, self.packing.bounds[1]
+        if place < len(entries) and entries[place][0].is_size:
+            return np.where(values >= upper[place], np.inf, values)
+        return values
+
     def hold(self, params: Params) -> Params:
         """Put the held values back, and share out what they leave of any probabilities."""
         shared_out = {

@@ -168,6 +168,17 @@ CASES = {
     "fixed p": (COINS, {"start": "0.3,0,0.7", "fix": "p"}),
     "held entries": (COINS, {"components": 4, "fix": ["weights[1]=0.3", "p[2]=0"]}),
     "zero inflation": (EVENTS, {"family": "poisson", "fix": "rate[1]=0"}),
+    "negative binomial": (EVENTS, {"family": "negative-binomial"}),
+    "extra zeros": (COINS, {"zero_inflated": True, "components": 2}),
+    "extra zeros with covariates": (
+        {"value": ROWS["events"] * (ROWS["z"] > -0.5)} | rows("x", "g"),
+        {"family": "negative-binomial", "zero_inflated": True, "varying": "x"},
+    ),
+    "groups of zeros": (
+        {"value": ROWS["events"] * (np.arange(18) < 15)} | rows("x", "g"),
+        {"family": "poisson", "zero_inflated": True, "shared": "x", "group": "g"},
+    ),
+    "blanks": (np.where(np.arange(90).reshape(30, 3) % 7 == 0, np.nan, POINTS), NORMAL),
     "held null": (VALUES, {"family": "normal", "components": 3, "fix": ["mu[1]=0", "sigma[2]=1"]}),
     "held item": (ANSWERS, {"family": "latent-class", "fix": "p[1, b]=1"}),
     "edges": (ppl_em.coins([0, 0, 0, 5, 5], 5), {}),

@@ -84,8 +84,8 @@ def test_blanks_that_leave_nothing_to_learn_from_are_refused(blank, message):
         ppl_em.fit_em(pd.DataFrame(values, columns=[*"abc"]), family="normal")
 
 
-def test_blanks_that_depend_on_another_column_are_no_poor_fit():
-    values = with_blanks(5, rows=600, share=0)
+def test_blanks_that_depend_on_another_column_of_rounded_values_are_no_poor_fit():
+    values = (3 * with_blanks(5, rows=600, share=0)).round()
     values[values[:, 1] > np.median(values[:200, 1]), 0] = np.nan  # the top of one cluster
 
     assert not ppl_em.assess(values, family="normal").findings

@@ -22,6 +22,8 @@ WAYS_BACK = 10.0 ** np.arange(0, 12, 2)  # if any finite size is better, so is o
 
 @dataclass(frozen=True)
 class Size(Parameter):
+    is_size = True
+
     def bounds(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
         return np.zeros(shape), np.full(shape, INFINITE_SIZE)
 

@@ -50,7 +50,8 @@ class Regression(Family):
                 "whose parameters are single numbers; for other data, --weights-by lets "
                 "covariates predict the component"
             )
-        unit = float(scaling(rows[:, :1], counts)[1, 1]) if first.support is Support.REAL else 1.0
+        located = plain.statistics(rows[:, : len(data.columns)])[:, :1]  # such as a logarithm
+        unit = float(scaling(located, counts)[1, 1]) if first.support is Support.REAL else 1.0
         if first.support is Support.REAL and not np.ptp(rows[counts > 0, 0]):
             raise InputError(f"every value is {rows[0, 0]:g}, so there is no spread to fit")
         overall = f"{plain.words.overall.removeprefix('overall ')} at the average covariates"
@@ -181,7 +182,7 @@ class Regression(Family):
             weak = self.plain.weak_priors(replace(cells, statistics=own), components, strength)
             found |= {each.name: weak[each.name] for each in self.others}
         if scale := self.plain.parameters[0].scale:
-            width = priors.tightest_fit(cells.values[:, 0], design, self.unit, components)
+            width = priors.tightest_fit(own[:, 0], design, self.unit, components)
             prior = priors.SqrtInverseGamma(strength, strength * width**2 / 2)
             found[scale] = prior.broadcast((components,))
         return found
@@ -274,6 +275,6 @@ class Regression(Family):
             joint = self.log_kernel(params, cells.statistics) + log(params["weights"])[..., None]
             shares = np.exp(log_softmax(joint)) * cells.counts[..., None, :]
             centres = self.predictor(params, self.parts(cells.statistics)[1])
-            squares = ((cells.values[..., None, :, 0] - centres) / sigma[..., None]) ** 2
+            squares = ((cells.statistics[..., None, :, 0] - centres) / sigma[..., None]) ** 2
             dwarfed &= shares @ squares.mT < 4**2 * shares.sum(axis=-1, keepdims=True)
         return dwarfed.any(axis=(-2, -1)) | ~(sigma > 1e-8 * self.unit).all(axis=-1)
