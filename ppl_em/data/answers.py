@@ -1,12 +1,9 @@
 """The answers of questionnaire items: which there are, their order, and each row's place."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -106,7 +103,7 @@ class Item:
         texts = sorted(self.written[each] for each in answers)[:4]
         return " ".join(f"--missing={shlex.quote(text[:40])}" for text in texts)
 
-    def refuse(self, answers: Collection[Meaning], cause: str) -> NoReturn:
+    def refuse(self, answers: Collection[Meaning], cause: str) -> None:
         bad = np.array([each in answers for each in self.meanings])[self.codes]
         columns.refuse(self.column, bad, cause)
 
@@ -176,7 +173,7 @@ def check_answers(items: list[Item]) -> list[str]:
     return [f"Rare answers, or slips: {phrases.listing(sorted(doubtful))}."] if doubtful else []
 
 
-def refuse_slip(item: Item, slips: Collection[Meaning], cause: str) -> NoReturn:
+def refuse_slip(item: Item, slips: Collection[Meaning], cause: str) -> None:
     advice = f"correct it, or give {item.as_missing(slips)} if it means no answer"
     item.refuse(slips, f"{cause}; {advice}")
 

@@ -1,7 +1,5 @@
 """Heads and flips from a table, in each of the ways that people record coins."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

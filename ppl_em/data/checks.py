@@ -1,7 +1,5 @@
 """The rules that observations keep, wherever they came from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

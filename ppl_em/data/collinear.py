@@ -1,7 +1,5 @@
 """Columns of which one follows from the others, be they covariates or measurements."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ppl_em.data.observations import SAMPLE, Array, Data

@@ -3,13 +3,10 @@
 A column is a Series whose index holds the row numbers. Each distinct cell is read only once.
 """
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Collection
 from contextlib import suppress
-from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -71,8 +68,10 @@ def cells_meaning(column: pd.Series, meanings: Collection[Meaning]) -> NDArray[n
     return np.array(found, dtype=bool)[codes]
 
 
-def refuse(column: pd.Series, bad: NDArray[np.bool_], cause: str) -> NoReturn:
-    raise InputError(f"{_first_cell(column, bad)}, {cause}")
+def refuse(column: pd.Series, bad: NDArray[np.bool_], cause: str) -> None:
+    """Name the first bad row, if there is one."""
+    if bad.any():
+        raise InputError(f"{_first_cell(column, bad)}, {cause}")
 
 
 def _first_cell(column: pd.Series, bad: NDArray[np.bool_]) -> str:
@@ -208,8 +207,8 @@ def labels(
 
     `unlabelled` marks a row whose component is unknown, as a blank does. By default it is -1.
     """
-    if (errors := cells_matching(column, spelling.SPREADSHEET_ERROR)).any():
-        refuse(column, errors, "but a label or a blank is needed")
+    errors = cells_matching(column, spelling.SPREADSHEET_ERROR)
+    refuse(column, errors, "but a label or a blank is needed")
     codes, texts = distinct_texts(column)
     texts = [label(text) for text in texts]
     used = {texts[code] for code in pd.unique(codes)}

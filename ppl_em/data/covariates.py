@@ -1,12 +1,9 @@
 """Data for a regression. A cell is then a group of rows, or else a row with its covariates."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ppl_em.data import columns
 from ppl_em.data.collinear import refuse_collinear
@@ -83,11 +80,11 @@ def with_covariates(
         counts: Array = (np.bincount(cell_of_distinct, repeats) > 0).astype(float)
         for name, term in found.matrices["weights_by"].items():
             cause = f"whose rows differ in {quoted(name)}, but --weights-by needs one value a group"
-            _refuse_where(term != term[heads][row_cells], column, cause)
+            columns.refuse(column, term != term[heads][row_cells], cause)
         known = np.full(len(groups), UNKNOWN)
         np.maximum.at(known, row_cells, labels)
         cause = "whose rows have different labels, but a group has one component"
-        _refuse_where((labels != known[row_cells]) & (labels != UNKNOWN), column, cause)
+        columns.refuse(column, (labels != known[row_cells]) & (labels != UNKNOWN), cause)
     else:
         distinct_of_row, examples = distinct_rows([*keys, *weights_by, labels])
         row_cells, heads, known, groups = distinct_of_row, examples, labels[examples], []
@@ -133,11 +130,6 @@ def _gathered(terms: list[Array], rows: Indices) -> Array:
     for place, term in enumerate(terms):
         matrix[:, place] = term[rows]
     return matrix
-
-
-def _refuse_where(bad: NDArray[np.bool_], column: pd.Series, cause: str) -> None:
-    if bad.any():
-        columns.refuse(column, bad, cause)
 
 
 def _checked(data: RegressionData) -> RegressionData:

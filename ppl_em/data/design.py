@@ -1,7 +1,5 @@
 """Design matrices: a column for each term of a formula, and for each level of a text column."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -134,9 +132,8 @@ def design(formulas: RegressionFormulas, rows: pd.DataFrame, *, fitted: bool = F
         if factor.text in levels:
             return among_levels(cells(factor.text), levels[factor.text])
         found = evaluate(factor.tree, numbers, mean_and_sd)
-        if (bad := ~(np.abs(found) < LARGEST_TERM)).any():
-            cause = f"for which {quoted(factor.text)} is not a finite number of usable size"
-            columns.refuse(cells(factor.columns[0]), bad, cause)
+        cause = f"for which {quoted(factor.text)} is not a finite number of usable size"
+        columns.refuse(cells(factor.columns[0]), ~(np.abs(found) < LARGEST_TERM), cause)
         return found
 
     def parts(factor: Factor, has_reference: bool) -> list[tuple[str, int | None]]:
@@ -221,7 +218,6 @@ def among_levels(column: pd.Series, levels: tuple[str, ...]) -> NDArray:
     alike = {spelling.folded(level): place for place, level in enumerate(levels)}
     alike = alike if len(alike) == len(levels) else {}
     places = np.array([exact.get(x, alike.get(spelling.folded(x), -1)) for x in seen])[codes]
-    if (places < 0).any():
-        cause = f"a level that the fitted rows never had; theirs are {listing(levels)}"
-        columns.refuse(column, places < 0, cause)
+    cause = f"a level that the fitted rows never had; theirs are {listing(levels)}"
+    columns.refuse(column, places < 0, cause)
     return places

@@ -1,7 +1,5 @@
 """Short published tables that come with the package."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, replace
 from importlib.resources import files

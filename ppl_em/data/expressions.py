@@ -5,8 +5,6 @@ which is checked against a list of operations and then worked out in floating po
 that no power can take long.
 """
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Callable

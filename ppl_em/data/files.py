@@ -1,7 +1,5 @@
 """A file as a grid of text, each cell as written and each row under its number in the file."""
 
-from __future__ import annotations
-
 import csv
 import io
 import os

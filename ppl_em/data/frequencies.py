@@ -1,7 +1,5 @@
 """How often each row occurs: from its column, which is asked about where it may be one."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

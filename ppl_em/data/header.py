@@ -1,7 +1,5 @@
 """Where a table begins: which of a file's top rows are titles, the header, and data."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Which columns of a table are items, and their answers as numbers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from string import digits

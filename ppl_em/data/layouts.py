@@ -1,7 +1,5 @@
 """From a table to checked observations, for each layout."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Answers in long form, a row for each subject and item, as a table with a row for each subject."""
 
-from __future__ import annotations
-
 import shlex
 import unicodedata
 from dataclasses import replace
@@ -36,9 +34,9 @@ def widen(roles: Roles, expected: tuple[str, ...] = ()) -> Roles:
     subjects, _ = _identify(roles["subject"])
     items, names = _identify(roles["item"])
     at_most("items", len(names), "check that --column item names the questions")
-    if (again := pd.Index(subjects * len(names) + items).duplicated()).any():
-        subject = quoted(roles["subject"].iloc[again.argmax()])
-        columns.refuse(roles["item"], again, f"which subject {subject} has already answered")
+    again = pd.Index(subjects * len(names) + items).duplicated()
+    subject = quoted(roles["subject"].iloc[again.argmax()])
+    columns.refuse(roles["item"], again, f"which subject {subject} has already answered")
 
     first = np.unique(subjects, return_index=True)[1]
     kept = roles.taken["subject"].copy()
@@ -50,9 +48,8 @@ def widen(roles: Roles, expected: tuple[str, ...] = ()) -> Roles:
             columns.refuse(rows[name], differs, "unlike an earlier row of the same subject")
 
     order = list(expected) or sorted(names, key=columns.natural_order)
-    if strangers := [name for name in names if name not in order]:
-        stranger = items == names.index(strangers[0])
-        columns.refuse(roles["item"], stranger, "which is not an item of the fitted data")
+    strangers = ~np.isin(names, order)[items]
+    columns.refuse(roles["item"], strangers, "which is not an item of the fitted data")
     positions = np.full((len(order), len(first)), -1)
     positions[np.array([order.index(name) for name in names])[items], subjects] = range(len(rows))
     cells = roles["answer"].array
@@ -82,8 +79,8 @@ def _identify(column: pd.Series) -> tuple[Indices, list[str]]:
     codes, texts = columns.distinct_texts(column)
     texts = [columns.label(tidy(unicodedata.normalize("NFKC", text))) for text in texts]
     places, names = pd.factorize(np.array(texts, dtype=object)[codes])
-    if (bad := columns.cells_matching(pd.Series(names), f"|n/a|{SPREADSHEET_ERROR}")).any():
-        columns.refuse(column, bad[places], "but a name is needed")
+    unnamed = columns.cells_matching(pd.Series(names), f"|n/a|{SPREADSHEET_ERROR}")
+    columns.refuse(column, unnamed[places], "but a name is needed")
     named = pd.Categorical.from_codes(places, names)
     columns.refuse_two_spellings(pd.Series(named, column.index, name=column.name), "rename one")
     return places, names.tolist()

@@ -1,7 +1,5 @@
 """Poisson and Normal values: which columns hold them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import numpy as np
@@ -56,8 +54,9 @@ def _numeric_columns(roles: Roles, poisson: bool) -> list[str]:
 
 
 def _may_be_tallied(roles: Roles, name: str) -> bool:
-    """Whether a first column with no name may hold the outcomes, as `value_counts` writes them."""
-    if name != "column 1" or not np.isfinite(top := roles.table.sample_numbers(name)).all():
+    """Whether a frame's index may hold the outcomes, as `value_counts` leaves them."""
+    top = roles.table.sample_numbers(name)
+    if name not in ("column 1", "index") or not np.isfinite(top).all():
         return False
     from_zero = 0 in top and len(top) <= SHORT_TABLE
     return from_zero or bool((np.diff(top) < 0).any())  # row numbers rise

@@ -1,7 +1,5 @@
 """New rows for a fit are read as its own rows were, unless the user says otherwise."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ppl_em.data.arrays import Array
@@ -14,7 +12,6 @@ from ppl_em.data.spelling import MISSING, plain
 from ppl_em.data.table import Table
 from ppl_em.errors import InputError
 
-OUTCOMES = ["heads", "sequence"]
 ANY_OUTCOME = ("heads", "tails", "sequence", "value")
 SIZES = ("flips", "tails", "sequence")  # the roles that say how long a trial is
 
@@ -100,11 +97,7 @@ def choices_like(like: Data, table: Table, choices: Choices) -> Choices:
     }
     if "items" in choices or not {*found, *choices} >= set(LONG_FORM):
         found = {role: names for role, names in found.items() if role not in LONG_FORM}
-    needed = ["value", "exposure"]
-    has_outcome = any(role in choices or _has(roles, role) for role in OUTCOMES)
-    if isinstance(like, RegressionData) and not has_outcome:  # a covariate may look like flips
-        needed += OUTCOMES
-    for role in needed:  # any other column, or none, would silently stand in
+    for role in ("value", "exposure"):  # any other column, or none, would silently stand in
         lost = role in like.source.columns and role not in (*found, *choices)
         if lost and (table.named or role == "exposure") and not _has(roles, role):
             raise InputError(

@@ -1,7 +1,5 @@
 """Observations from Python: lists, arrays and data frames. Inputs are copied, never changed."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -206,17 +204,21 @@ def _refuse_possible_tally(obj: Any) -> None:
     """
     if isinstance(obj, pd.DataFrame) and obj.shape[1] == 1:
         obj = obj.iloc[:, 0]
-    if not isinstance(obj, pd.Series) or isinstance(obj.index, pd.RangeIndex):
+    if not isinstance(obj, pd.Series):
         return
-    outcomes = getattr(obj.index, "categories", obj.index)
+    index = obj.index
+    if isinstance(index, pd.RangeIndex) and index.name is None:  # the rows' own numbers
+        return
+    outcomes = getattr(index, "categories", index)
     if outcomes.dtype.kind not in "biuf" and not isinstance(outcomes, pd.IntervalIndex):
         return
-    if obj.name in (None, 0):
-        doubtful = obj.dtype.kind in "iu" and obj.index.is_unique and (obj > 0).all()
-    elif obj.name == "count":  # a named index, or one of measurements, is read as a column
-        doubtful = obj.index.name is None and obj.index.dtype.kind != "f"
-    else:
-        doubtful = obj.name == "proportion"
+    counts = obj.dtype.kind in "iu" and index.is_unique and (obj >= 0).all()
+    if obj.name == "count":  # a named index, or one of measurements, is read as a column
+        doubtful = index.name is None and index.dtype.kind != "f"
+    elif obj.name in (None, 0):
+        doubtful = counts and (index.name is not None or obj.all())
+    else:  # renamed, but still with the commonest first
+        doubtful = obj.name == "proportion" or (counts and obj.is_monotonic_decreasing)
     if doubtful:
         raise InputError(
             "this series may say how often each value in its index occurs; if so, give "
@@ -242,8 +244,6 @@ def _as_table(obj: Any) -> Table:
         array = _as_array(obj)
         records = array.ndim == 1 and all(isinstance(row, dict) for row in array)
         obj = pd.DataFrame(array.tolist() if records else array)
-    if len(obj) > LIMITS["rows"]:
-        raise too_many_rows()
 
     named = list(obj.columns) != list(range(obj.shape[1]))
     if list(obj.columns) == ["count"] and obj.index.dtype.kind == "f":  # measurements, tallied

@@ -1,7 +1,5 @@
 """Read observations from a text file, a workbook or standard input."""
 
-from __future__ import annotations
-
 import io
 import os
 import re

@@ -1,7 +1,5 @@
 """Which column plays which role: as the user says, or else by its usual names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 

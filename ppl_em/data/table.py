@@ -1,7 +1,5 @@
 """The table inside a grid of text: its header, and its rows without titles, gaps and totals."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -113,10 +111,11 @@ def _remarks(rows: pd.DataFrame) -> NDArray[np.bool_]:
 def _refuse_shifted_cells(table: Table, separator: str, overhang: bool) -> None:
     """In text, one separator or quotation mark too many or too few moves other cells."""
     last = table.rows.iloc[:, -1]
-    if overhang and (beyond := ~cells_matching(last, "")).any():
-        refuse(last, beyond, "beyond the header; name the column, or check --separator")
-    if separator == " " and table.named and (short := cells_matching(last, "")).any():
-        refuse(last, short, "and between spaces a gap has no place; write NA in it")
+    blank = cells_matching(last, "")
+    if overhang:
+        refuse(last, ~blank, "beyond the header; name the column, or check --separator")
+    if separator == " " and table.named:
+        refuse(last, blank, "and between spaces a gap has no place; write NA in it")
 
 
 def without(table: Table, unwanted: NDArray[np.bool_], why: str) -> Table:
@@ -150,14 +149,14 @@ def without_totals(table: Table) -> Table:
     cause = "so the row may sum up others; delete it, or reword the cell if it is data"
     for name in texts:
         marked = cells_matching(rows[name], _TOTAL)
-        if name != rows.columns[0] and (doubtful := (marked & ~totals)[:-1]).any():
-            refuse(rows[name], doubtful, cause)
+        if name != rows.columns[0]:
+            refuse(rows[name], (marked & ~totals)[:-1], cause)
         totals |= marked
     table = without(table, totals, "a total, not an observation")
     for name in texts:
         cells = table.rows[name]
-        if name == rows.columns[0] and (doubtful := cells_matching(cells, _PERHAPS_TOTAL)).any():
-            refuse(cells, doubtful, cause)
+        if name == rows.columns[0]:
+            refuse(cells, cells_matching(cells, _PERHAPS_TOTAL), cause)
         for end, pattern in ((cells.iloc[-1:], _SUMMARY), (cells.iloc[:1], "all|overall")):
             # A word that is all through the column is a category, not a summary.
             if (doubtful := cells_matching(end, pattern)).any() and (

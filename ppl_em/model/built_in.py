@@ -40,7 +40,7 @@ class BuiltInMixture(Mixture):
         if not self.formulas:
             return as_data(data, self.family, like=like)
         if not isinstance(data, Data):
-            data = as_data(data, self.family.plain, columns=self.formulas.roles)
+            data = as_data(data, self.family.plain, columns=self.formulas.roles, like=like)
         return with_covariates(data, self.formulas, fitted=True)
 
     def cells(self, data: Data, *, keep_empty: bool = False) -> Cells:

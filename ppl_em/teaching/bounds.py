@@ -1,5 +1,6 @@
 """The lower bound: at one point, along a line, and as EM climbs it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Unpack
 
@@ -130,18 +131,35 @@ class BoundCurves(NamedTuple):
 def bound_curves(problem: TeachingProblem, steps: int = 3) -> BoundCurves:
     """Of several parameters and starts, the run whose steps are easiest to see."""
     moving = moving_entries(problem)
-    parameter = problem.packing.entries[moving[0]][0]
-    own = np.r_[problem.packing.slices[parameter.name]]
+    own = np.r_[problem.packing.slices[problem.packing.entries[moving[0]][0].name]]
     own = own[problem.mixture.movable[own]]
-    others = own[spaced(len(own), MOST_TRIED)].tolist() if parameter.dims else []
-    runs = [_run_in(problem, entry, steps) for entry in dict.fromkeys([*moving[:3], *others])]
-    _, entry, path, ends = max(runs, key=lambda run: run[0])
+    entries = moving if len(moving) < 2 else own[spaced(len(own), MOST_TRIED)].tolist()
+    runs = [(entry, path) for entry in entries for path in _runs_in(problem, entry, steps)]
+    entry, path = max(runs, key=lambda run: _clearness(problem, *run, steps))
 
     points, visited = path[:, 2:], path[:, 2 + entry]
+    low, high = _range(problem, entry)
+    covered = np.append(visited, problem.best[entry])
+    margin = 0.6 * np.ptp(covered) if np.ptp(covered) > 1e-6 * (high - low) else high - low
+    ends = max(low, covered.min() - margin), min(high, covered.max() + margin)
     values = np.union1d(np.linspace(*ends, 120), visited)
     objective, bounds = objective_along(problem, points[:-1], _line(problem, entry, values))
     peaks = objective_along(problem, points[:-1], points[1:, None])[1][:, 0]
     return BoundCurves(entry, values, objective, bounds, visited, path[:, 1], peaks)
+
+
+def _clearness(problem: TeachingProblem, entry: int, path: Array, steps: int) -> float:
+    """Highest where each step covers a good share of the way to the estimate."""
+    visited = path[:, 2 + entry]
+    moves = np.pad(abs(np.diff(visited)), (0, steps))[:steps]
+    way = np.ptp([*visited, problem.best[entry]])
+    return float(np.prod(np.maximum(moves / (way or 1), 1e-3)))
+
+
+def _range(problem: TeachingProblem, entry: int) -> tuple[float, float]:
+    if problem.packing.entries[entry][0] == WEIGHTS:
+        return 0.0, problem.best[:2].sum()
+    return axis_range(problem, [entry])
 
 
 def _direction(problem: TeachingProblem, entry: int) -> Array:
@@ -158,38 +176,14 @@ def _line(problem: TeachingProblem, entry: int, values: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def _run_in(
-    problem: TeachingProblem, entry: int, steps: int
-) -> tuple[float, int, Array, tuple[float, float]]:
-    """The clearest run in one entry: how clear, the entry, its path, and the range to draw."""
-    best, direction = problem.best, _direction(problem, entry)
-    low, high = (0.0, best[:2].sum()) if direction.min() < 0 else axis_range(problem, [entry])
-    edges = np.array([[low], [high]]) if low < high else best[entry]
-    values = (best[entry] + (edges - best[entry]) * np.geomspace(0.04, 0.9, 8)).ravel()
-    also_fixed = np.tile(np.where(direction != 0, np.nan, best), (len(values), 1))
+def _runs_in(problem: TeachingProblem, entry: int, steps: int) -> Sequence[Array]:
+    """EM in one entry, from starts on both sides of the estimate."""
+    best, edges = problem.best, np.array(_range(problem, entry))[:, None]
+    values = (best[entry] + (edges - best[entry]) * np.geomspace(0.1, 0.9, 6)).ravel()
+    also_fixed = np.tile(np.where(_direction(problem, entry), np.nan, best), (len(values), 1))
     schedule = Schedule(plain_steps=steps, accelerate=False)
     starts = _line(problem, entry, values)
-    paths = climb(replace(problem, also_fixed=also_fixed), starts, schedule, record=True).paths
-    top = problem.step(best[None])[1][0]
-
-    def judged(path: Array) -> tuple[float, int, Array, tuple[float, float]]:
-        visited, attained = path[:, 2 + entry], path[:, 1]
-        covered = np.append(visited, best[entry])
-        margin = 0.6 * np.ptp(covered) if np.ptp(covered) > 1e-6 * (high - low) else high - low
-        ends = max(low, covered.min() - margin), min(high, covered.max() + margin)
-        if len(path) < 2:
-            return -1.0, entry, path, ends
-        peak = objective_along(problem, path[0, 2:], path[1:2, 2:])[1][0]
-        rise, width = max(top, attained[-1]) - attained[0] + 0.1, ends[1] - ends[0]
-        # As shares of the picture: the first three steps, the room beyond the first bound's
-        # peak, the M-step's gain, and the gap that the next E-step closes.
-        moves = np.append(abs(np.diff(visited)), [0, 0])[:3] * [1, 2, 3] / width
-        room = min(visited[1] - ends[0], ends[1] - visited[1]) / width
-        shares = [*moves, room, (peak - attained[0]) / rise, 2 * (attained[1] - peak) / rise]
-        shares = np.nan_to_num(shares).clip(1e-3, 0.2).tolist()
-        return float(np.prod(shares)), entry, path, ends
-
-    return max(map(judged, paths), key=lambda run: run[0])
+    return climb(replace(problem, also_fixed=also_fixed), starts, schedule, record=True).paths
 
 
 def ascent(problem: TeachingProblem, steps: int = 6) -> Array:

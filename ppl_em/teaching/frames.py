@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppl_em.data.observations import Array
-from ppl_em.em.driver import CONVERGED, Schedule, climb
+from ppl_em.em.driver import Schedule, climb
 from ppl_em.em.problem import Problem
 from ppl_em.em.result import Estimate
 from ppl_em.em.starts import sketch
@@ -18,8 +18,6 @@ MOST_STEPS = 200
 class Frames(NamedTuple):
     steps: Array  # (frame,)
     points: Array  # (frame, entry)
-    objective: Array  # (frame,)
-    settled: bool  # whether the last frame is where EM stopped gaining
     cells: int  # how many EM ran on
 
 
@@ -31,9 +29,8 @@ def frames(estimate: Estimate) -> Frames:
     problem = Problem(model.mixture, cells, estimate.log_posterior is not None)
     start = problem.packing.pack(model.start or round_start(model))
     schedule = Schedule(MOST_STEPS, accelerate=False, rule="gain", tolerance=1e-3)
-    runs = climb(problem, start[None], schedule, record=True)
-    path = runs.paths[0]
+    path = climb(problem, start[None], schedule, record=True).paths[0]
     later = path[min(1, len(path) - 1), 1]
     half = int(np.argmax(path[:, 1] >= (later + path[-1, 1]) / 2))
     kept = path[np.unique(np.minimum([0, 1, half, len(path) - 1], len(path) - 1))]
-    return Frames(kept[:, 0], kept[:, 2:], kept[:, 1], runs.stops[0] == CONVERGED, len(cells))
+    return Frames(kept[:, 0], kept[:, 2:], len(cells))

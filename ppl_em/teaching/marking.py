@@ -1,6 +1,5 @@
 """`check`: mark a student's own EM. A row is right if it follows from the row above, or the key."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import permutations
@@ -288,8 +287,8 @@ class Marker:
     def _orders(self) -> list[Indices]:
         """Each order that the components may come in, as one of the packed entries."""
         mixture, packing = self._problem.mixture, self._problem.packing
-        orders: Iterator[tuple[int, ...]] = permutations(range(mixture.components))
-        if mixture.components > MOST_PERMUTED or len(mixture.exchangeable) > 1:
-            orders = iter([next(orders)])
+        orders = [tuple(range(mixture.components))]
+        if mixture.components <= MOST_PERMUTED and len(mixture.exchangeable) <= 1:
+            orders = [*permutations(orders[0])]
         places = packing.unpack(np.arange(len(packing.entries), dtype=float))
         return [packing.pack(mixture.permute(places, np.array(o))).astype(np.intp) for o in orders]

@@ -81,7 +81,7 @@ class LessonNumbers:
 
     @cached_property
     def frames(self) -> frames.Frames:
-        return frames.Frames(*self._kept("frames", lambda: frames.frames(self.estimate)))
+        return frames.Frames(*self._kept("few_steps", lambda: frames.frames(self.estimate)))
 
     @cached_property
     def gibbs(self) -> Array:

@@ -79,18 +79,19 @@ def read_table(source: Any) -> Written:
 
 def _labelled(rows: Rows) -> Written | None:
     """The rows that are labelled `start`, `step 1` and so on, whatever stands around them."""
-    header, numbers = [""], []
-    body: Rows = []
+    found = []
     for above, row in zip([[], *rows], rows, strict=False):
         at = next((at for at, cell in enumerate(row) if cell and not cell.isdigit()), 0)
         label, cells = STEP_LABEL.fullmatch(row[at]), row[at + 1 :]
         if label and (any(map(is_number, cells)) or not any(cells)):
-            if not body:
-                header = above[at:] or header
-            body.append(cells)
-            numbers.append(int(label[1] or 0))
+            found.append((above[at:], int(label[1] or 0), cells))
+    # Beside a step's answers, its label alone is the heading of some working.
+    answered = {number for _, number, cells in found if any(cells)}
+    found = [(above, n, cells) for above, n, cells in found if any(cells) or n not in answered]
+    numbers, body = [number for _, number, _ in found], [cells for *_, cells in found]
     if not any(numbers):
         return None
+    header = found[0][0] or [""]
     # Between spaces, a blank over the labels leaves no cell.
     one_more = len(header) > max(map(len, body)) and not LIKELIHOOD.search(header[-1])
     if one_more or not header[0] or STEP_HEADER.fullmatch(header[0]):
@@ -180,12 +181,15 @@ def _file_rows(source: str | os.PathLike[str]) -> Rows:
 
 
 def _cells(line: str) -> list[str]:
-    """A line is cut at the first of these marks that it has, or else at its spaces."""
-    line = line[: csv.field_size_limit() // 2]
+    """A line is cut at the mark that sets most numbers apart, or with no mark at its spaces."""
+    line = line[: csv.field_size_limit() // 2].replace("，", ",")
     decimal_commas = re.search(r"\d,\d+ +-?\d+,\d", line)  # as in 0,5 0,8
+    ways = []
     for mark in "\t|&;" if decimal_commas else "\t|&;,":
         if mark in line:
-            line = re.sub(r"^([\w ]+): +(?=-?\d)", rf"\1{mark}", line)  # as in step 1: 0.5, 0.8
-            return [cell.strip() for cell in next(csv.reader([line], delimiter=mark))]
+            marked = re.sub(r"^([\w ]+): +(?=-?\d)", rf"\1{mark}", line)  # as in step 1: 0.5, 0.8
+            ways.append([cell.strip() for cell in next(csv.reader([marked], delimiter=mark))])
+    if ways:
+        return max(ways, key=lambda cells: (sum(map(is_number, cells)), len(cells)))
     line = re.sub(r" *([=≈/]) *", r"\1", line)
     return re.findall(rf"(?i)^ *(?:{STEP}) \d+(?![\d.,]):?|log lik\S*|\S+", line.strip())

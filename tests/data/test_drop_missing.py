@@ -98,3 +98,9 @@ def test_coins_and_choose_take_the_option():
     options = {"varying": "x", "bootstrap": 0, "loo": False}
     dropped = ppl_em.choose(ROWS, 1, drop_missing=True, **options)
     assert_allclose(dropped.table["bic"], ppl_em.choose(WHOLE[3:], 1, **options).table["bic"])
+
+
+def test_the_memberships_of_a_regression_leave_out_incomplete_rows_too():
+    doses = pd.DataFrame({"heads": [1, 4, None, 6, 9], "flips": 10, "dose": [1, 2, 3, None, 5]})
+    fit = ppl_em.fit_em(doses, 1, varying="dose", drop_missing=True)
+    assert fit.memberships(doses).shape == (3, 1)

@@ -89,6 +89,8 @@ COUNTS = pd.Series(np.random.default_rng(0).poisson(3, 1000))
         COUNTS.value_counts(normalize=True),
         COUNTS.value_counts(bins=3),
         COUNTS.astype("category").value_counts(),
+        COUNTS.value_counts().rename("days"),
+        COUNTS.to_frame("x").groupby("x").size().reindex(range(15), fill_value=0),
         COUNTS.groupby(COUNTS).size(),
         COUNTS.to_frame("x").groupby("x").size(),
     ],
@@ -105,6 +107,8 @@ def test_the_advice_on_a_tally_works_and_a_saved_one_is_asked_about(read_text):
     for tally in (s, s.sort_index()):
         with pytest.raises(ppl_em.InputError, match="count=NAME"):
             read_text(tally.to_csv(), "poisson")
+        with pytest.raises(ppl_em.InputError, match="count=NAME"):
+            ppl_em.as_data(tally.reset_index(), "poisson")
 
 
 def test_rows_picked_from_a_table_are_no_tally(read_text):

@@ -218,6 +218,14 @@ def test_the_handouts_own_table_is_right_and_a_part_of_it_is_unfinished(tmp_path
         assert (marking.status, marking.right, marking.asked) == ("unfinished", right, 8)
 
 
+@pytest.mark.parametrize("gap", [",", "，", ";", "\t"])
+@pytest.mark.parametrize("remark", ["I think; not sure", "A & B", "P(x|k)", "long, but fine"])
+def test_remarks_and_working_around_the_table_hide_no_row(tmp_path, gap, remark):
+    table = re.sub(" {2,}", gap, f"{HANDOUT.rstrip()}  {remark}\n")
+    working = "step 1\ni,r1,r2\n1,0.3,0.7\n"
+    assert marked(tmp_path, working + table + working).correct
+
+
 def test_a_copying_slip_counts_once(tmp_path):
     marking = marked(tmp_path, HANDOUT.replace("0.286", "0.268"))
     assert (marking.wrong, marking.slip, marking.right) == (["p[1]"], "copying", 7)

@@ -29,8 +29,6 @@ from ppl_em.teaching.problem import TeachingProblem
 
 E_COLOUR, M_COLOUR = style.series_colour(1), style.series_colour(0)
 
-LEVEL = 1e-4  # objectives this close print alike
-AT_GOAL = 0.005  # of a parameter's natural unit: too near to tell apart in the picture
 VISIBLE = 0.02  # of the picture's width: a shorter step cannot be seen
 
 GIBBS = style.METHODS["gibbs"]
@@ -76,12 +74,9 @@ def bounds_figure(problem: TeachingProblem, found: BoundCurves) -> Figure:
     caption = (
         f"Here EM moves {quantity} alone, while the other parameters stay at their estimates. The "
         f"E-step builds a bound: a curve that lies under the {name} and touches it at the current "
-        "value. The M-step moves to the top of that bound"
+        f"value. The M-step moves to the top of that bound. The {name} there is at least as high "
+        "as the bound, so it cannot have fallen."
     )
-    if steps and seen[0]:
-        before, after = (number(value, abs(visited[1] - visited[0])) for value in visited[:2])
-        caption += f", first from {before} to {after}"
-    caption += f". The {name} there is at least as high as the bound, so it cannot have fallen."
     panel = Panel(shapes, Axis(quantity, padded(found.values)), up, height=340)
     return Figure("Each bound touches the curve at the current estimate", caption, [panel], keys)
 
@@ -95,12 +90,11 @@ def ascent_figure(problem: TeachingProblem, bound: Array) -> Figure:
     ]
     names = [f"M{half // 2 + 1}" if half % 2 else f"E{half // 2 + 1}" for half in range(len(bound))]
     steps = Axis("half-step", ticks=range(len(bound)), labels=names)
-    by_m, by_e = (number(max(0, gains[first::2].sum().round(9))) for first in (0, 1))
     return Figure(
         "The E-step and the M-step take turns to raise the bound",
         "Each bar is the gain of one half of a step. An M-step raises the bound J by changing the "
         "parameters. An E-step raises it by changing the shares q, until J equals the "
-        f"{objective_name(problem)}. Here the M-steps gain {by_m} in all, and the E-steps {by_e}.",
+        f"{objective_name(problem)}.",
         (Panel(shapes, steps, Axis("the bound J", padded(bound)), height=280),),
         (Key("gain of an M-step", M_COLOUR, "bar"), Key("gain of an E-step", E_COLOUR, "bar")),
     )
@@ -158,24 +152,11 @@ def gibbs_figure(numbers: LessonNumbers) -> Figure:
         up = Axis(limits=padded([best[entry], *em[:, entry], *drawn[:, entry]]))
         panels.append(Panel(shapes, Axis("step"), up, title=mixture.quantities[entry], height=220))
 
-    plain, jumping = numbers.race()
-    left = max(plain[-1, 1], jumping[-1, 1]) - plain[: len(em)][-1, 1]
-    gaps = (abs(em[-1] - best) / packing.units(problem.neutral))[entries]
-    entry = entries[int(gaps.argmax())]
-    reached, wanted = (number(each[entry], abs(em[-1] - best)[entry]) for each in (em[-1], best))
-    apart = f"{mixture.quantities[entry]} is at {reached}, and the {goal} has {wanted}"
-    if gaps.max() < AT_GOAL and left < 10 * LEVEL:
-        fate = f"After {steps[-1]} steps, EM is at the {goal}."
-    elif left > 1e-6 + 100 * problem.noise(plain[-1, 1]):
-        fate = f"After {steps[-1]} steps, EM's run is unfinished, however level it looks: {apart}."
-    else:
-        level = abs(plain[-1, 1] - numbers.estimate.objective) < LEVEL
-        where = "another point, just as good" if level else "another point"
-        fate = f"From this start, EM stops at {where}: {apart}."
     caption = (
-        f"Both begin at the same start. {fate} Gibbs never stops. In the long run, the places "
-        "that it visits are draws from the posterior, though it can be slow to cross between "
-        f"hills. Its {mixture.family.words.components} are not sorted here, and may trade places."
+        "Both begin at the same start. EM may be slow to reach the dashed line, or stop elsewhere. "
+        "Gibbs never stops. In the long run, the places that it visits are draws from the "
+        "posterior, though it can be slow to cross between hills. Its "
+        f"{mixture.family.words.components} are not sorted here, and may trade places."
     )
     keys = [
         Key("EM", colour(problem)),

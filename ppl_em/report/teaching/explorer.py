@@ -9,7 +9,7 @@ from ppl_em.model.spacing import spaced
 from ppl_em.phrases import number
 from ppl_em.report import style
 from ppl_em.report.shapes import Axis, Key, Line, Panel, Points, Shape
-from ppl_em.report.teaching.climbing import LEVEL, M_COLOUR, colour, objective_name
+from ppl_em.report.teaching.climbing import M_COLOUR, colour, objective_name
 from ppl_em.report.teaching.notation import MOST_COMPONENTS
 from ppl_em.report.teaching.surface import over_surface, start_rings
 from ppl_em.report.teaching.working import describe
@@ -19,6 +19,7 @@ from ppl_em.teaching.problem import TeachingProblem
 from ppl_em.teaching.worked import MOST_ROWS
 
 MOST_COLUMNS = 6
+NO_GAIN = "The next step has no gain to draw"
 ENDINGS = {
     AT_TOP: "This run ends at the top.",
     LOWER: "This run stops below the top.",
@@ -30,16 +31,9 @@ ENDINGS = {
 def _frames(path: Path, name: str) -> dict[str, Any]:
     """The cut along each frame's next step, and what to say of it."""
     gains = path.bound[:, STRIDES == 1]
-    # Only a run that has stopped gaining may be said to have.
-    rising = np.append(np.diff(path.attained), 0) > LEVEL
-    blanks = np.where(rising, "The next step gains too little to draw", "No visible gain is left")
-    if path.ending == SPIKE:
-        blanks = np.full(len(gains), "A spike has no top to climb to")
-    elif path.ending == CLIMBING:
-        blanks = np.full(len(gains), "The next step gains too little to draw")
     said = [
-        f"The next M-step raises the bound by {number(gain)}." if gain > 0 else f"{blank}."
-        for gain, blank in zip(gains[:, 0], blanks, strict=True)
+        f"The next M-step raises the bound by {number(gain)}." if gain > 0 else f"{NO_GAIN}."
+        for gain in gains[:, 0]
     ]
     said[-1] = ENDINGS[path.ending]
     steps = [f"Step {step:,.0f}" for step in path.steps]
@@ -51,7 +45,7 @@ def _frames(path: Path, name: str) -> dict[str, Any]:
         "gains": [f"{gain:.4g}" for gain in np.nan_to_num(gains[:, 0])],
         "objective": (path.objective / gains).clip(-99, 999).round(2),
         "bound": (path.bound / gains).clip(-99, 999).round(2),
-        "blanks": np.where(gains[:, 0] > 0, "", blanks).tolist(),
+        "blanks": np.where(gains[:, 0] > 0, "", NO_GAIN).tolist(),
         "said": [f"{step}: {name} {x:.4f}. {then}".replace(" -", " −") for step, x, then in status],
     }
 

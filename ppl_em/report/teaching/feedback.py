@@ -11,7 +11,7 @@ from ppl_em.report.teaching.handout import write
 from ppl_em.report.teaching.working import Working
 from ppl_em.teaching.marks import LOG_LIKELIHOOD, Marking
 
-MOST_ROWS, MOST_COLUMNS = 12, 9
+MOST_MISTAKES = 9  # of one step, that are spelled out
 
 
 def feedback(marking: Marking, form: str = "text", *, details: bool = False) -> str:
@@ -37,7 +37,7 @@ def _verdict(marking: Marking) -> Iterator[Block]:
     if first:
         yield Heading(f"Step {first.step} is wrong" if first.step else "The start is wrong")
         sentences: list[Span] = []
-        for each in first.mistakes[:MOST_COLUMNS]:
+        for each in first.mistakes[:MOST_MISTAKES]:
             right = number(each.expected, abs(each.value - each.expected), 4)
             sentences += [
                 " ",
@@ -64,13 +64,9 @@ def _verdict(marking: Marking) -> Iterator[Block]:
 
 
 def _details(marking: Marking) -> Iterator[Block]:
-    marks, wrong = marking.marks, marking.first_wrong
-    first = max(marks.index(wrong) - MOST_ROWS // 2, 0) if wrong else 0
-    names = [_name(marking, column) for column in marking.columns[:MOST_COLUMNS]]
-    rows = [[str(it.step), *it.written[:MOST_COLUMNS]] for it in marks[first : first + MOST_ROWS]]
-    whole = len(rows) == len(marks) and len(names) == len(marking.columns)
-    yield Paragraph([f"{'Your table' if whole else 'A part of your table'}, as it was read:"])
-    yield Table("", ["step", *names], rows)
+    names = [_name(marking, column) for column in marking.columns]
+    yield Paragraph(["Your table, as it was read:"])
+    yield Table("", ["step", *names], [[str(mark.step), *mark.written] for mark in marking.marks])
     if marking.working:
         above = "the start" if marking.working.number == 1 else "your row above it"
         yield Paragraph([f"Here is step {marking.working.number}, worked from {above}."])

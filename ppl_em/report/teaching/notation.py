@@ -15,7 +15,7 @@ from ppl_em.model.words import Words
 from ppl_em.report.document import DOLLAR, Block, prose
 from ppl_em.report.math_text import Math, Span
 from ppl_em.report.table import Table
-from ppl_em.report.teaching.numerals import alike, are_fractions, decimal, fill, from_logs, numeral
+from ppl_em.report.teaching.numerals import alike, are_fractions, decimal, fill, from_logs
 from ppl_em.teaching.worked import MOST_ROWS, WorkedStep
 
 MOST_COMPONENTS, MOST_ITEMS = 4, 3
@@ -156,7 +156,7 @@ class Notation:
                 params,
                 self.given if params is self.step.before else alike(params.values(), self.digits),
             ),
-            (priors, lambda value: numeral(value, self.digits)),
+            (priors, alike(priors.values(), self.digits, fractions=False)),
         ]:
             for name, array in arrays.items():
                 row = np.ravel(array[k])

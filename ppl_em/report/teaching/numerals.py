@@ -36,50 +36,25 @@ def decimal(value: float, digits: int = 4) -> str:
     return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
-def numeral(value: float, digits: int = 4) -> str:
-    """An exact decimal if there is a short one, then an exact fraction, then a rounded decimal."""
-    if _ends_within(value, digits + 2):
-        return decimal(value, digits + 2)
-    return short_fraction(value) or decimal(value, digits)
-
-
 def in_full(value: float, digits: int = 4) -> str:
     """A result: both the fraction and the decimal, unless the decimal says it all."""
-    return numeral(value, digits) if _ends_within(value, 2) else _both(value, digits)
-
-
-def _both(value: float, digits: int) -> str:
-    if (fraction := short_fraction(value)) is None:
-        return numeral(value, digits)
+    fraction = short_fraction(value)
+    if fraction is None or _ends_within(value, 2):
+        return alike([np.array(value)], digits)(value)
     sign = "=" if _ends_within(value, digits) else r"\approx"
     return f"{fraction} {sign} {decimal(value, digits)}"
 
 
 def alike(
-    arrays: Iterable[Array], digits: int = 4, both: bool = False, fractions: bool = True
+    arrays: Iterable[Array], digits: int = 4, fractions: bool = True
 ) -> Callable[[float], str]:
-    """One way to write all these numbers: exact decimals, exact fractions, or rounded decimals.
-
-    With `both`, a fraction is followed by its decimal.
-    """
-    values = _finite(arrays)
+    """One way to write all these numbers: exact decimals, exact fractions, or rounded decimals."""
+    values = [x for array in arrays for x in np.ravel(array).tolist() if math.isfinite(x)]
     if all(_ends_within(value, digits + 2) for value in values):
         return lambda value: decimal(value, digits + 2)
-    if not (fractions and are_fractions(values)):
-        return lambda value: decimal(value, digits)
-    if both:
-        return lambda value: _both(value, digits)
-    return lambda value: short_fraction(value) or numeral(value, digits)
-
-
-def are_exact(arrays: Iterable[Array], digits: int = 4) -> bool:
-    """Whether `alike` writes these numbers with no rounding."""
-    values = _finite(arrays)
-    return all(_ends_within(value, digits + 2) for value in values) or are_fractions(values)
-
-
-def _finite(arrays: Iterable[Array]) -> list[float]:
-    return [x for array in arrays for x in np.ravel(array).tolist() if math.isfinite(x)]
+    if fractions and are_fractions(values):
+        return lambda value: short_fraction(value) or decimal(value, digits)
+    return lambda value: decimal(value, digits)
 
 
 def from_logs(logs: Array) -> Callable[[float], str]:

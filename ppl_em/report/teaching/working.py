@@ -13,7 +13,7 @@ from ppl_em.report.document import Block, Heading, Paragraph, prose
 from ppl_em.report.math_text import Math, Span
 from ppl_em.report.teaching import objectives
 from ppl_em.report.teaching.notation import MOST_ITEMS, Notation, indexed
-from ppl_em.report.teaching.numerals import BLANK, alike, are_exact, fill, from_logs, in_full
+from ppl_em.report.teaching.numerals import BLANK, alike, fill, from_logs, in_full
 
 RESPONSIBILITY = Math(r"r_{ik} = \frac{a_{ik}}{\sum_l a_{il}}")
 MOST_ANSWERS = 16  # of one row, written in one cell
@@ -150,10 +150,10 @@ class Working(Notation):
                     [label, Math(formula) if definition else "", *map(self.answer, numbers)]
                 )
         yield self.table(rows)
-        if self.answers and not are_exact([step.sizes, *step.totals.values()], self.digits):
+        if self.answers:
             yield prose(
-                "These totals are shown rounded, and every result uses them in full. So a "
-                "calculator may differ in the last digit."
+                "Where a total is shown rounded, every result uses it in full. So a calculator "
+                "may differ in the last digit."
             )
 
     def m_step(self) -> Iterator[Block]:
@@ -230,14 +230,13 @@ class Working(Notation):
     def change(self, first: str, columns: dict[str, Params]) -> Block:
         """Each parameter before the step, and in these other columns."""
         step = self.step
-        writers = [alike(params.values(), self.digits, both=True) for params in columns.values()]
         rows: list[list[Span]] = [["", first, *columns]]
         for each, (k, *item) in self.mixture.packing.entries:
             if k in self.components[: 1 if each.shared else None] and sum(item) < MOST_ITEMS:
                 before = self.given(step.before[each.name][k, *item])
                 rows.append([Math(self.name(each, k, tuple(item))), Math(before)])
-                for write, params in zip(writers, columns.values(), strict=True):
-                    rows[-1].append(self.answer(write(params[each.name][k, *item])))
+                for params in columns.values():
+                    rows[-1].append(self.answer(in_full(params[each.name][k, *item], self.digits)))
         return self.table(rows)
 
 
