@@ -241,7 +241,10 @@ class Estimate:
     def memberships(self, data: Any) -> Array:
         """P(component | row) for any data: (row, K). NaN for a row that no component can give."""
         mixture = self.model.mixture
-        return memberships(mixture, self.params, mixture.read(data, like=self.model.data))
+        rows = mixture.read(data, like=self.model.data)
+        if not rows.source.has_outcome:
+            raise InputError("memberships need the outcome; `predict` takes rows without it")
+        return memberships(mixture, self.params, rows)
 
     @cached_property
     def columns(self) -> dict[str, Array]:

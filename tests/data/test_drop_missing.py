@@ -104,3 +104,10 @@ def test_the_memberships_of_a_regression_leave_out_incomplete_rows_too():
     doses = pd.DataFrame({"heads": [1, 4, None, 6, 9], "flips": 10, "dose": [1, 2, 3, None, 5]})
     fit = ppl_em.fit_em(doses, 1, varying="dose", drop_missing=True)
     assert fit.memberships(doses).shape == (3, 1)
+
+
+@pytest.mark.parametrize("formula", [{}, {"shared": "treatment"}])
+def test_memberships_do_not_take_an_absent_outcome_for_zero(formula):
+    rows = ppl_em.example("betablocker").rows
+    with pytest.raises(ppl_em.InputError, match="need the outcome"):
+        ppl_em.fit_em(rows, **formula).memberships(rows.drop(columns="heads"))
