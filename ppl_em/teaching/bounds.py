@@ -135,7 +135,7 @@ def bound_curves(problem: TeachingProblem, steps: int = 3) -> BoundCurves:
     own = own[problem.mixture.movable[own]]
     entries = moving if len(moving) < 2 else own[spaced(len(own), MOST_TRIED)].tolist()
     runs = [(entry, path) for entry in entries for path in _runs_in(problem, entry, steps)]
-    entry, path = max(runs, key=lambda run: _clearness(problem, *run, steps))
+    entry, path = max(runs, key=lambda run: _clearness(problem, steps, *run))
 
     points, visited = path[:, 2:], path[:, 2 + entry]
     low, high = _range(problem, entry)
@@ -148,7 +148,7 @@ def bound_curves(problem: TeachingProblem, steps: int = 3) -> BoundCurves:
     return BoundCurves(entry, values, objective, bounds, visited, path[:, 1], peaks)
 
 
-def _clearness(problem: TeachingProblem, entry: int, path: Array, steps: int) -> float:
+def _clearness(problem: TeachingProblem, steps: int, entry: int, path: Array) -> float:
     """Highest where each step covers a good share of the way to the estimate."""
     visited = path[:, 2 + entry]
     moves = np.pad(abs(np.diff(visited)), (0, steps))[:steps]
