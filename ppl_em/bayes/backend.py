@@ -78,7 +78,7 @@ class Backend:
 
     @cached_property
     def _in_python(self) -> Function:
-        mode = Mode(linker="py", optimizer=None)
+        mode = Mode(linker="py", optimizer="None")
         inputs = [*self._inputs, *self._data]
         return pytensor.function(inputs, self.inlined, mode=mode, on_unused_input="ignore")
 

@@ -31,7 +31,7 @@ def of_cells(calls: Calls, cells: Cells) -> Columns:
     if calls.grouped:
         columns |= {"group": cells.repeated(np.arange(len(cells))), "repeats": cells.rows.counts}
     if linear := calls.mixture.weighting.predictor:
-        columns["weights_by"] = (cells.covariates @ linear.scaling.T)[:, 1:]
+        columns["weights_by"] = (np.asarray(cells.covariates) @ linear.scaling.T)[:, 1:]
     if calls.mixture.labelled:
         columns["label"] = cells.labels + 1
     return columns

@@ -22,16 +22,17 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.parameters import select
 
 LEAST_COST = 40_000  # of a call, as `Density.cost`; below it a sketch cannot repay its own making
-FIRST_CELLS, GROWTH = 200, 2  # each sketch that fails is followed by one this much larger
+FIRST_CELLS, CELLS_A_COORDINATE = 200, 20  # the first sketch has at least so many
+GROWTH = 2  # each that fails is followed by one this much larger
 CHECKED = 200  # points
 FITTED_A_COORDINATE = 10  # points, up to as many as are checked
-WEAKEST = 0.01  # against the strongest, a weaker effect of the counts would only fit noise
+PENALTY = 0.05  # on changing the counts, or they would fit those points and no others
 PROBES = 8  # points at which every cell's own log-likelihood is worked out
 # The sd of the error in the log density. It bounds the error of every posterior mean, in posterior
-# sds, and is about the Monte Carlo error of 2,500 independent draws.
-TOLERANCE = 0.02
+# sds, and is below the Monte Carlo error of the 400 effective draws that a run must reach.
+TOLERANCE = 0.04
 MARGIN = 1.25  # a sketch must pass by this much before the chains run, so that few runs are lost
-WORST = 10 * TOLERANCE  # at any one point, even far out
+WORST = 5 * TOLERANCE  # at any one point, even far out
 
 
 class Sketch:
@@ -71,7 +72,7 @@ class Sketch:
 
     def _sketches(self, peak: Array, scale: Array, rng: np.random.Generator) -> Iterator[Density]:
         """Ever larger ones, of those that are right at draws from the Laplace approximation."""
-        whole, size = self._whole, FIRST_CELLS
+        whole, size = self._whole, max(FIRST_CELLS, CELLS_A_COORDINATE * self._whole.size)
         bend, (height, gradient) = curvature(whole, peak, scale), whole.function()(peak)
         if (covariance := laplace(bend)) is None:
             return
@@ -104,7 +105,7 @@ class _Quadratic:
     def __call__(self, point: Array) -> tuple[float, Array]:
         shift = point - self.centre
         gradient = self.gradient + self.hessian @ shift
-        return shift @ (self.gradient + gradient) / 2, gradient
+        return float(shift @ (self.gradient + gradient)) / 2, gradient
 
 
 def _influence(density: Density, points: Array) -> Array:
@@ -131,7 +132,10 @@ def _beyond_quadratic(density: Density, cells: Cells, peak: Array, shifts: Array
 def _calibrated(cells: Cells, effects: Array, errors: Array) -> Cells:
     """Change the counts as little as will make up for these errors (Deville and Särndal 1992)."""
     spread = np.sqrt(np.maximum(cells.counts**2 - cells.counts, 0))
-    changes = np.linalg.lstsq(np.nan_to_num(effects * spread), np.nan_to_num(errors), WEAKEST)[0]
+    effects = np.nan_to_num(effects * spread)
+    gram = effects @ effects.T
+    gram += PENALTY * gram.diagonal().mean() * np.eye(len(gram))
+    changes = np.linalg.lstsq(gram, np.nan_to_num(errors))[0] @ effects
     return replace(cells, counts=np.maximum(cells.counts + spread * changes, 0))
 
 

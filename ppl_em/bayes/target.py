@@ -54,71 +54,63 @@ class Target(ABC):
         """Refuse the model if EM has another density than these values, without the Jacobian."""
 
 
-def value_and_gradient(
-    point: Any, log_likelihood: Any, log_prior: Any, jacobian: Any, data: Sequence[Any] = ()
-) -> Backend:
-    """A function of the point, the prior's weight and the Jacobian's."""
-    weights = pt.tensor(shape=(2,))
+def value_and_gradient(point: Any, *terms: Any, data: Sequence[Any] = ()) -> Backend:
+    """A function of the point, and of a weight each for the log prior and the log Jacobian."""
+    (log_likelihood, log_prior, jacobian), weights = terms, pt.tensor(shape=(2,))
     value = log_likelihood + weights[0] * log_prior + weights[1] * jacobian
     return Backend([point, weights], [value, pytensor.grad(value, point)], data)
+
+
+def _in_terms_of(outputs: Any, values: dict[Any, Any], inputs: dict[Any, Any]) -> Any:
+    """With values for the free variables, inputs for the data, and constants for what is fixed."""
+    outputs = clone_replace(outputs, values, rebuild_strict=False)
+    # PyMC 5 takes some shapes from random variables. This works them out from the arguments.
+    outputs = rewrite_graph(outputs, include=("ShapeOpt", "canonicalize"))
+    shared = {each for each in ancestors(outputs) if isinstance(each, SharedVariable)}
+    fixed = {each: pt.constant(each.get_value()) for each in shared - inputs.keys()}
+    return clone_replace(outputs, inputs | fixed, rebuild_strict=False)
 
 
 class BuiltInTarget(Target):
     """The model of `pymc_model` on the distinct rows, each row's log density times its count."""
 
     def __init__(self, mixture: Mixture, some: Cells, along_ridge: bool) -> None:
-        self.mixture, self.calls = mixture, Calls(mixture)
+        self.mixture, self.calls, counts = mixture, Calls(mixture), pt.dvector()
+        model, inputs = self._model_of_any_rows(some)
+        free, self._names = model.free_RVs, [each.name for each in model.free_RVs]
+        zeros = mixture.packing.unpack(np.zeros((1, len(mixture.packing.entries))))
+        examples = self.calls.free_values(zeros)
+        values = {each: pt.tensor(shape=examples[each.name].shape[1:]) for each in free}
+        if along_ridge:
+            space = ridge.coordinates(*values.values())
+        else:
+            transforms = [model.rvs_to_transforms[each] for each in free]
+            space = coordinates.of_pymc([*values.values()], free, transforms)
+
+        by_cell = [pm.logp(x, model.rvs_to_values[x], warn_rvs=False) for x in model.observed_RVs]
+        priors = [pm.logp(each, values[each], warn_rvs=False) for each in free] + model.potentials
+        self._shapes = dict(mixture.packing.shapes)
+        if mixture.weighting.predictor:  # these weights are an average over all the cells
+            del self._shapes["weights"]
+        params = coordinates.joined(model[x] + np.zeros(s) for x, s in self._shapes.items())
+        outputs = [(counts * sum(by_cell)).sum(), sum(each.sum() for each in priors), params]
+        log_likelihood, log_prior, params = space.in_point(_in_terms_of(outputs, values, inputs))
+
+        terms = stabilised([log_likelihood, log_prior, space.jacobian], check_parameters=False)
+        self.backend = value_and_gradient(space.point, *terms, data=[counts, *inputs.values()])
+        self._forward, self._backward = space.forward, on_batches(space.point, params)
+
+    def _model_of_any_rows(self, some: Cells) -> tuple[pm.Model, dict[Any, Any]]:
+        """With an input for each column and length, so that one graph serves all rows."""
         columns, lengths = laid_out(self.calls, rows.of_cells(self.calls, some))
         shared = {
-            name: pytensor.shared(x, shape=(None, *x.shape[1:]) if name != "by_group" else None)
+            name: pytensor.shared(x, shape=None if name == "by_group" else (None, *x.shape[1:]))
             for name, x in columns.items()
         }
         model = build(self.calls, shared, lengths)
-
-        # The rows become inputs, so that one graph serves every part, sketch and data set.
-        inputs = {x: x.type() for x in [*shared.values(), *map(model.dim_lengths.get, lengths)]}
-        counts, free = pt.dvector(), model.free_RVs
-        zeros = mixture.packing.unpack(np.zeros((1, len(mixture.packing.entries))))
-        examples = self.calls.free_values(zeros)
-        values = {x: pt.tensor(shape=examples[x.name].shape[1:]) for x in free}
-        self._names = [each.name for each in free]
-
-        def log_density(variable: Any, value: Any) -> Any:
-            return pm.logp(variable, value, warn_rvs=False)
-
-        by_cell = sum(log_density(x, model.rvs_to_values[x]) for x in model.observed_RVs)
-        prior = [*map(log_density, free, values.values()), *model.potentials]
-        reported = [x for x in mixture.packing.shapes if x != "weights" or not self._by_covariates]
-        outputs = [(counts * by_cell).sum(), sum(each.sum() for each in prior)]
-        outputs = clone_replace(
-            [*outputs, *(model[x] for x in reported)], values, rebuild_strict=False
-        )
-        # PyMC 5 takes some shapes from random variables. This works them out from the arguments.
-        outputs = rewrite_graph(outputs, include=("ShapeOpt", "canonicalize"))
-        constants = {
-            each: inputs[each] if each in inputs else pt.constant(each.get_value())
-            for each in ancestors(outputs)
-            if isinstance(each, SharedVariable)
+        return model, {
+            x: x.type() for x in [*shared.values(), *map(model.dim_lengths.get, lengths)]
         }
-        outputs = clone_replace(outputs, constants, rebuild_strict=False)
-
-        if along_ridge:
-            self._coordinates = space = ridge.coordinates(*values.values())
-        else:
-            transforms = [model.rvs_to_transforms[each] for each in free]
-            self._coordinates = space = coordinates.of_pymc([*values.values()], free, transforms)
-        log_likelihood, log_prior, *params = space.in_point(outputs)
-        terms = stabilised([log_likelihood, log_prior, space.jacobian], check_parameters=False)
-        self.backend = value_and_gradient(space.point, *terms, [counts, *inputs.values()])
-
-        shapes = [mixture.packing.shapes[name] for name in reported]
-        self._reported = dict(zip(reported, shapes, strict=True))
-        whole = coordinates.joined(x + np.zeros(s) for x, s in zip(params, shapes, strict=True))
-        self._backward = on_batches(space.point, whole)
-
-    @property
-    def _by_covariates(self) -> bool:
-        return self.mixture.weighting.predictor is not None
 
     def parts(self, cells: Cells) -> list[list[Any]]:
         most = max(PART // len(self.mixture.packing.entries), 1)
@@ -127,7 +119,7 @@ class BuiltInTarget(Target):
         order, parts = np.argsort(sizes, kind="stable"), []
         while len(order):
             padded = sizes[order[:most]] * np.arange(1, len(order[:most]) + 1)
-            taken, order = np.split(order, [max(np.searchsorted(padded, most, "right"), 1)])
+            taken, order = np.split(order, [max(int((padded <= most).sum()), 1)])
             some = cells.subset(taken)
             columns, lengths = laid_out(self.calls, rows.of_cells(self.calls, some))
             parts.append([some.counts, *columns.values(), *map(np.asarray, lengths.values())])
@@ -140,12 +132,12 @@ class BuiltInTarget(Target):
         inside = np.clip(vectors, lower + INSIDE[0], upper - INSIDE[1]).reshape(-1, len(lower))
         values = self.calls.free_values(packing.unpack(inside))
         flat = [values[name].reshape(len(inside), -1) for name in self._names]
-        return self._coordinates.forward(np.hstack(flat)).reshape(*vectors.shape[:-1], -1)
+        return self._forward(np.hstack(flat)).reshape(*vectors.shape[:-1], -1)
 
     @np.errstate(all="ignore")
     def to_params(self, points: Array, cells: Cells) -> Params:
         vectors, params = self._backward(points.reshape(-1, points.shape[-1])), {}
-        for name, shape in self._reported.items():
+        for name, shape in self._shapes.items():
             own, vectors = np.split(vectors, [np.prod(shape, dtype=int)], axis=1)
             params[name] = own.reshape(*points.shape[:-1], *shape).copy()
         return self.mixture.weighting.completed(params, cells)

@@ -235,7 +235,9 @@ def _sorting(model: Model, mode: Params) -> dict[str, Any]:
     scale = family.plain.parameters[0].scale
     if family.predictor:
         name, value = "centred_coef", mixture.centred(mode)["coef"]
-        unit = (mode[scale].mean() if scale else 1) / np.diag(family.scaling)[: value.shape[1]]
+        unit = (mode[scale].mean() if scale else 1) / np.diag(family.predictor.scaling)[
+            : value.shape[1]
+        ]
     elif scale:
         unit = first.natural_scale(mode).mean(axis=0)
     centre = value.mean(axis=0) if scale or family.predictor else np.zeros(1)
@@ -243,7 +245,7 @@ def _sorting(model: Model, mode: Params) -> dict[str, Any]:
     return sorting | {
         "matched_by": source.written(name),
         "centre": source.written(np.asarray(centre)),
-        "unit": source.written(np.asarray(unit)),
+        "unit": source.written(np.vectorize(lambda x: float(f"{x:.4g}"))(unit)),
         "spread": spread and source.written(spread),
         "covariance": spread and mode[spread].ndim > 1,
         "mode": _dictionary(

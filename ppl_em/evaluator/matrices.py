@@ -17,7 +17,7 @@ def reduced(
 ) -> Taped:
     """Combine the entries along an axis, along several, or with None along all."""
     every = np.arange(x.places.ndim)
-    axes = sorted(every if axis is None else every[np.array(axis, int).ravel()])
+    axes = (every if axis is None else every[np.array(axis, int).ravel()]).tolist()
     while axes:
         shape = x.places.shape
         longest = max(axes, key=shape.__getitem__)

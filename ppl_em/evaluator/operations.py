@@ -88,7 +88,7 @@ def _apply(tape: Tape, node: Any, inputs: list[Any]) -> list[Any]:
     if name == "MakeVector":
         return [Taped(np.stack([*map(tape.places, inputs)]))]
     if "IncSubtensor" in name:
-        return [_incremented(tape, op, *map(tape.places, inputs[:2]), inputs[2:])]
+        return [_incremented(tape, op, tape.places(inputs[0]), tape.places(inputs[1]), inputs[2:])]
     if name == "CumOp" and op.mode == "add":
         axis, places = op.axis or 0, inputs[0].places
         terms = map(Taped, np.moveaxis(places.ravel() if op.axis is None else places, axis, 0))
@@ -124,7 +124,7 @@ def _incremented(tape: Tape, op: Any, x: Places, y: Places, indices: list[Any]) 
     """x[indices] += y, where an index may occur more than once."""
     if any(isinstance(each, Taped) for each in indices):
         raise NotRecorded("an index that depends on the inputs")
-    index: Any = indices_from_subtensor(indices, getattr(op, "idx_list", None))
+    index: Any = indices_from_subtensor(indices, getattr(op, "idx_list", ()))
     targets = np.arange(x.size).reshape(x.shape)[index]
     order = np.argsort(targets, axis=None, kind="stable")
     counts = np.bincount(targets.ravel(), minlength=x.size)

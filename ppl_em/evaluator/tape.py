@@ -48,7 +48,7 @@ class Tape:
     def __init__(self) -> None:
         self.size = 0
         self.constants, self._lowest = [np.array([0.0, 1.0])], ZERO
-        self.steps: list[Places | Call] = []  # rows as `loop.run` reads them
+        self.steps: list[Any] = []  # each a `Call`, or rows as `loop.run` reads them
         self.indices = [np.empty(0, np.int64)]  # for GATHER
         self._scalars = {0.0: ZERO, 1.0: ONE}
         self._done: dict[object, Places] = {}  # so that no step is taken twice
@@ -137,7 +137,7 @@ class Tape:
         rows = np.vstack([lengths, firsts, strides])
         if (key := (step.name, rows.tobytes())) not in self._done:
             sizes = np.ones_like(lengths) if step is Step.SUM else lengths
-            self._done[key] = results = self.reserve(sizes.sum())[sizes.cumsum() - sizes]
+            self._done[key] = results = self.reserve(int(sizes.sum()))[sizes.cumsum() - sizes]
             self.steps.append(np.vstack([np.full(len(sizes), step), lengths, results, rows[1:]]).T)
         return self._done[key]
 
@@ -195,9 +195,9 @@ class Program:
         self._parts: list[Any] = []
         for is_call, steps in groupby(tape.steps, lambda each: isinstance(each, Call)):
             if is_call:
-                for function, *places in steps:
-                    result, *operands = (_compact(x + shift) for x in (places[0], *places[1]))
-                    self._parts.append(Call(function, result, operands))
+                for call in steps:
+                    result, *operands = (_compact(x + shift) for x in (call.result, *call.operands))
+                    self._parts.append(Call(call.function, result, operands))
             else:
                 rows = np.concatenate([*steps])
                 rows[:, 2:5] += shift

@@ -31,7 +31,7 @@ def two_ways(result: Result) -> Markup:
         whole=whole,
         renamed=[
             (name, theirs)
-            for name in ("coins", "heads", "flips", "classes", "events")
+            for name in ("coins", "heads", "flips", "events")
             if re.search(rf"\b{name}\b", code)
             and (theirs := mixture.family.words.say(name)) != name
         ],
