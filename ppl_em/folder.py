@@ -96,7 +96,7 @@ def write_folder(folder: Path, writers: dict[str, Writer], stale: Iterable[str] 
 
 def write_folders(contents: dict[Path, dict[str, Writer]], stale: Collection[Path] = ()) -> None:
     """Write every file aside, in order, then move them all in. `stale` files of ours go."""
-    moves = {}
+    moves: dict[Path, Path] = {}
     with ExitStack() as stack:
         for folder, writers in contents.items():
             check_folder(folder, ())

@@ -13,7 +13,7 @@ from ppl_em.report.document import Block, Heading, Paragraph, prose
 from ppl_em.report.math_text import Math, Span
 from ppl_em.report.teaching import objectives
 from ppl_em.report.teaching.notation import MOST_ITEMS, Notation, indexed
-from ppl_em.report.teaching.numerals import BLANK, alike, fill, from_logs, in_full
+from ppl_em.report.teaching.numerals import BLANK, alike, are_fractions, fill, from_logs, in_full
 
 RESPONSIBILITY = Math(r"r_{ik} = \frac{a_{ik}}{\sum_l a_{il}}")
 MOST_ANSWERS = 16  # of one row, written in one cell
@@ -150,7 +150,8 @@ class Working(Notation):
                     [label, Math(formula) if definition else "", *map(self.answer, numbers)]
                 )
         yield self.table(rows)
-        if self.answers:
+        exact = self.mixture.family.discrete and are_fractions(step.sizes.tolist())
+        if self.answers and not exact:
             yield prose(
                 "Where a total is shown rounded, every result uses it in full. So a calculator "
                 "may differ in the last digit."
