@@ -25,6 +25,7 @@ SQUAREMS_PER_AITKEN = 10  # what then takes the place of each of its jumps
 # On a perfectly flat ridge there is no fixed point to near, but nothing to gain either. A run stops
 # after so many of Aitken's jumps in a row gain nothing, by when their length has grown 15,000-fold.
 STALLED_JUMPS, NO_GAIN = 6, 1e-11
+SPIKE_CHECK = 30  # moves between looks for a spike, on which rounding can keep a run from settling
 KEPT_MOVES = 8  # of each run where there are very many: enough to draw its path
 
 
@@ -106,7 +107,7 @@ def climb(
     steps, stops = np.zeros(runs, np.int64), np.full(runs, STEP_LIMIT, object)
     active, stalled, taken = np.arange(runs), np.zeros(runs), 0
     history = [(active, taken, state)]
-    for move in schedule.moves(entries):
+    for number, move in enumerate(schedule.moves(entries), start=1):
         before = state
         state, cost = move(going, before)
         taken += cost
@@ -118,6 +119,8 @@ def climb(
             least = max(schedule.negligible, NO_GAIN) + going.noise(state.objective)
             stalled = np.where(state.objective - before.objective < least, stalled + 1, 0)
             done |= stalled >= (STALLED_JUMPS / 2 if schedule.negligible else STALLED_JUMPS)
+        if move is not plain and number % SPIKE_CHECK == 0:
+            done |= going.degenerate(state.point)
         if record:
             history.append((active[~broken], taken, state.take(~broken)))
         points[active], objective[active], steps[active] = state.point, state.objective, taken

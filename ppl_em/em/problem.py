@@ -38,6 +38,7 @@ class Problem:
     cells: Cells
     use_prior: bool = False  # MAP-EM
     also_fixed: Array | None = None  # (run, entry): as for a profile; NaN if free
+    magnified: float = 1.0  # in a sample of the rows, how many each stands for
 
     @property
     def packing(self) -> Packing:
@@ -101,6 +102,7 @@ class Problem:
         spikes = np.empty(len(points), dtype=bool)
         for part in self.blocks(len(points)):
             params, cells = self.packing.unpack(points[part]), self.cells.take(part)
+            cells = replace(cells, counts=cells.counts / self.magnified)  # a clump is no larger
             spikes[part] = self.mixture.degenerate(cells, params, self.use_prior)
         return spikes
 

@@ -116,10 +116,11 @@ def reseeded_starts(problem: Problem, best: Array, each: int, rng: np.random.Gen
 
 
 @np.errstate(all="ignore")
-def missed_cluster_starts(problem: Problem, best: Array) -> Array:
+def missed_cluster_starts(problem: Problem, best: Array, largest: float = 1) -> Array:
     """Move a component to cells that lie far out, or far closer together than the fit expects.
 
-    This costs a few EM steps, and a good fit leaves no start to try.
+    They are at most the share `largest` of the data. This costs a few EM steps, and a good fit
+    leaves no start to try.
     """
     cells, params = problem.cells, problem.packing.unpack(best)
     log_marginal = e_step(problem.mixture, cells, params).log_marginal
@@ -128,6 +129,7 @@ def missed_cluster_starts(problem: Problem, best: Array) -> Array:
     far_out = log_marginal < np.quantile(log_marginal, WORST) - np.log(cells.counts.sum())
     if far_out.any():
         clusters.append(far_out)
+    clusters = [each for each in clusters if np.average(each, weights=cells.counts) <= largest]
     if not clusters:
         return np.empty((0, len(best)))
 
@@ -149,7 +151,7 @@ def reordered_starts(problem: Problem, best: Array) -> Array:
     So they trade their cells: in every order, or if those are too many, pair by pair.
     """
     mixture, count = problem.mixture, problem.mixture.components
-    if len(mixture.exchangeable) == 1:
+    if len(mixture.exchangeable) == 1 + mixture.zero_inflated:  # the zeros suit no other place
         return np.empty((0, len(best)))
     if count <= ALL_ORDERS:
         orders = np.array(list(permutations(range(count))))[1:]

@@ -13,6 +13,7 @@ from ppl_em.em.driver import CONVERGED, DEGENERATE, STEP_LIMIT, Runs, Schedule, 
 from ppl_em.em.optima import distinct_optima, objective_tolerance
 from ppl_em.em.problem import Problem
 from ppl_em.em.repairs import (
+    WORST,
     missed_cluster_starts,
     reordered_starts,
     reseeded_starts,
@@ -57,7 +58,9 @@ def search(problem: Problem, starts: int | None, seed: int) -> Runs:
         if starts is None:
             runs = _repaired(runs, stage, problem, _repairs(problem, number, stage is problem, rng))
     _finish(problem, runs)
-    if (runs.stops == DEGENERATE).mean() >= MANY_SPIKES:
+    spikes = runs.stops == DEGENERATE
+    # Spikes on a sketch say nothing of the data, unless they have left no other run.
+    if spikes.mean() >= MANY_SPIKES and (first is problem or spikes.all()):
         runs = join(runs, _with_twins(problem, seed))
     return runs
 
@@ -82,9 +85,9 @@ def _repairs(
 ) -> list[Repair]:
     """Those worth their cost on the cells that follow `stage` sketches."""
     repairs: list[Repair] = [reordered_starts]
-    if all_cells:
-        repairs.append(missed_cluster_starts)
     # After two sketches, all that can be missing is a cluster too small for them.
+    if all_cells or stage == 1:
+        repairs.append(partial(missed_cluster_starts, largest=1 if stage < 2 else WORST))
     if stage < 2 and problem.mixture.components > 2:
         repairs.append(split_and_merge_starts)
     if stage == 0 and problem.mixture.components > 2:
@@ -124,11 +127,15 @@ def _brief(stage: Problem, whole: Problem) -> Schedule:
 
 def _promising(problem: Problem, points: Array, to_beat: float) -> Array:
     """Where the few starts that lead after some plain steps have got to, if they might win."""
-    runs = climb(problem, points, Schedule(TRIAL_STEPS, accelerate=False), record=True)
-    last_gains = np.array([np.ptp(path[-2:, 1]) for path in runs.paths])
-    hopeful = runs.valid_objective + HOPELESS + CATCH_UP_STEPS * last_gains > to_beat
-    leaders = runs.ranked[:FINALISTS]
-    return runs.points[leaders[hopeful[leaders]]]
+    while len(points):
+        runs = climb(problem, points, Schedule(TRIAL_STEPS, accelerate=False), record=True)
+        last_gains = np.array([np.ptp(path[-2:, 1]) for path in runs.paths])
+        behind = to_beat - runs.valid_objective - HOPELESS
+        leaders = runs.ranked[:FINALISTS]
+        points = runs.points[leaders[(behind < CATCH_UP_STEPS * last_gains)[leaders]]]
+        if behind.min() < 0:
+            break
+    return points
 
 
 def _sketches(problem: Problem) -> list[Problem]:
@@ -141,7 +148,13 @@ def _sketches(problem: Problem) -> list[Problem]:
     sizes = [min(max(SMALLEST_SKETCH, enough), MANY_CELLS)]
     if len(cells.rows) > 3 * FINER * sizes[0]:
         sizes.append(FINER * sizes[0])
-    return [replace(problem, cells=sketch(mixture.family, cells, size)) for size in sizes]
+    stages = []
+    for size in sizes:
+        few = sketch(mixture.family, cells, size)
+        # A sketch of one column is its quantiles, which form no chance clumps as a sample does.
+        magnified = len(cells.rows) / len(few.rows) if cells.values.shape[-1] > 1 else 1.0
+        stages.append(replace(problem, cells=few, magnified=magnified))
+    return stages
 
 
 def _carry_over(runs: Runs, rough: Problem, problem: Problem, whole: Problem) -> None:

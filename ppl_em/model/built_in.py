@@ -118,12 +118,12 @@ class BuiltInMixture(Mixture):
 
     def tight_clusters(self, cells: Cells, params: Params, log_marginal: Array) -> list[Array]:
         family, parameters = self.family, self.dimension / self.components
-        if family.discrete or cells.members is not None:  # counts and groups cannot hide one
+        # Counts and groups cannot hide one, and with a shared spread no component is tighter.
+        if family.discrete or cells.members is not None or family.parameters[-1].shared:
             return []
         if not family.predictor:
             return tight_clusters(family, cells, log_marginal - cells.log_constant, parameters)
-        scale = family.plain.parameters[0].scale
-        if not scale or family.parameters[-1].shared:
+        if not (scale := family.plain.parameters[0].scale):
             return []
         sigma = float(params["weights"] @ params[scale])
         return tight_lines(cells, family.predictor.terms, sigma, log_marginal, parameters)
@@ -166,7 +166,8 @@ class BuiltInMixture(Mixture):
     def exchangeable(self) -> list[Indices]:
         if "weight_coef" in self.fixed:  # its values are relative to the first component
             return [*np.arange(self.components)[:, None]]
-        own = [part for over, part in self.priors if over[0].per_component]
+        parts = [] if self.prior.treats_all_alike else self.priors
+        own = [part for over, part in parts if over[0].per_component]
         traits = [value for part in own for value in part.arguments.values()]
         traits += [value for name, value in self.fixed.items() if name not in self._common]
         groups: dict[object, list[int]] = {}

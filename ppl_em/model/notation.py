@@ -175,7 +175,7 @@ def parse_prior(given: Priors | None, family: Family, names: Sequence[str], prio
             raise InputError(f"{what}: cannot be set for component {component!r} alone")
 
         if target == "weights":
-            prior = replace(prior, weights=Dirichlet(np.resize(numbers, len(names))))
+            prior = Prior(Dirichlet(np.resize(numbers, len(names))), prior.components)
             continue
         arguments = {name: value.copy() for name, value in current.arguments.items()}
         for name, value in arguments.items():

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -356,6 +358,8 @@ class Prior:
     # The family's conjugate prior; or, if it has none, an independent one for each parameter.
     components: Any
 
+    treats_all_alike = False  # whether that is known without a look at the arguments
+
     def parts(self, parameters: tuple[Parameter, ...], weights: Parameter = WEIGHTS) -> list[Part]:
         """Each independent factor, with the parameters that it is over."""
         if isinstance(self.components, Distribution):
@@ -364,6 +368,22 @@ class Prior:
             ((weights,), self.weights),
             *(((each,), self.components[each.name]) for each in parameters),
         ]
+
+
+class DefaultPrior(Prior):
+    """Scaling a prior to the data can take as long as EM, so it waits until it is first read."""
+
+    treats_all_alike = True
+
+    def __init__(self, make: Callable[[], Prior]) -> None:
+        self._make = make
+
+    @cached_property
+    def _made(self) -> Prior:
+        return self._make()
+
+    weights = property(lambda self: self._made.weights)
+    components = property(lambda self: self._made.components)
 
 
 Part = tuple[tuple[Parameter, ...], Distribution]

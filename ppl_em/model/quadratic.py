@@ -12,7 +12,7 @@ import numpy as np
 
 from ppl_em.data.observations import Array
 
-BLOCK = 2**16  # numbers at a time, so that they stay in the cache
+BLOCK = 2**17  # numbers at a time, so that they stay in the cache
 MOST_CANCELLATION = 1e4
 
 _upper_triangle = cache(np.triu_indices)
@@ -31,7 +31,8 @@ def _blocks(values: Array, per_cell: int) -> Iterator[tuple[slice, Array]]:
     length, middle = max(BLOCK // per_cell, 16 if batch else 256), _middle(values).mT
     for first in range(0, cells, length):
         part = slice(first, first + length)
-        x = np.ones((*batch, columns + 1, min(length, cells - first)))
+        x = np.empty((*batch, columns + 1, min(length, cells - first)))
+        x[..., 0, :] = 1
         np.subtract(values[..., part, :].mT, middle, out=x[..., 1:, :])
         yield part, x
 
@@ -54,7 +55,11 @@ def scatter(values: Array, shares: Array) -> tuple[Array, Array, Array]:
     *batch, _, columns = values.shape
     pairs, halves = _upper_triangle(columns + 1), np.zeros(())
     for part, x in _blocks(values, prod(batch) * len(pairs[0])):
-        halves = halves + shares[..., part] @ (x[..., pairs[0], :] * x[..., pairs[1], :]).mT
+        products = np.empty((*batch, len(pairs[0]), x.shape[-1]))
+        for j, first in enumerate(pairs[0].searchsorted(range(columns + 1))):
+            own = products[..., first : first + columns + 1 - j, :]
+            np.multiply(x[..., j, None, :], x[..., j:, :], out=own)
+        halves = halves + shares[..., part] @ products.mT
     sums = np.empty((*halves.shape[:-1], columns + 1, columns + 1))
     sums[..., *pairs] = sums.mT[..., *pairs] = halves
     size, first, second = sums[..., 0, 0], sums[..., 0, 1:], sums[..., 1:, 1:]

@@ -161,9 +161,14 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     )
     cells = mixture.cells(data)
     _check_fixed(mixture, start or {})
-    prior, others = change_priors(options.get("prior"), packing, mixture.default_prior(cells))
-    mixture = replace(mixture, prior=parse_prior(others, family, names, prior))
-    return Model(data, mixture, start and weighting.completed(mixture.hold(start), cells))
+    prior = mixture.default_prior(cells)
+    if options.get("prior"):
+        prior, others = change_priors(options.get("prior"), packing, prior)
+        prior = parse_prior(others, family, names, prior)
+    mixture = replace(mixture, prior=prior)
+    model = Model(data, mixture, start and weighting.completed(mixture.hold(start), cells))
+    vars(model)["cells"] = cells  # no prior changes them, so they need not be made again
+    return model
 
 
 def _composed(family: Family, data: RegressionData) -> tuple[Family, Weighting]:

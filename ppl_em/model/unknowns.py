@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from ppl_em.model.parameters import (
     hold,
 )
 from ppl_em.model.predictor import LinearPredictor
-from ppl_em.model.priors import Part, Prior
+from ppl_em.model.priors import DefaultPrior, Part, Prior
 from ppl_em.model.quantities import Quantity, read_quantities
 from ppl_em.model.symbols import entry_names
 from ppl_em.model.weights import ConstantWeights, Weighting
@@ -161,6 +161,9 @@ class Unknowns:
 
     def default_prior(self, cells: Cells, strength: float = 1) -> Prior:
         """The prior unless the user gives another; above strength 1, one that pulls harder."""
+        return DefaultPrior(partial(self._scaled_prior, cells, strength))
+
+    def _scaled_prior(self, cells: Cells, strength: float) -> Prior:
         rows = cells.ungrouped()
         if cells.sizes is not None:  # a family expects its cells in order
             order = np.argsort(rows.values[:, 0], kind="stable")

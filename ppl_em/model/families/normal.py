@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import betainc, ndtr
 
-from ppl_em.data.observations import Array, Indices
+from ppl_em.data.observations import Array, Data, Indices
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.families.formulas import normal_formulas
@@ -152,11 +152,14 @@ class Normal(Family):
     def _pool(self, totals: Array) -> Array:
         return np.nansum(totals, axis=-1, keepdims=True) if self.shared_variance else totals
 
+    def checked(self, data: Data) -> Family:
+        if not np.ptp(values := data.values[data.counts > 0, 0]):
+            raise InputError(f"every value is {values[0]:g}, so there is no spread to fit")
+        return self
+
     def prior(self, cells: Cells, components: int, strength: float = 1) -> NormalInverseGamma:
         """Expect a sigma like the width of the densest cluster, and a mu anywhere in the range."""
         values, counts = cells.values[:, 0], cells.counts  # cells are sorted
-        if values[0] == values[-1]:
-            raise InputError(f"every value is {values[0]:g}, so there is no spread to fit")
         width, shape = cluster_width(values, counts, components, not self.shared_variance)
         kappa = (strength * width / (values[-1] - values[0])) ** 2
         mean = counts @ values / counts.sum()
