@@ -26,20 +26,44 @@ def _beside_mclust(
     theirs, reached = map(float, output.split())
     gap = fit.log_likelihood - reached
     note = f"the peer ended {abs(gap):.2g} {'lower' if gap > 0 else 'higher'}"
-    return Row(work, ours, "one run of mclust", theirs, goal, note * (abs(gap) > 1e-3))
+    peer = f"one run of mclust × {starts}" if (starts or 1) > 1 else "one run of mclust"
+    return Row(work, ours, peer, theirs * (starts or 1), goal, note if abs(gap) > 1e-3 else "")
+
+
+def _clusters(seed: int, components: int, size: int) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
+    roots, sizes = np.eye(5) + rng.normal(0, 0.3, (components, 5, 5)), np.arange(components) + 1
+    mu = rng.normal(0, 2, (components, 5))
+    truth = {"weights": sizes / sizes.sum(), "mu": mu, "cov": roots @ roots.mT}
+    return ppl_em.simulate(truth, size, family="normal").rows
 
 
 def normals(folder: Path) -> Iterator[Row]:
-    rng = np.random.default_rng(5)
-    roots = np.eye(5) + rng.normal(0, 0.3, (4, 5, 5))
-    truth = {
-        "weights": [0.1, 0.2, 0.3, 0.4],
-        "mu": rng.normal(0, 2, (4, 5)),
-        "cov": roots @ roots.mT,
-    }
-    rows = ppl_em.simulate(truth, 100_000, family="normal").rows
-    yield _beside_mclust("Default search, 4 Normals, 100,000 × 5", rows, 4, None, 20, folder)
-    yield _beside_mclust("EM, Old Faithful", ppl_em.example("faithful").rows, 2, STARTS, 2, folder)
+    rows, faithful = _clusters(5, 4, 100_000), ppl_em.example("faithful").rows
+    yield _beside_mclust("Default search, 4 Normals, 100,000 × 5", rows, 4, None, 10, folder)
+    yield _beside_mclust("EM, Old Faithful, one start", faithful, 2, 1, 2, folder)
+    yield _beside_mclust(f"EM, Old Faithful, {STARTS} starts", faithful, 2, STARTS, 2, folder)
+
+
+def choosing(folder: Path) -> Iterator[Row]:
+    need_r("mclust")
+    for seed, components in ((5, 4), (6, 3), (7, 2)):
+        (rows := _clusters(seed, components, 50_000)).to_csv(folder / "choose.csv", index=False)
+        ours, choice = timed(partial(ppl_em.choose, rows.to_numpy(), 4, family="normal"))
+        output = process("Rscript", HERE / "mclust_choose.R", folder / "choose.csv").output
+        theirs, *reached = map(float, output.split())
+        gaps = choice.table["log_likelihood"].to_numpy() - reached
+        work = f"`choose`, 16 models, 50,000 × 5 from {components} Normals"
+        note = f"our log-likelihoods are {gaps.min():+z.2f} to {gaps.max():+z.2f} from the peer's"
+        yield Row(work, ours, "mclust", theirs, 1, note)
+
+
+def blanks(folder: Path) -> Iterator[Row]:
+    whole = _clusters(5, 4, 100_000).to_numpy()
+    holed = np.where(np.random.default_rng(5).random(whole.shape) < 0.1, np.nan, whole)
+    holed = holed[~np.isnan(holed).all(axis=1)]
+    ours, plain = (timed(partial(ppl_em.fit_em, x, 4, family="normal"), 3) for x in (holed, whole))
+    yield Row("4 Normals, 100,000 × 5, a tenth blank", ours[0], "no blanks", plain[0], 1 / 4)
 
 
 def _polca(values: np.ndarray, classes: int, starts: int, tolerance: float) -> tuple[float, float]:

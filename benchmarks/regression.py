@@ -8,8 +8,10 @@ import os
 import shutil
 import subprocess
 import time
+import warnings
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
@@ -18,7 +20,7 @@ import pandas as pd
 
 import ppl_em
 from benchmarks.em import STARTS, to_height
-from benchmarks.measure import HERE, PPL_EM, Row, Skipped, process
+from benchmarks.measure import HERE, PPL_EM, Row, Skipped, process, timed
 
 MODELS = {
     "betablocker": {"group": "center", "shared": "treatment"},
@@ -68,6 +70,31 @@ def beside_flexmix(folder: Path, case: str) -> Iterator[Row]:
     theirs, _, note = to_height(partial(_flexmix, case, path), fit.log_likelihood, 1e-6)
     work = f"Regression, {case}, {len(rows):,} rows, K = 3"
     yield Row(work, median(times), "flexmix", theirs, 30, note)
+
+
+def beside_statsmodels(folder: Path) -> Iterator[Row]:
+    """Ours starts from a data frame and tries many starts; the peer gets its design matrix."""
+    if not find_spec("statsmodels"):
+        raise Skipped("statsmodels")
+    import statsmodels.api as sm
+
+    rng, size = np.random.default_rng(0), 100_000
+    rows = pd.DataFrame(rng.normal(size=(size, 5)), columns=list("abcde"))
+    design = sm.add_constant(rows.to_numpy())
+    mean, kept = np.exp(design @ [0.5, 0.3, -0.2, 0.1, 0, 0.2]), rng.random(size) > 0.2
+    spread = rng.poisson(mean * rng.gamma(2, 0.5, size))
+    for family, zeros, value, peer in (
+        ("negative-binomial", False, spread, sm.NegativeBinomial),
+        ("poisson", True, rng.poisson(mean) * kept, sm.ZeroInflatedPoisson),
+        ("negative-binomial", True, spread * kept, sm.ZeroInflatedNegativeBinomialP),
+    ):
+        options = {"family": family, "zero_inflated": zeros, "varying": "a + b + c + d + e"}
+        ours, fit = timed(partial(ppl_em.fit_em, rows.assign(value=value), 1, **options), 5)
+        with warnings.catch_warnings(action="ignore"):
+            theirs, other = timed(lambda y=value, m=peer: m(y, design).fit(disp=0, maxiter=200), 3)
+        work = f"Regression, {'zero-inflated ' if zeros else ''}{family}, 100,000 × 5"
+        note = f"our log-likelihood is {fit.log_likelihood - other.llf:+z.3f} from the peer's"
+        yield Row(work, ours, "statsmodels", theirs, 2, note)
 
 
 def million(folder: Path) -> Iterator[Row]:

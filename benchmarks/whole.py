@@ -1,6 +1,7 @@
 """Whole jobs: `compare` beside a stock script, studies, start-up and reading."""
 
 import json
+import os
 import secrets
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import ppl_em
-from benchmarks.measure import HERE, PPL_EM, Process, Row, process, timed
+from benchmarks.measure import HERE, PPL_EM, Process, Row, Skipped, process, timed
 
 TABLES = Path(ppl_em.__file__).parent / "data" / "tables"
 
@@ -155,6 +156,17 @@ def study(folder: Path) -> Iterator[Row]:
     yield Row(
         "`study`, one replicate", mine.seconds / replicates, "stock loop", theirs / loops, 20, note
     )
+
+
+def em_study(folder: Path) -> Iterator[Row]:
+    """Beside 0.1.0, which stepped many data sets at once. PPL_EM_0_1 names a clone of it."""
+    if not (old := os.environ.get("PPL_EM_0_1")):
+        raise Skipped("PPL_EM_0_1")
+    command = "study", "--methods", "mle", "--jobs", 1, "--out", "study"
+    for what, options in (("Wald's", ("--quick", "--replicates", 1_000)), ("all", ())):
+        mine = process(*PPL_EM, *command, *options)
+        theirs = process("env", f"PYTHONPATH={old}", *PPL_EM, *command, *options)
+        yield Row(f"`study` of EM with {what} intervals", mine.seconds, "0.1.0", theirs.seconds, 1)
 
 
 def start_up(folder: Path) -> Iterator[Row]:

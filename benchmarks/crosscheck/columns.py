@@ -131,14 +131,18 @@ def _refitted_logs(problem: Problem, shares: Array) -> Array:
             logs += given @ np.log(totals / totals.sum(axis=1, keepdims=True)).T
         return logs
     cov = np.array([np.cov(rows.T, aweights=each, bias=True) for each in shares.T])
-    variances, identity = np.diagonal(cov, axis1=1, axis2=2), np.eye(rows.shape[1])
-    cov = {
+    cov = shaped(cov, sizes, problem.covariance)
+    return _normal_logs(rows, {"mu": shares.T @ rows / sizes[:, None], "cov": cov})
+
+
+def shaped(cov: Array, sizes: Array, covariance: str) -> Array:
+    variances, identity = np.diagonal(cov, axis1=1, axis2=2), np.eye(cov.shape[-1])
+    return {
         "full": cov,
         "tied": np.average(cov, axis=0, weights=sizes) + 0 * cov,
         "diag": variances[..., None] * identity,
         "spherical": variances.mean(axis=1)[:, None, None] * identity,
-    }[problem.covariance]
-    return _normal_logs(rows, {"mu": shares.T @ rows / sizes[:, None], "cov": cov})
+    }[covariance]
 
 
 def plain_em(problem: Problem, shares: Array, steps: int = 100) -> float:

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import click
 from joblib import Parallel, delayed
 
-from benchmarks.crosscheck import columns, regressions
+from benchmarks.crosscheck import blanks, columns, counts, regressions
 from benchmarks.crosscheck.judging import Miss, misses
 from benchmarks.crosscheck.methods import METHODS
 from benchmarks.crosscheck.problems import Problem, draw_problem
@@ -18,6 +18,10 @@ SEED = 2008
 def run_problem(seed: int, number: int, posterior: bool) -> tuple[Problem, dict[str, list[Miss]]]:
     if number >= regressions.FIRST:
         problem, methods = regressions.draw_regression(seed, number), regressions.METHODS
+    elif number >= blanks.FIRST:
+        problem, methods = blanks.draw_problem(seed, number), blanks.METHODS
+    elif number >= counts.FIRST:
+        problem, methods = counts.draw_problem(seed, number), counts.METHODS
     elif number >= columns.FIRST:
         problem, methods = columns.draw_problem(seed, number), columns.METHODS
     else:
@@ -37,7 +41,7 @@ def run_problem(seed: int, number: int, posterior: bool) -> tuple[Problem, dict[
     type=click.IntRange(0),
     default=60,
     show_default=True,
-    help="Regressions, and as many problems of several columns or answers.",
+    help="Of each: regressions; several columns or answers; extra spread, zeros or blanks.",
 )
 @click.option("--only", type=click.IntRange(1), metavar="N", help="Run problem N alone.")
 @click.option("--no-posterior", is_flag=True, help="Leave out NUTS, and so PyMC.")
@@ -48,11 +52,12 @@ def crosscheck(
     """Check ppl-em against independent answers on awkward problems. Any fault gives status 1."""
     os.environ.setdefault("PYTENSOR_FLAGS", "cxx=")  # as in the command line
     others = [first + n for first in (columns.FIRST, regressions.FIRST) for n in range(more)]
+    others += [first + n for first in (counts.FIRST, blanks.FIRST) for n in range(more // 2)]
     numbers = [only] if only else [*range(1, problems + 1), *others]
     outcomes = Parallel(1 if only else jobs or -1, return_as="generator")(
         delayed(run_problem)(seed, number, not no_posterior) for number in numbers
     )
-    counts: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
+    tallies: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
     for problem, by_method in outcomes:
         found = [(method, miss) for method, each in by_method.items() for miss in each]
         for method, miss in found:
@@ -68,13 +73,13 @@ def crosscheck(
             *((1, kind) for kind in problem.kinds),
             (2, "all"),
         ]:
-            counts[group].update([*by_method, *verdict])
+            tallies[group].update([*by_method, *verdict])
 
     headings = [*METHODS, "excused", "faults"]
     print(f"\n| Problems | {' | '.join(headings)} |\n|{'---|' * (len(headings) + 1)}")
-    for (_, name), count in sorted(counts.items()):
+    for (_, name), count in sorted(tallies.items()):
         print(f"| {name} | {' | '.join(str(count[heading]) for heading in headings)} |")
-    sys.exit(1 if counts[2, "all"]["faults"] else 0)
+    sys.exit(1 if tallies[2, "all"]["faults"] else 0)
 
 
 def describe(problem: Problem, method: str, miss: Miss) -> str:
