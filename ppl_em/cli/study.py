@@ -33,7 +33,7 @@ GRID = opt.group(
     opt.group(opt.PRIOR, opt.COMPONENTS, opt.FAMILY),
     opt.SHAPE,
     click.option(
-        "--fix", multiple=True, metavar="NAME", help="Hold this, such as weights, at the truth."
+        "--fix", multiple=True, metavar="NAME", help="Fix this, such as weights, at the truth."
     ),
 )
 WORK = opt.group(

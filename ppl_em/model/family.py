@@ -72,6 +72,7 @@ class Family(ABC):
     layout: ClassVar[Layout] = "normal"  # the columns that it reads: see Data
     outcome_columns: ClassVar[slice] = slice(1)  # the others are set beforehand, such as flips
     coords: ClassVar[dict[str, tuple[str, ...]]] = {}  # other dimensions follow the outcome columns
+    answers: ClassVar[Answers] = ()  # of each item, where they are more than yes and no
     words: ClassVar[Words] = Words()
     discrete: ClassVar[bool] = False  # whole-number outcomes, whose totals add up cell by cell
     blanks: ClassVar[bool] = False  # whether its M-step fills in blanks, so that totals are rough

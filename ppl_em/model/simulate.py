@@ -21,11 +21,14 @@ from ppl_em.data.observations import (
 from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED, LIMITS, within_limit
 from ppl_em.model.cells import Cells
-from ppl_em.model.families import MultivariateNormal, Polytomous, as_family, suited
+from ppl_em.model.families import as_family, suited
 from ppl_em.model.family import Family
 from ppl_em.model.mixture import Mixture, Simulated
 from ppl_em.model.notation import Numbers, parse_numbers, parse_params
 from ppl_em.model.parameters import Params
+
+# A table of possible outcomes: one so small is always quick, and a larger one fills the memory.
+FEW_OUTCOMES, MOST_OUTCOMES = 1_000, 1_000_000
 
 
 def simulate(
@@ -52,19 +55,22 @@ def simulate(
     family = simulated_family(family, truth, items, answers, columns, covariance)
     trials = within_limit("rows", trials, called="trials")
     width = _width(family, truth, items, columns, components)
-    names, design = make_design(family, trials, flips=flips, exposure=exposure, items=width)
+    names, design = _design(family, trials, flips=flips, exposure=exposure, items=width)
     params = parse_params(truth, family, len(names), components, "truth")
     rng = np.random.default_rng(within_limit("seed", seed, least=0))
-    values, hidden = draw_rows(family, params, design, rng)
+    # The model's own story: pick a hidden component for each row, then draw from it.
+    hidden = rng.choice(len(params["weights"]), size=trials, p=params["weights"])
+    drawn = dict(zip(names, draw_values(family, params, design, hidden, rng).T, strict=True))
 
-    drawn = dict(zip(names, values.T, strict=True))
-    own = family.answers if isinstance(family, Polytomous) else ()
-    whole = ("flips", *(name for name in names if family.discrete and name != "exposure"))
-    rows = pd.DataFrame(
-        {name: c.astype(np.int64) + bool(own) if name in whole else c for name, c in drawn.items()}
-    )
+    written = {}
+    for name, column in drawn.items():
+        whole = name == "flips" or (family.discrete and name != "exposure")
+        written[name] = column.astype(np.int64) if whole else column
+    rows = pd.DataFrame(written)
+    if family.answers:  # they are written from 1
+        rows += 1
     source = Source("simulated data", (f"Simulated {trials:,} rows with seed {seed}.",))
-    more: dict[str, Any] = {"rows": rows, "source": source, "answers": own}
+    more: dict[str, Any] = {"rows": rows, "source": source, "answers": family.answers}
     if labels:
         rows["component"] = hidden + 1
         numbers = tuple(str(k + 1) for k in range(len(params["weights"])))
@@ -107,10 +113,10 @@ def _width(
     family: Family, truth: Numbers, items: int | None, columns: int | None, components: int | None
 ) -> int:
     """How many items or Normal columns there are."""
-    if isinstance(family, Polytomous):
+    if family.answers:
         return len(family.answers)
     if family.layout != "latent-class":
-        return _columns(truth, columns) if isinstance(family, MultivariateNormal) else 1
+        return _columns(truth, columns)
     if items is not None:
         return items
     if isinstance(truth, Mapping):
@@ -119,8 +125,8 @@ def _width(
     return max((numbers + 1) // (components or 2) - 1, 1)
 
 
-def make_design(
-    family: Family, trials: int, *, flips: Any = 10, exposure: Any = 1.0, items: int = 1
+def _design(
+    family: Family, trials: int, *, flips: Any, exposure: Any, items: int
 ) -> tuple[tuple[str, ...], Array]:
     """The column names and the rows of a data set whose outcomes are yet to be drawn."""
     flips, exposure = np.asarray(flips, float), np.asarray(exposure, float)
@@ -141,14 +147,6 @@ def make_design(
     columns = layouts.get(family.layout) or dict.fromkeys(family.layout, 0.0)
     design = np.column_stack([np.broadcast_to(value, trials) for value in columns.values()])
     return tuple(columns), design
-
-
-def draw_rows(
-    family: Family, params: Params, design: Array, rng: np.random.Generator
-) -> tuple[Array, Indices]:
-    """The model's own story: pick a hidden component for each row, then draw from it."""
-    hidden = rng.choice(len(params["weights"]), size=len(design), p=params["weights"])
-    return draw_values(family, params, design, hidden, rng), hidden
 
 
 def draw_values(
@@ -202,7 +200,7 @@ def _dealt(
     """Counts dealt over the possible outcomes, if those are fewer than the observations."""
     family, tables = mixture.family, []
     rows, counts, examples = designs(family, like)
-    most = int(min(max(counts.sum(), 1_000), 1_000_000))
+    most = int(np.clip(counts.sum(), FEW_OUTCOMES, MOST_OUTCOMES))
     for row, count, known in zip(rows, counts, like.labels[examples] != UNKNOWN, strict=True):
         values = family.outcomes(params, row, most)
         if values is None:

@@ -17,7 +17,7 @@ from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params, select
 from ppl_em.model.specify import Model
 from ppl_em.studies.grid import Setting, estimated
-from ppl_em.studies.replicates import NUMERICAL, Row, Tables, status, warm_up
+from ppl_em.studies.replicates import NUMERICAL, Row, Tables, status
 
 # A sampler that ignored the data would pass on the parameters, but not on this.
 LIKELIHOOD = "log-likelihood"
@@ -27,17 +27,14 @@ FALSE_ALARMS = 0.01  # the chance that a correct study fails anywhere
 
 
 def run_calibration(setting: Setting, numbers: range) -> Tables:
-    warm_up(setting)
     return {"ranks": [_rank_truth(setting, number) for number in numbers]}
 
 
 def _rank_truth(setting: Setting, number: int) -> Row:
     mixture, rng = setting.mixture, np.random.default_rng(setting.seed("calibration", number))
     data_seed, chain_seed = rng.integers(2**48, size=2).tolist()
-    design, row = (
-        mixture.cells(setting.simulate(0, trials=1)),
-        {"setting": setting.number, "replicate": number},
-    )
+    design = mixture.cells(setting.simulate(0, trials=1))
+    row = {"setting": setting.number, "replicate": number}
     truth = select(replace(mixture, prior=setting.true_prior).draw_prior(design, 1, rng), 0)
     try:
         job = setting.job(setting.simulate(data_seed, truth), chain_seed, None)

@@ -11,17 +11,17 @@ import numpy as np
 
 from ppl_em.data.observations import Data
 from ppl_em.errors import InputError
-from ppl_em.limits import LIMITS
 from ppl_em.methods.job import Job, check_sampling
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.notation import parse_params
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import Prior
-from ppl_em.model.simulate import make_design, simulate
+from ppl_em.model.simulate import simulate
 from ppl_em.model.specify import Model, specify
 from ppl_em.studies.plan import Plan
 
 PILOT_TRIALS = 1_000
+MOST_ESTIMATES = 5_000_000  # so that the tables fit in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +49,8 @@ class Setting:
         """As `compare` would fit these data, except that the MAP is MAP-EM's own."""
         plan = self.plan
         effort = (plan.chains, plan.draws, plan.retry, plan.bootstrap, plan.quick)
-        return Job(
-            Model(data, self.mixture), seed, {"starts": plan.starts}, *effort, pymc=False, like=like
-        )
+        model = Model(data, self.mixture)
+        return Job(model, seed, {"starts": plan.starts}, *effort, pymc=False, like=like)
 
     @property
     def labels(self) -> dict[str, Any]:
@@ -79,20 +78,21 @@ def make_grid(plan: Plan) -> list[Setting]:
         return model.mixture
 
     settings: list[Setting] = []
-    for prior, (separation, truth) in product(plan.priors, _truths(plan, given).items()):
+    for prior, (separation, truth) in product(
+        plan.priors, _truths(plan, given, len(pilot.columns)).items()
+    ):
         fitted = mixture(truth, prior)
         source = mixture(truth, ";".join([prior, *plan.true_prior])).prior
         first = Setting(plan, 0, 0, 0, separation, prior, truth, fitted, source)
         for flips, trials in product(plan.flips, plan.trials):
             settings.append(replace(first, number=len(settings) + 1, trials=trials, flips=flips))
 
-    most = LIMITS["sampled numbers"] // 4
-    if len(settings) * (plan.replicates + plan.calibrate) * len(fitted.quantities) > most:
-        raise InputError(f"settings × replicates × parameters must be at most {most:,}")
+    if len(settings) * (plan.replicates + plan.calibrate) * len(fitted.quantities) > MOST_ESTIMATES:
+        raise InputError(f"settings × replicates × parameters must be at most {MOST_ESTIMATES:,}")
     return settings
 
 
-def _truths(plan: Plan, truth: Params) -> dict[float, Params]:
+def _truths(plan: Plan, truth: Params, columns: int) -> dict[float, Params]:
     """The truth at each separation: stretched about the middle of its outermost components."""
     name = plan.family.parameters[0].name
     values = truth[name]
@@ -101,31 +101,22 @@ def _truths(plan: Plan, truth: Params) -> dict[float, Params]:
         return {float(f"{own:.12g}"): truth}
     if own == 0 or plan.separation[0] < 0:
         raise InputError("separation must be at least 0, and needs a truth whose components differ")
-    items = len(make_design(plan.family, 1, items=plan.items or plan.columns or 1)[0])
-    return {
-        gap: parse_params(
-            truth | {name: _tidy(middle + (values - middle) * gap / own, own)},
-            plan.family,
-            items,
-            None,
-            f"separation {gap:g}",
-        )
-        for gap in plan.separation
-    }
-
-
-def _tidy(values: np.ndarray, scale: float) -> np.ndarray:
-    """Without the rounding error that would push a chance of 0 or 1 out of its range."""
-    return values.round(13 - int(np.log10(scale))) + 0.0
+    truths = {}
+    for gap in plan.separation:
+        # Rounding error would push a chance of 0 or 1 out of its range.
+        moved = (middle + (values - middle) * gap / own).round(13 - int(np.log10(own))) + 0.0
+        what = f"separation {gap:g}"
+        truths[gap] = parse_params(truth | {name: moved}, plan.family, columns, None, what)
+    return truths
 
 
 def parameter_groups(mixture: Mixture) -> dict[str, list[str]]:
     """The quantities that are estimated, under the name of their parameter."""
     groups: dict[str, list[str]] = {}
-    for (each, _), name, moves in zip(
+    for (each, _), name, free in zip(
         mixture.packing.entries, mixture.quantities, mixture.movable, strict=False
     ):
-        if moves:
+        if free:
             groups.setdefault(each.name, []).append(name)
     return groups | {"overall": ["overall"]}
 

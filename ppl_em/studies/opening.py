@@ -14,11 +14,13 @@ from ppl_em.studies.standings import BEST, FEWEST, LEVEL, OPEN, PREDICTION, WORS
 
 Study = Any  # see results.py, which imports this
 NOMINAL = 0.95
+MOST_LISTED = 3  # parts of the grid in one sentence; more are only counted
+FEW_RANKS = 100
 UNCLEAR = "it is too close to call"
 
 
 def opening(study: Study) -> tuple[str, ...]:
-    parts = (_winners, _plain_em, _model, _intervals, _troubles, _calibration)
+    parts = (_winners, _model, _intervals, _troubles, _calibration)
     return tuple(line[0].upper() + line[1:] for part in parts for line in part(study))
 
 
@@ -45,7 +47,7 @@ def _where(study: Study, settings: Iterable[int]) -> str:
     for _, own in chosen.groupby(others or (lambda _: 0), sort=False):
         aside = f" ({study.name(own.index[0], others)})" if others else ""
         parts.append(study.phrase(first, own[first].tolist()) + aside)
-    if len(parts) > 3:
+    if len(parts) > MOST_LISTED:
         return f"in {count} of the {len(study.settings)} settings"
     return ("with " if first == "prior" else "at ") + listing(parts)
 
@@ -68,7 +70,7 @@ def _winners(study: Study) -> Iterator[str]:
         topic = "predicting new data"
         if contest != PREDICTION:
             topic = f"estimating the {study.words.say(study.outline['meanings'][contest])}"
-        yield f"for {topic}, {'; '.join(clauses)}.{_widest_gap(study, table)}"
+        yield f"for {topic}, {'; '.join(clauses)}."
 
 
 def _outcome(study: Study, standings: pd.DataFrame) -> str:
@@ -83,50 +85,15 @@ def _outcome(study: Study, standings: pd.DataFrame) -> str:
         return f"only {_methods(study, winners)} gave an answer"
     if having(OPEN):
         return UNCLEAR
-    equals = "all three" if len(winners) == len(study.labels) == 3 else _methods(study, winners)
-    return f"{equals} are equally good"
-
-
-def _widest_gap(study: Study, standings: pd.DataFrame) -> str:
-    beaten = standings[standings["standing"] == WORSE]
-    best = beaten["loss"].sub(beaten["excess"]).fillna(1)
-    if beaten.empty or (best <= 0).any():
-        return ""
-    ratios = beaten["loss"] / best
-    row, ratio = beaten.loc[ratios.idxmax()], ratios.max()
-    who, where = _name(study, row["method"]), _where(study, [row["setting"]])
-    if np.isinf(ratio):
-        return f" At worst, {where}, {who} gives no chance at all to data that can occur."
-    if row["contest"] == PREDICTION:
-        return f" At worst, {where}, the regret of {who} is {ratio:.1f} times the best."
-    return f" At worst, {where}, the RMSE of {who} is {ratio**0.5:.2f} times the best."
-
-
-def _plain_em(study: Study) -> Iterator[str]:
-    plan = study.outline["plan"]
-    if "mle" not in plan["methods"] or len(plan["methods"]) == 1 or plan["replicates"] < FEWEST:
-        return
-    own = study.standings[study.standings["method"] == "mle"]
-    good = own["standing"].isin([BEST, LEVEL]).groupby(own["setting"]).all()
-    unbeaten = (own["standing"] != WORSE).groupby(own["setting"]).all() & ~good
-    clauses = [
-        f"{claim} {_where(study, which.index[which])}"
-        for claim, which in (
-            ("is just as good as any other method", good),
-            ("is not clearly beaten", unbeaten),
-        )
-        if which.any()
-    ]
-    if clauses:
-        yield f"taking estimation and prediction together, plain EM {', and '.join(clauses)}."
+    return f"{_methods(study, winners)} are equally good"
 
 
 def _model(study: Study) -> Iterator[str]:
     described = dict(zip(study.settings.index, study.outline["settings"], strict=True))
     flat = [number for number, each in described.items() if each["flat"]]
     if flat and {"mle", "map"} <= set(study.outline["plan"]["methods"]):
-        which = "the prior is flat" if len(flat) == len(described) else "where the prior is flat"
-        yield f"{which}, {'so ' * (len(flat) == len(described))}the MAP equals EM's estimate."
+        where = "the prior is flat, so" if len(flat) == len(described) else "under a flat prior,"
+        yield f"{where} the MAP equals EM's estimate."
     lost = [number for number, each in described.items() if each["unidentified"]]
     if lost:
         yield (
@@ -145,24 +112,13 @@ def _intervals(study: Study) -> Iterator[str]:
     least = np.sqrt(NOMINAL * (1 - NOMINAL) / coverage["replicates"])
     doubt = coverage["replicates"].map(critical_value) * np.maximum(coverage["mcse"], least)
     short = coverage[coverage["value"] + doubt < NOMINAL]
-    sentences = []
     for kind, own in short.groupby("interval", sort=False):
         worst = own.loc[own["value"].idxmin()]
-        sentences.append(
+        yield (
             f"The {kind} interval holds the truth too seldom {_where(study, own['setting'])}: "
             f"at worst {worst['value']:.0%} ± {worst['mcse']:.0%} of the time, for "
             f"{worst['quantity']}, where 95% is promised."
         )
-    withheld = pooled[(pooled["score"] == "withheld") & (pooled["value"] > 0)]
-    if len(withheld):
-        worst = withheld.loc[withheld["value"].idxmax()]
-        sentences.append(
-            "An interval is withheld where it would not be valid. That happens most to the "
-            f"{worst['interval']} interval for {worst['quantity']}: "
-            f"{worst['value']:.0%} of the time {_where(study, [worst['setting']])}."
-        )
-    if sentences:
-        yield " ".join(sentences)
 
 
 def _troubles(study: Study) -> Iterator[str]:
@@ -179,11 +135,7 @@ def _troubles(study: Study) -> Iterator[str]:
             sentences.append(f"Of {counted(len(fits), 'fit')}, {each} {fate}.")
     if not (fits["status"] == FAILED).any():
         sentences.insert(0, "No fit failed.")
-    seconds = fits.groupby("method", sort=False)["seconds"].mean()
-    costs = listing(
-        f"{value:.2g} s for {_name(study, method)}" for method, value in seconds.items()
-    )
-    yield " ".join([*sentences, f"One fit, together with all its intervals, took {costs}."])
+    yield " ".join(sentences)
 
 
 def _calibration(study: Study) -> Iterator[str]:
@@ -197,8 +149,8 @@ def _calibration(study: Study) -> Iterator[str]:
             "prior, the truth falls evenly among the posterior draws, as it should if the "
             "posterior is right."
         )
-        if checks["ranked"].min() < 100:
-            verdict += " With under 100 data sets in a setting, only a large fault would show."
+        if checks["ranked"].min() < FEW_RANKS:
+            verdict += f" Under {FEW_RANKS} data sets in a setting show only a large fault."
     else:
         verdict = (
             f"calibration fails {_where(study, wrong['setting'])}: for "

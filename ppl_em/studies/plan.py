@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -17,7 +18,7 @@ from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.methods import DEFAULT, Methods, as_methods
 from ppl_em.methods.job import Method
-from ppl_em.model.families import MultivariateNormal, Polytomous, as_family
+from ppl_em.model.families import as_family
 from ppl_em.model.family import Family
 from ppl_em.model.notation import Numbers, Priors, as_texts, parse_numbers, parse_params
 from ppl_em.model.simulate import simulate, simulated_family
@@ -44,7 +45,7 @@ class StudyOptions(TypedDict, total=False):
     columns: int  # of Normal data
     covariance: str
     exposure: float
-    fix: str | Sequence[str]  # parameters held at the truth
+    fix: str | Sequence[str]  # parameters fixed at the truth
     # The work
     replicates: int  # data sets for each setting
     methods: Methods
@@ -156,14 +157,14 @@ def make_plan(**options: Any) -> Plan:
     items, answers, columns = (options.get(name) for name in ("items", "answers", "columns"))
     covariance = options.pop("covariance", None)
     family = simulated_family(family, options.get("truth", ""), items, answers, columns, covariance)
-    if isinstance(family, Polytomous):
-        options["answers"] = family.sizes
+    if family.answers:
+        options["answers"] = tuple(map(len, family.answers))
     plan = Plan(family, **options)
 
     if plan.true_prior and not plan.calibrate:
         raise InputError("true_prior is for calibration; say how many data sets to calibrate on")
     axes = (plan.trials, plan.flips, plan.separation or [None], plan.priors)
-    settings = int(np.prod([float(len(axis)) for axis in axes]))
+    settings = prod(map(len, axes))
     if settings > MOST_SETTINGS:
         raise InputError(f"the grid has {settings:,} settings; the most is {MOST_SETTINGS}")
     within_limit("replicates", settings * (plan.replicates + plan.calibrate))
@@ -172,8 +173,7 @@ def make_plan(**options: Any) -> Plan:
 
 def _with_plain_truth(plan: Plan) -> Plan:
     """The plan with its truth as text, from which the number of components follows."""
-    design: dict[str, Any] = {"items": plan.items, "columns": plan.columns}
-    design["components"] = plan.components
+    design: Any = {"items": plan.items, "columns": plan.columns, "components": plan.components}
     try:
         columns = simulate(plan.truth, 1, family=plan.family, **design).columns
     except (TypeError, ValueError, LookupError) as error:
@@ -187,7 +187,7 @@ def _with_plain_truth(plan: Plan) -> Plan:
     packing = plan.family.packing([""] * len(truth["weights"]), columns)
     numbers = packing.pack(truth)[listed_entries(packing)]
     items = len(columns) if plan.family.layout == "latent-class" else None
-    several = len(columns) if isinstance(plan.family, MultivariateNormal) else None
+    several = len(columns) if plan.family.layout == "normal" and len(columns) > 1 else None
     text = ",".join(f"{number:.15g}" for number in numbers)
     return replace(plan, truth=text, components=None, items=items, columns=several)
 

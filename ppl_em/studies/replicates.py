@@ -80,11 +80,9 @@ def _row(setting: Setting, outcome: Outcome, fresh: Cells) -> Row:
         row["collapsed"] = int(bool(answer.redundant_components))
     if isinstance(answer, Fit):
         best = answer.starts[answer.winner].objective
-        missed = [
-            s.stop == DEGENERATE or s.objective < best - objective_tolerance(best)
-            for s in answer.starts
-        ]
-        row["missed"] = sum(map(bool, missed)) / len(missed)
+        lowest = best - objective_tolerance(best)
+        missed = [start.stop == DEGENERATE or start.objective < lowest for start in answer.starts]
+        row["missed"] = float(np.mean(missed))
     if isinstance(answer, Draws) and not answer.approximate:
         row |= {
             "r_hat": answer.worst_r_hat,
@@ -96,7 +94,11 @@ def _row(setting: Setting, outcome: Outcome, fresh: Cells) -> Row:
 
 def interval_kinds(plan: Plan, method: Method) -> list[str]:
     """Those that a point estimate is to come with."""
-    left_out = [PROFILE, *BOOTSTRAPS] if plan.quick else BOOTSTRAPS if plan.bootstrap == 0 else []
+    left_out = []
+    if plan.quick:
+        left_out.append(PROFILE)
+    if plan.quick or plan.bootstrap == 0:
+        left_out += BOOTSTRAPS
     return [kind for kind in method.intervals if kind not in left_out]
 
 
@@ -125,7 +127,7 @@ def _interval_rows(setting: Setting, method: Method, outcome: Outcome) -> Iterat
     for kind, found in _intervals(setting, method, outcome).items():
         for name, place in places.items():
             if (kind, name) == (PROFILE, "overall"):
-                continue  # only a parameter can be held
+                continue  # only a parameter can be fixed
             row: Row = {"interval": kind, "quantity": name}
             if found is None or found.withheld[place] or np.isnan(found.lower[place]):
                 yield row | {"withheld": (found and found.withheld[place]) or "it failed"}

@@ -128,9 +128,8 @@ class Study:
     @cached_property
     def varied(self) -> list[str]:
         """What the grid varies; the number of trials, if nothing."""
-        return [name for name, values in self.settings.items() if values.nunique() > 1] or [
-            "trials"
-        ]
+        axes = [name for name, values in self.settings.items() if values.nunique() > 1]
+        return axes or ["trials"]
 
     def phrase(self, axis: str, values: list[Any]) -> str:
         """Some values on one axis of the grid, such as "10 and 30 trials"."""

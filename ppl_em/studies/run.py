@@ -51,22 +51,27 @@ def study(
     words = chosen.pop("words", "")
     checked = make_plan(**chosen)
     folder = None if out is None else as_folder(out)
-    result = Study.gather(*run_study(checked, folder, jobs, scheduler, words))
+    result = _run(checked, folder, jobs, scheduler, words)
     if folder:
         tables = {f"{name}.csv": getattr(result, name) for name in TABLES}
         writers: dict[str, Writer] = {
             name: partial(write_csv, table) for name, table in tables.items() if len(table)
         }
-        write_folder(
-            folder, writers | ({REPORT: text_writer(result.html())} if report else {}), FILES
-        )
+        if report:
+            writers[REPORT] = text_writer(result.html())
+        write_folder(folder, writers, FILES)
     return result
 
 
 def load_study(folder: Place, *, words: Nouns | None = None) -> Study:
     """Open a finished study, without refitting. `words` gives its sentences other nouns."""
-    outline, finished = read_study(Path(folder))
-    return Study.gather(_in_words(outline, words), finished)
+    outline, finished = journal.read_outline(Path(folder)), journal.read_journal(Path(folder))
+    if len(finished) < outline["batches"]:
+        raise InputError(
+            f"the study in {folder} has finished {len(finished):,} of its {outline['batches']:,} "
+            f"batches; resume it with: {outline['command']} --out {folder}"
+        )
+    return Study.gather(_in_words(outline, words), list(finished.values()))
 
 
 def _in_words(outline: Outline, words: Nouns | None) -> Outline:
@@ -75,9 +80,9 @@ def _in_words(outline: Outline, words: Nouns | None) -> Outline:
     return outline | {"nouns": nouns}
 
 
-def run_study(
-    plan: Plan, folder: Path | None, jobs: int | None, scheduler: str | None, words: Nouns = ""
-) -> tuple[Outline, list[Tables]]:
+def _run(
+    plan: Plan, folder: Path | None, jobs: int | None, scheduler: str | None, words: Nouns
+) -> Study:
     if jobs is not None:
         within_limit("jobs", jobs)
         if scheduler is not None:
@@ -103,17 +108,7 @@ def run_study(
                 journal.append(folder, name, tables)
             finished[name] = tables
             advance(len(left[name].numbers))
-    return outline, list(finished.values())
-
-
-def read_study(folder: Path) -> tuple[Outline, list[Tables]]:
-    outline, finished = journal.read_outline(folder), journal.read_journal(folder)
-    if len(finished) < outline["batches"]:
-        raise InputError(
-            f"the study in {folder} has finished {len(finished):,} of its {outline['batches']:,} "
-            f"batches; resume it with: {outline['command']} --out {folder}"
-        )
-    return outline, list(finished.values())
+    return Study.gather(outline, list(finished.values()))
 
 
 def _outline(plan: Plan, settings: list[Setting], batches: int) -> Outline:

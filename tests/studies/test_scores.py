@@ -62,7 +62,6 @@ def test_regret_is_the_divergence_from_the_truth_and_may_be_infinite(one_coin):
     true, fitted = (stats.binom.pmf(range(11), 10, p) for p in (0.15, rows[["p[1]"]].to_numpy()))
     assert_allclose(rows["regret"], stats.entropy(true, fitted, axis=-1), atol=1e-12)
     assert score(one_coin, "mle", "log_score")["value"] == -np.inf
-    assert "EM gives no chance at all to data that can occur" in " ".join(one_coin.opening)
 
 
 def test_the_posterior_row_is_that_of_the_conjugate_beta():
@@ -104,9 +103,8 @@ def test_the_opening_says_where_a_prior_wins_and_where_it_stops_mattering():
     study = ppl_em.study("0.5", trials=[1, 1000], replicates=80, prior="p=Beta(10,10)", **EM_ONLY)
     assert study.opening[0] == (
         "For estimating the chance of heads, MAP beats EM at 1 trial; EM and MAP are equally good "
-        "at 1,000 trials. At worst, at 1 trial, the RMSE of EM is 2.80 times the best."
+        "at 1,000 trials."
     )
-    assert "plain EM is just as good as any other method at 1,000 trials" in study.opening[2]
 
 
 @pytest.mark.parametrize(

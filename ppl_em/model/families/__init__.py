@@ -43,7 +43,7 @@ def suited(family: Family, columns: int, answers: Answers, covariance: str | Non
         raise InputError(
             f"the {family.name} family fits one column; choose it with --column value=NAME"
         )
-    if answers and answers != getattr(family, "answers", ()):
+    if answers and answers != family.answers:
         raise InputError(f"this {family.name} family is not made for the answers of these items")
     if covariance:
         raise InputError("--covariance needs --family normal")

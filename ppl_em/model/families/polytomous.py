@@ -40,7 +40,7 @@ class Polytomous(Family):
     Values are each answer's place among those of its item, from 0, or NaN.
     """
 
-    answers: tuple[tuple[str, ...], ...]
+    answers: Answers  # type: ignore[misc]
 
     name, layout, outcome_columns, discrete = "latent-class", "latent-class", slice(None), True
     words = Words(
