@@ -113,6 +113,6 @@ def test_memberships_keep_the_users_rows_and_their_text_stays_text(tmp_path):
     with (tmp_path / "memberships.csv").open(encoding="utf-8-sig") as file:
         header, *rows = csv.reader(file)
 
-    assert header == ["id", "heads", "flips", "'@note", "mle[1]", "mle[2]"]
+    assert header == ["id", "heads", "flips", "'@note", "mle[1]", "mle[2]", "likeliest"]
     assert [row[0] for row in rows] == ["007", "'=1+1", "-5", "正"]
-    assert [round(float(row[-1])) for row in rows] == [1, 0, 1, 0]
+    assert [round(float(row[-2])) for row in rows] == [1, 0, 1, 0]
