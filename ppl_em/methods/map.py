@@ -21,12 +21,7 @@ from ppl_em.model.uncertainty import LAPLACE
 
 def fit(job: Job) -> Estimate:
     estimate: Estimate
-    if job.pymc and not job.model.mixture.closed_form:
-        # MAP-EM has climbed the PyMC model's own density already.
-        mode = job.estimate(job.modes.params, converged=job.modes.converged)
-        log_posterior = mode.log_likelihood + float(job.model.mixture.log_prior(mode.params))
-        estimate = replace(mode, log_posterior=log_posterior, maxima=job.mle.likelihood_maxima)
-    elif job.pymc or not job.model.mixture.has_map_em:
+    if job.pymc or not job.model.mixture.has_map_em:
         estimate = find_map(job.model, job.modes, job.mle.params, job.seed)
         estimate = replace(estimate, maxima=job.mle.likelihood_maxima)
     else:
