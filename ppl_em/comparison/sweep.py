@@ -163,7 +163,7 @@ def _growing(model: Model, sizes: Sequence[float], seed: int) -> Iterator[Model]
     rng, counts = np.random.default_rng([seed, 4]), model.data.counts.astype(np.int64)
     taken = np.zeros_like(counts)
     for size in sizes:
-        taken = taken + rng.multivariate_hypergeometric(counts - taken, int(size) - taken.sum())
+        taken += rng.multivariate_hypergeometric(counts - taken, int(size - taken.sum()))
         yield replace(model, data=replace(model.data, counts=taken.astype(float)))
 
 

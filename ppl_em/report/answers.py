@@ -81,10 +81,6 @@ def samplers(result: Result) -> list[Shown[Draws]]:
     return [each for each in with_draws(result) if not each.answer.approximate]
 
 
-def pooled_draws(draws: Draws, places: list[int]) -> Array:
-    return draws.mixture.measure(draws.params)[..., places].reshape(-1, len(places))
-
-
 def estimate_name(result: Result) -> str:
     """Of EM's own estimate, which the model's pictures show."""
     return style.em_look(result.estimate.log_posterior is not None).label

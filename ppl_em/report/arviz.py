@@ -28,7 +28,8 @@ def plot(result: Result, kind: str = "dist", **options: Any) -> Any:
 
     if kind not in KINDS:
         raise InputError(f"there is no plot {kind!r}; choose from {', '.join(KINDS)}")
-    if (tree := result.posterior) is None:
+    tree: Any = result.posterior
+    if tree is None:
         raise InputError("this result has no draws to plot; run compare to get some")
     varying = [name for name, x in tree["posterior"].items() if (x != x[:1, :1].values).any()]
     options = {"var_names": varying, "sample_dims": SAMPLE} | options

@@ -8,7 +8,7 @@ import numpy as np
 from ppl_em.bayes.draws import Draws
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.simplexes import simplex_of
-from ppl_em.data.observations import Array
+from ppl_em.data.observations import Array, Indices
 from ppl_em.model.spacing import spaced
 from ppl_em.report import arviz, style
 from ppl_em.report.answers import points, samplers
@@ -20,7 +20,7 @@ THINNED = 200  # draws of a chain
 MOST_TRACED, MOST_PAIRED = 2, 3
 
 
-def _kept(draws: Draws) -> tuple[Array, Array]:
+def _kept(draws: Draws) -> tuple[Indices, Array]:
     """Evenly spaced draws and every divergent one; and which of them diverged in each chain."""
     shape = draws.mixture.packing.batch(draws.params)
     diverging = draws.statistics.get("diverging", np.zeros(shape, bool))
@@ -42,7 +42,7 @@ def chains(result: Result) -> Figure | None:
     titles = [mixture.quantities[at] + order for at in places for order in orders]
     colours = [style.series_colour(chain) for chain in range(len(diverging))]
     visuals = {"trace": {"width": 0.6}, "title": False, "xlabel": False, "ticklabels": False}
-    options = {"draws": np.stack(values, -1), "diverging": diverging, "colours": colours}
+    options: Any = {"draws": np.stack(values, -1), "diverging": diverging, "colours": colours}
     caption = (
         f"ArviZ's trace plot of {len(kept)} draws from each chain, for the quantities with the "
         "highest R-hat. If the sampler works, the colours overlap and look like noise."
@@ -87,7 +87,7 @@ def pairs(result: Result) -> Figure | None:
     scatter = {"color": sampler.look.colour, "alpha": 0.25, "size": 6}
     visuals: dict[str, Any] = {"scatter": scatter, "xlabel": False, "ylabel": False}
     visuals["divergence"] = {"color": style.INK, "size": 8, "alpha": 1}
-    options = {"draws": values[..., others], "diverging": diverging, "colours": [style.INK]}
+    options: Any = {"draws": values[..., others], "diverging": diverging, "colours": [style.INK]}
     plot = partial(
         arviz.draw_on,
         kind="plot_pair_focus",

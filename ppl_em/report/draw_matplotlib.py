@@ -226,8 +226,7 @@ def _shape(axes: Axes, shape: Shape, pixel: float, order: float) -> None:
             axes.axhspan(shape.lower, shape.upper, color=shape.colour, lw=0, **look)
         case Bars():
             look |= {"color": shape.colour, "hatch": HATCHES.get(shape.colour), "ec": "white"}
-            bars: Any = axes.barh if shape.horizontal else axes.bar
-            bars(shape.at, shape.length, shape.width, shape.base, lw=0, **look)
+            axes.bar(shape.at, shape.length, shape.width, shape.base, lw=0, **look)
         case Surface():
             _contours(axes, shape)
 

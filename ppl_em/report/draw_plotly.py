@@ -83,9 +83,8 @@ def _trace(shape: Line | Points | Area | Bars | Surface) -> Spec:
     hover = "x+y+name" if shape.name else "skip"
     spec: Spec = {"name": _text(shape.name), "hoverinfo": hover, "opacity": shape.opacity}
     if isinstance(shape, Bars):
-        at, length = "yx" if shape.horizontal else "xy"
-        spec |= {"type": "bar", "orientation": "h" if shape.horizontal else "v"}
-        spec |= {at: shape.at, length: shape.length, "base": shape.base, "width": shape.width}
+        spec |= {"type": "bar", "x": shape.at, "y": shape.length}
+        spec |= {"base": shape.base, "width": shape.width}
         return spec | {"marker": {"color": shape.colour, "line": {"width": 0}}}
     spec |= {"x": shape.x, "y": shape.y}
     if isinstance(shape, Line):

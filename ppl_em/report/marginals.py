@@ -11,7 +11,6 @@ from ppl_em.report.answers import (
     caution,
     distributions,
     featured,
-    pooled_draws,
     with_draws,
 )
 from ppl_em.report.figure import Figure
@@ -47,9 +46,9 @@ def _marginal(result: Result, place: int) -> Panel:
     """The curves, and under them a row for each method's estimate and interval."""
     name, shown = result.mixture.quantities[place], answers(result)
     lines = []
-    for each in with_draws(result):
-        x, y = arviz.density(pooled_draws(each.answer, [place]).ravel())
-        lines.append(Line(x, y, each.look.colour, each.look.dash, 1.5))
+    for drawn in with_draws(result):
+        x, y = arviz.density(result.mixture.measure(drawn.answer.params)[..., place].ravel())
+        lines.append(Line(x, y, drawn.look.colour, drawn.look.dash, 1.5))
     if result.exact and name in result.exact.densities:
         x, y = result.exact.densities[name]
         some = spaced(len(x), 2 * POINTS)

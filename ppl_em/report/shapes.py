@@ -63,7 +63,6 @@ class Bars:
     _: KW_ONLY
     base: Values = 0
     width: Values = 0.8
-    horizontal: bool = False
     opacity: float = 1
     name: str = ""
 

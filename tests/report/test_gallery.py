@@ -25,7 +25,7 @@ def lines(chart, colour):
 def points(chart, name):
     found = next(each for each in chart.shapes if getattr(each, "name", "") == name)
     if isinstance(found, Bars):
-        return (found.length, found.at) if found.horizontal else (found.at, found.length)
+        return found.at, found.length
     return np.asarray(found.x), np.asarray(found.y)
 
 
