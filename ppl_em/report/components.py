@@ -63,7 +63,7 @@ def components(result: Result) -> Figure | None:
     legend = [DATA, *(method_key(look, mark=mark) for look in component_looks(result))]
     caption = f"Each colour is one {words.component}'s expected counts ({first.look.label})."
     title = f"The {words.components} behind the data"
-    return Figure(title, caption + caution(result), [replace(panel, height=310)], legend)
+    return Figure(title, caption + caution(result), [replace(panel, height=295)], legend)
 
 
 def spike(result: Result) -> Figure | None:

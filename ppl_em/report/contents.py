@@ -39,7 +39,7 @@ class Section(NamedTuple):
 
 SECTIONS = {
     "ladder": Section("How do the methods differ?", [ladder.differences, ladder.rungs], False),
-    "answers": Section("How sure is each method?", [determined, marginals, profiles], False),
+    "answers": Section("How sure is each method?", [marginals, profiles], False),
     "fit": Section(
         "Does the model fit?",
         [predictions.unchecked, classes.patterns, predictions.predictions, classes.pair_residuals],
@@ -60,7 +60,7 @@ SECTIONS = {
             spike,
         ],
     ),
-    "uncertainty": Section("Do other kinds of interval agree?", [intervals]),
+    "uncertainty": Section("Other intervals", [determined, intervals]),
     "elbo": Section("How good is an approximation?", [ladder.elbo]),
     "prior": Section("How much does the prior matter?", [prior_pull]),
     "two-ways": Section("One model, written two ways", [two_ways]),

@@ -106,6 +106,8 @@ def _figure(
 ) -> Figure:
     if (cells := len(result.model.cells)) > MOST_POINTS:
         caption += f" Shown are {MOST_POINTS:,} of {cells:,} distinct points."
+    if np.isnan(result.model.cells.values).any():
+        caption += " A row with a blank has no point."
     legend = [method_key(look, mark="dots") for look in component_looks(result)]
     return Figure(title, caption, panels, [*legend, *more], 220)
 
@@ -128,7 +130,8 @@ def ellipses(result: Result) -> Figure | None:
         for each in methods:
             own, look = mixture.packing.unpack(each.centre[: len(mixture.movable)]), each.look
             shapes.append(Line(*outlines(own, pair), look.colour, look.dash, 1.6, name=look.label))
-        panels.append(_panel(result, pair, shapes, params))
+        panel = _panel(result, pair, shapes, params)
+        panels.append(replace(panel, height=260) if pairs[1:] else panel)
     words = mixture.family.words
     caption = (
         f"An ellipse holds 95% of {indefinite(words.component)}. "

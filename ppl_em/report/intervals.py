@@ -4,7 +4,7 @@ import numpy as np
 
 from ppl_em.checks.identifiability import named_chances
 from ppl_em.comparison.result import Result
-from ppl_em.phrases import number
+from ppl_em.phrases import rounding
 from ppl_em.report.answers import answers, featured, points, with_draws
 from ppl_em.report.figure import Figure
 from ppl_em.report.forest import Mark, forest
@@ -16,7 +16,7 @@ def determined(result: Result) -> Table | None:
         return None
     rows = []
     for name, values in named_chances(result.mle).items():
-        value, low, high = (number(each, values[2] - values[1]) for each in values)
+        value, low, high = map(rounding(np.array([values])), values)
         rows.append([name, value, f"{low} to {high}"])
     title = "What the data determine, whatever the start"
     return Table(title, ["Quantity", "Estimate", "95% interval"], rows)

@@ -84,6 +84,8 @@ def _figure(result: Result, title: str) -> Figure:
             " The profile likelihood is the best likelihood that each value allows, once the other "
             "parameters are refitted. Only its shape is to scale."
         )
+    if not distributions(result):
+        places = [at for at in places if result.mixture.quantities[at] in _profiles(result)]
     panels = [_marginal(result, place) for place in places]
     return Figure(title, caption + left_out + caution(result), panels, legend, 170)
 

@@ -115,8 +115,8 @@ def test_items_go_by_their_columns_names():
     result = ppl_em.assess(answers, family="latent-class", words="yes=symptom")
     rows = determined(result).rows
     assert [row[:2] for row in rows] == [
-        ["overall chance of symptom on cough", "0.6"],
-        ["overall chance of symptom on fever", "0.4"],
+        ["overall chance of symptom on cough", "0.60"],
+        ["overall chance of symptom on fever", "0.40"],
     ]
 
 
