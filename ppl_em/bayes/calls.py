@@ -175,7 +175,7 @@ class Calls:
             self._add("log_odds", "pm.ZeroSumNormal", "log_odds", sd, dims=dims)
             self._free["log_odds"] = lambda x: (x[each.name] - x[each.name].mean(1)[:, None]).mT
             return
-        is_free = mixture.packing.unpack(1.0 * mixture.movable)[each.name] > 0
+        is_free = mixture.packing.unpack(mixture.movable.astype(float))[each.name] > 0
         coef: Any = np.where(is_free, np.nan, np.nan_to_num(mixture.fixed.get(each.name, 0)))
         if is_free.any():
             free = self._add("free", "pm.Flat", "log_odds_free", shape=int(is_free.sum()))
