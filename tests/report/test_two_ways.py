@@ -31,7 +31,8 @@ def test_the_code_on_the_page_runs_and_holds_all_the_data(data, options):
     built, wanted = copied["model"], ppl_em.pymc_model(data, **options)
     point, mode = wanted.initial_point(), "FAST_COMPILE"
     densities = [each.compile_logp(mode=mode)(point) for each in (built, wanted)]
-    assert densities[0] == pytest.approx(densities[1], rel=1e-10)
+    # PyMC 5 keeps a literal such as 2.5 in single precision, and so takes its log to 7 digits.
+    assert densities[0] == pytest.approx(densities[1], rel=1e-10, abs=2e-7)
 
 
 def test_it_is_the_source_that_ran_beside_the_steps_for_the_same_data():
