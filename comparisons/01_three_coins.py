@@ -59,8 +59,8 @@ show(table.round(3))
 # ## Result
 #
 # No. Single flips reveal the overall chance of heads and nothing else, however many there are. The
-# model is *not identified*. EM converges all the same, and its answer only repeats its start back
-# to us. The posterior's wide intervals are the honest report.
+# model is *not identified*. EM converges all the same, but the start decides which answer it
+# gives. The posterior's wide intervals are the honest report.
 
 # %% [markdown]
 # ## Exercises

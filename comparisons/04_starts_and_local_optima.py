@@ -35,7 +35,6 @@ show(ends.round(3))
 #   again, for ever.
 
 # %%
-
 best = ppl_em.fit_em(data)
 lesson = ppl_em.lesson(best)
 show(lesson.landscape())

@@ -19,16 +19,16 @@ choice = ppl_em.choose(data, 3, bootstrap=0, loo=False)
 show(choice.table[["log_likelihood", "parameters", "bic"]].round(1))
 
 # %% [markdown]
-# A second coin improves the fit by far more than its two parameters cost. A third does not. But
-# coins are not the only way for families to differ. In a beta-binomial, each family has a chance of
-# its own, drawn from one smooth curve. `choose` fits that too.
+# The BIC charges a fit for each of its parameters, and lower is better. A second coin is well worth
+# its two parameters. A third is not. But coins are not the only way for families to differ. In a
+# beta-binomial, each family has a chance of its own, drawn from one smooth curve.
 
 # %%
 show(f"The {choice.rival.name} has a BIC of {choice.rival.bic:.1f}.")
 
 # %% [markdown]
-# With a parameter fewer, it does better than any number of coins. Keep that in mind as you read
-# the two-coin model, fitted three ways.
+# That is lower than any in the table. Keep it in mind as you read the two-coin model, fitted three
+# ways.
 
 # %%
 result = ppl_em.compare(data, bootstrap=0)
@@ -39,13 +39,10 @@ show(table[["mle", "mle_lower", "mle_upper", "map", "mean", "lower", "upper"]].r
 show(ppl_em.figures(result)["predictions"])
 
 # %% [markdown]
-# The overall chance of a boy is known closely, and the weight of the first coin is not. The picture
-# shows why: many pairs of coins, each with its own weight, fit almost equally well.
+# In the table, the overall chance of a boy is known closely, and the weight of the first coin is
+# not. The next map shows why: along a ridge, many pairs of coins fit almost equally well.
 
 # %%
-for name in ("overall", "weights[1]"):
-    lower, upper = table.loc[name, ["mle_lower", "mle_upper"]]
-    show(f"The 95% interval for {name} runs from {lower:.3f} to {upper:.3f}.")
 lesson = ppl_em.lesson(result)
 show(lesson.landscape())
 

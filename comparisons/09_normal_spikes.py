@@ -92,7 +92,7 @@ show(pd.DataFrame({name: fit.summary() for name, fit in columns.items()}).round(
 # ```python
 # values = [0, 0, 0, 4, 5, 6, 7]
 # tied = ppl_em.assess(values, family="normal")
-# show(*(finding.message for finding in tied.findings))
+# show(tied.mle)
 # belief = "mu, sigma = NormalInverseGamma(3, 0.001, 1, 0.5)"
 # mended = ppl_em.fit_em(values, family="normal", prior=belief)
 # show(mended)

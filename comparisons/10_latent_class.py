@@ -27,8 +27,8 @@ choice = ppl_em.choose(data, 4, bootstrap=0, loo=False)
 show(choice.table[["log_likelihood", "parameters", "bic"]].round(1))
 
 # %% [markdown]
-# Healthy and diseased are not enough: the data ask for three classes. Each row below gives every
-# pathologist's chance of saying "carcinoma".
+# Healthy and diseased are not enough: three classes have the lowest BIC. Each row below gives every
+# pathologist's chance of saying "carcinoma", and the figure's classes are in the same order.
 
 # %%
 result = ppl_em.assess(data, 3)
@@ -68,12 +68,12 @@ show(posterior.round(2))
 # <details><summary>Solution</summary>
 #
 # ```python
-# doubt = data.rows.assign(likeliest_class=fit.responsibilities.max(axis=1))
-# show(doubt.nsmallest(3, "likeliest_class").round(2))
+# doubt = data.rows.assign(sureness=fit.responsibilities.max(axis=1))
+# show(doubt.nsmallest(3, "sureness").round(2))
 # ```
 #
-# They lie between two classes. Most other patterns leave no doubt at all, because so many of the
-# estimates are 0 or 1.
+# `sureness` is the chance of the likeliest class. These patterns lie between two classes. Most
+# others leave no doubt at all, because so many of the estimates are 0 or 1.
 #
 # </details>
 

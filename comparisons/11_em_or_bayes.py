@@ -8,49 +8,42 @@
 # ## Question
 #
 # A coin with $p = 0.3$ is picked four times in ten, and otherwise one with $q = 0.7$. It is flipped
-# ten times. From how many such trials is the posterior worth its cost?
+# ten times. Is the posterior worth its cost with 10 such trials? With 1,000?
 #
 # ## A small study
 #
-# Twenty data sets at each end of the range, with short chains, take a few seconds. So few leave
-# some contests too close to call, and some short chains fail their checks. The study says so.
+# Take forty data sets of each size. The [Gibbs sampler](06_label_switching.py) gives the posterior,
+# and its mean is the estimate.
 
 # %%
 import ppl_em
 from ppl_em import show
 
 study = ppl_em.study(
-    "0.4, 0.3, 0.7", trials=[10, 1000], replicates=20, draws=300, retry=False, quick=True, jobs=1
+    "0.4, 0.3, 0.7", trials=[10, 1000], methods=["mle", "gibbs"], replicates=40, quick=True, jobs=1
 )
 show(study)
 
 # %% [markdown]
-# Ten trials say little about the weights. EM follows that little all the way, often to a weight
-# near 0 or 1, while the posterior mean averages over all that the data allow. With a thousand
-# trials the likelihood is a narrow bell, and its peak and its mean are the same place.
-
-# %%
-error = study.summary()["rmse weights"].unstack()
-ratio = error["mle"] / error["posterior"]
-show(
-    f"EM's error in a weight is {ratio[10]:.2f} times the posterior's with 10 trials, and "
-    f"{ratio[1000]:.2f} times with 1,000. From twenty data sets, such ratios are rough."
-)
-
-# %% [markdown]
-# An interval can be judged only where it is given. At ten trials Wald's interval for a weight
-# would often reach below 0 or above 1, and is then withheld.
+# Ten trials say little about the weights. EM follows that little all the way, while the posterior
+# mean averages over all that the data allow. With a thousand trials the likelihood is a narrow
+# bell, and its peak and its mean are the same place.
+#
+# Now the 95% intervals for a weight. Wald's is EM's estimate plus or minus two standard errors, and
+# is withheld if it reaches below 0 or above 1. The credible interval is the posterior's. `coverage`
+# is how often an interval that was given held the truth.
 
 # %%
 intervals = study.scores.query("quantity == 'weights' and interval in ('Wald', 'credible')")
-show(intervals.pivot(index=["trials", "interval"], columns="score", values="value").round(2))
+scores = intervals.pivot(index=["trials", "interval"], columns="score", values="value")
+show(scores[["withheld", "coverage", "width"]].round(2))
 
 # %% [markdown]
 # ## A prior is a bet
 #
 # Part of the posterior's lead is that this truth lies near the middle of the prior. Here a firm
 # belief in fair coins meets coins that are nearly fair, and then coins that are far from it.
-# `separation` is the distance between them. Without the sampler, many data sets run as one batch.
+# `separation` is the distance between them.
 
 # %%
 bet = ppl_em.study(
@@ -82,8 +75,8 @@ show(errors.round(3))
 # with many, at a small share of the cost. A prior helps the parameter that it is about right for,
 # and hurts when it is wrong.
 #
-# The full study has enough data sets to settle the close contests. It also fills in the sizes
-# between, and adds the profile and bootstrap intervals. It takes a few minutes:
+# A full study fills in the sizes between, and adds the profile and bootstrap intervals. It takes a
+# few minutes:
 #
 # ```console
 # ppl-em study --truth 0.4,0.3,0.7 --flips 10 --trials 10,30,100,300,1000 --replicates 150 \

@@ -49,8 +49,10 @@ show(table[["hard_em", "mle"]].round(3))
 show(ppl_em.figures(result)["elbo"])
 
 # %% [markdown]
-# The gap is the price of one assumption: that the labels are independent of the parameters. ADVI
-# makes another. It sums the labels out, and takes the parameters to be independent of each other.
+# The posterior has two mirror images, one for each order of the coins. VB covers one, which costs
+# it $\log 2$. The rest of its gap is the price of an assumption: that the labels are independent of
+# the parameters. ADVI makes another. It sums the labels out, and gives the parameters independent
+# Normal curves, on a scale that has no limits.
 #
 # ## Average over both together: Gibbs, NUTS and the exact sum
 #
@@ -62,9 +64,6 @@ show(ppl_em.figures(result)["elbo"])
 names = {"vb_sd": "VB", "advi_sd": "ADVI", "gibbs_sd": "Gibbs", "sd": "NUTS", "exact_sd": "exact"}
 spreads = table[list(names)].rename(columns=names)
 show(spreads.round(3))
-
-# %%
-show(ppl_em.figures(result)["marginals"])
 
 # %%
 share = spreads.loc["weights[1]", "VB"] / spreads.loc["weights[1]", "exact"]
@@ -110,7 +109,7 @@ study = ppl_em.study(
 )
 covered = study.scores.query("score == 'coverage' and quantity == 'weights'")
 coverage = covered.pivot(index="separation", columns="interval", values="value")
-show(coverage.rename(columns={"credible": "VB"}).round(2))
+show(coverage.rename(columns={"credible": "VB"}).rename_axis("gap").round(2))
 
 # %% [markdown]
 # In [Saxony's families](07_saxony.py) the two coins overlap almost wholly.
@@ -158,14 +157,14 @@ show(real[["vb_mean", "nuts_mean", "vb_sd", "vb_corrected_sd", "nuts_sd"]].round
 # <details><summary>Solution</summary>
 #
 # ```python
-# clear = ppl_em.simulate("0.4, 0.35, 0.7", trials=12, flips=200)
+# clear = ppl_em.simulate("0.4, 0.35, 0.7", trials=30, flips=200)
 # ends = {"ELBO": ppl_em.fit_vb(clear).extras["elbo"]}
 # ends["log evidence"] = ppl_em.exact_posterior(clear).log_evidence
 # show(*(f"The {name} is {value:.3f}." for name, value in ends.items()))
 # ```
 #
-# By $\log 2$. The labels are now all but known, so VB's assumption holds. But the posterior has two
-# mirror images, one for each order of the coins, and VB covers one.
+# By $\log 2$. The labels are now all but known, so VB's assumption holds. Only the cost of the
+# mirror image is left.
 #
 # </details>
 
@@ -195,7 +194,7 @@ show(real[["vb_mean", "nuts_mean", "vb_sd", "vb_corrected_sd", "nuts_sd"]].round
 # show(single[["vb_sd", "vb_corrected_sd", "exact_sd"]].round(3))
 # ```
 #
-# It is withheld. The model is not identified, so the posterior is a long ridge, and no correction
-# made at one point can describe it.
+# It is withheld, and shown as NaN. The model is not identified, so the posterior is a long ridge,
+# and no correction made at one point can describe it.
 #
 # </details>

@@ -11,6 +11,9 @@
 # Begin with one logistic regression for all the centres.
 
 # %%
+import numpy as np
+import pandas as pd
+
 import ppl_em
 from ppl_em import show
 
@@ -49,6 +52,40 @@ gain = varying.log_likelihood - result.mle.log_likelihood
 show(f"The log-likelihood rises by {gain:.2f}.")
 
 # %% [markdown]
+# ## How many deaths next?
+#
+# Given rows with no outcome, `predict` gives a 95% interval for it. The MLE's interval takes the
+# parameters as known, and allows only for the luck of the new patients. The posterior's allows for
+# doubt about the parameters too. Here are the deaths among new treated patients at centre 10.
+
+# %%
+new = pd.DataFrame({"center": 10, "treatment": "treated", "flips": [100, 10_000]})
+limits = ["mle_lower", "mle_upper", "posterior_lower", "posterior_upper"]
+predicted = result.predict(new).table()[limits].set_axis(new["flips"].rename("patients"))
+show(predicted.astype(int))
+
+# %% [markdown]
+# For 100 patients luck is nearly everything, and the two agree. For 10,000 the posterior's is
+# wider. To see which deserves its 95%, simulate where we know the truth. Take one arm, with a
+# chance of death of 0.08: fit 100 patients, predict the deaths among 1,000 more, and repeat. The
+# Gibbs sampler gives this posterior quickly.
+
+# %%
+rng = np.random.default_rng(0)
+past, future = rng.binomial(100, 0.08, size=2_000), rng.binomial(1_000, 0.08, size=2_000)
+
+covered = {"mle": 0, "gibbs": 0}
+for deaths in np.unique(past):  # equal data give equal fits, so fit each count once
+    fitted = ppl_em.compare(ppl_em.coins([deaths], flips=100), 1, methods="mle,gibbs", bootstrap=0)
+    then = future[past == deaths]
+    for method, each in fitted.predict({"flips": [1_000]}).items():
+        covered[method] += ((each.lower <= then) & (then <= each.upper)).sum() / len(past)
+show(
+    f"The MLE's interval held the new deaths in {covered['mle']:.0%} of {len(past):,} simulations, "
+    f"and the posterior's in {covered['gibbs']:.0%}."
+)
+
+# %% [markdown]
 # ## Result
 #
 # The treatment lowers the odds of death by about a quarter, and the MLE, the MAP and the posterior
@@ -56,6 +93,9 @@ show(f"The log-likelihood rises by {gain:.2f}.")
 # there is no sign that the treatment's effect differs.
 #
 # The three kinds need not be real. They may only stand in for a smooth spread of risk.
+#
+# To predict for more patients than you have seen, use the posterior. The MLE's interval is then too
+# narrow, since it forgets that the estimate may be wrong.
 
 # %% [markdown]
 # ## Exercises
@@ -65,12 +105,10 @@ show(f"The log-likelihood rises by {gain:.2f}.")
 #
 # <details><summary>Solution</summary>
 #
-# Hardly at all. Each centre has about as many treated patients as controls, so its risk does not
+# Hardly at all. Most centres have about as many treated patients as controls, so their risks hardly
 # confound the treatment.
 #
 # ```python
-# import numpy as np
-#
 # fits = [ppl_em.fit_em(trials, k, **model) for k in range(1, 5)]
 # ratios = np.exp([fit.params["shared_coef"][0] for fit in fits])
 # show(f"The odds ratios are {ratios.round(3)}.")

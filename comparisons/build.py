@@ -17,6 +17,7 @@ from unittest.mock import patch
 
 import jupytext
 import matplotlib.pyplot as plt
+import pandas as pd
 import pygments
 from markdown_it import MarkdownIt
 from markupsafe import Markup
@@ -99,9 +100,11 @@ def run_code(source: str, names: dict[str, Any], script: Path) -> list[Markup]:
 def as_html(value: Any) -> Markup:
     if hasattr(value, "__html__"):
         return Markup(value)
-    if hasattr(value, "_repr_html_"):
-        kind = "output" if isinstance(value, str) else "scroll"
-        return Markup('<div class="{}">{}</div>').format(kind, Markup(value._repr_html_()))
+    if isinstance(value, pd.DataFrame):
+        # Merged cells would fall under the wrong headings when a phone stacks the table.
+        return Markup('<div class="scroll">{}</div>').format(Markup(value.to_html(sparsify=False)))
+    if hasattr(value, "_repr_html_"):  # ppl-em's own, whose tables have their boxes
+        return Markup('<div class="output">{}</div>').format(Markup(value._repr_html_()))
     return as_text(str(value))
 
 
@@ -113,17 +116,22 @@ def as_image(figure: plt.Figure) -> Markup:
     if not figure.get_label():
         raise ValueError('say what each chart shows, for its alt text: plt.subplots(label="...")')
     figure.savefig(image := io.BytesIO(), format="svg", bbox_inches="tight")
-    encoded = base64.b64encode(image.getvalue()).decode()
-    tag = Markup('<img alt="{}" src="data:image/svg+xml;base64,{}">')
-    return tag.format(figure.get_label(), encoded)
+    address = data_url("image/svg+xml", image.getvalue())
+    return Markup('<img alt="{}" src="{}">').format(figure.get_label(), address)
 
 
-def write_notebook(script: Path, folder: Path) -> None:
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def write_notebook(script: Path, folder: Path) -> Path:
     notebook = jupytext.read(script, fmt="py:percent")
     notebook.metadata = {"kernelspec": KERNEL}
     for cell in notebook.cells:
         cell.source = re.sub(r"\((\d\d_\w+)\.py\)", r"(\1.ipynb)", cell.source)
-    jupytext.write(notebook, folder / f"{script.stem}.ipynb")
+    path = folder / f"{script.stem}.ipynb"
+    jupytext.write(notebook, path)
+    return path
 
 
 def build(folder: Path, scripts: list[Path] = LESSONS) -> list[Page]:
@@ -136,17 +144,21 @@ def build(folder: Path, scripts: list[Path] = LESSONS) -> list[Page]:
     template = environment().from_string((HERE / "page.html").read_text(encoding="utf-8"))
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "plotly.min.js").write_text(plotting_library(), encoding="utf-8")
+    notebooks = {}
+    for script in scripts:
+        # Opened from a folder, a page cannot download the file beside it, so it holds a copy.
+        content = write_notebook(script, folder).read_bytes()
+        notebooks[script.stem] = data_url("application/x-ipynb+json", content)
     for page in [index, *lessons]:
         text = template.render(
             page=page,
             place=scripts.index(HERE / f"{page.name}.py") if page is not index else None,
             lessons=lessons,
+            notebooks=notebooks,
             code_style=Markup(CODE.get_style_defs(".highlight")),
             plotting_library=str,  # all pages share one copy, so none is put inside them
         )
         (folder / f"{page.name}.html").write_text(text, encoding="utf-8")
-    for script in scripts:
-        write_notebook(script, folder)
     return lessons
 
 

@@ -3,6 +3,7 @@
 import ast
 import re
 import runpy
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,10 @@ from scipy import stats
 COURSE = Path(__file__).parents[1] / "comparisons"
 BUILD = runpy.run_path(str(COURSE / "build.py"))
 LESSONS = BUILD["LESSONS"]
+UNLABELLED = """() => [...document.querySelectorAll('.scroll tbody td:not(:first-child, .text)')]
+    .filter(cell => cell.checkVisibility() && !cell.closest('table').tHead.checkVisibility())
+    .filter(cell => !cell.querySelector('.heading').checkVisibility())
+    .map(cell => cell.textContent)"""
 each_lesson = pytest.mark.parametrize("script", LESSONS, ids=lambda path: path.stem)
 
 
@@ -45,12 +50,42 @@ def test_a_lesson_makes_a_page_and_a_notebook_that_need_no_network(lesson, scrip
     assert len(page) < 1_000_000
     assert not re.search(r"<p>[^<]*\$", page), "a formula was not typeset"
     assert all(len(alt) > 15 for alt in re.findall(r'<img[^>]* alt="([^"]*)"', page))
-    assert f'href="{script.stem}.ipynb"' in page
     pages = {f"{each.stem}.html" for each in LESSONS}
     for name in (f"{script.stem}.html", "index.html"):
         text = (site / name).read_text(encoding="utf-8")
         for address in re.findall(r'(?:src|href)="(?!data:|#)([^"]+)"', text):
             assert address in pages or (site / address).is_file()
+
+
+@pytest.fixture
+def on_a_phone(lesson, visit, tmp_path):
+    def open_lesson(name):
+        site = lesson(name).site
+        shutil.copy(site / "plotly.min.js", tmp_path)
+        (page,) = site.glob(f"*_{name}.html")
+        seen = visit(page.read_text(encoding="utf-8"), width=390)
+        seen.unfold()
+        return seen
+
+    return open_lesson
+
+
+@pytest.mark.parametrize("name", ["poisson", "em_or_bayes", "beta_blockers", "your_own_model"])
+def test_on_a_phone_every_number_shows_under_a_heading(on_a_phone, name):
+    seen = on_a_phone(name)
+    assert seen.page.locator(".stacked").count()
+    assert seen.page.evaluate(UNLABELLED) == []
+    assert seen.page.evaluate("document.documentElement.scrollWidth") == 390
+    assert seen.cut_off() == seen.console == []
+
+
+def test_a_page_opened_as_a_file_downloads_its_notebook(on_a_phone):
+    page = on_a_phone("the_bound").page
+    with page.expect_download() as download:
+        page.get_by_text("Download this lesson").click()
+    assert download.value.suggested_filename == "03_the_bound.ipynb"
+    notebook = jupytext.read(download.value.path(), fmt="ipynb")
+    assert notebook.cells[0].source.startswith("# 3. Jensen's inequality")
 
 
 @each_lesson
@@ -179,14 +214,16 @@ def test_latent_class(lesson):
     assert (main.mle.loc["disputed", ["C", "D", "F"]] < 0.1).all()
     assert main.mle.isin([0, 1]).to_numpy().sum() >= 10
     assert ((main.posterior > 0.01) & (main.posterior < 0.99)).all(axis=None)
-    assert lesson("latent_class", 1).doubt["likeliest_class"].median() > 0.99
+    assert lesson("latent_class", 1).doubt["sureness"].median() > 0.99
     assert "not_identified" in codes(pair)
 
 
 def test_em_or_bayes(lesson):
     main, closer, single = (lesson("em_or_bayes", n) for n in range(3))
-    assert main.ratio[10] > 1
-    assert abs(main.ratio[1000] - 1) < 0.1
+    error = main.study.summary()["rmse weights"].unstack()
+    ratio = error["mle"] / error["gibbs"]
+    assert ratio[10] > 1
+    assert abs(ratio[1000] - 1) < 0.1
     change = main.errors.xs("map", level="method") - main.errors.xs("mle", level="method")
     assert change.loc[0.1, "rmse p"] < 0 < change.loc[0.9, "rmse p"]
     assert change.loc[0.1, "rmse weights"] > 0
@@ -213,6 +250,15 @@ def test_old_faithful(lesson):
     assert np.allclose(main.table["gibbs_sd"], main.table["mle_se"], rtol=0.15)
     assert seconds.change < 1e-5 < seconds.moved
     assert kinds.reached.idxmax() == "full"
+    waits = main.data.rows["waiting"]
+    assert waits[main.by_k_means == 0].max() < waits[main.by_k_means == 1].min()
+
+
+def test_dropping_rows_misleads_when_values_are_missing_at_random(lesson):
+    compared, errors = lesson("old_faithful", 3).compared, lesson("old_faithful").table["mle_se"]
+    moved = compared.sub(compared["nothing lost"], axis=0).div(errors, axis=0).dropna()
+    assert (moved["every value left"].abs() < 2).all()
+    assert (moved.loc[["weights[2]", "mu[2, waiting]"], "whole rows"] < -4).all()
 
 
 def test_the_ladder(lesson):
@@ -246,3 +292,21 @@ def test_beta_blockers(lesson):
     assert 0 < main.gain < 2
     assert np.ptp(kinds.ratios) < 0.01
     assert apart.errors[1] > 1.1 * apart.errors[0]
+
+
+def test_only_the_posteriors_predictions_cover(lesson):
+    """The simulation against exact sums: the binomial at the MLE, and the beta-binomial."""
+    main, deaths = lesson("beta_blockers"), np.arange(1, 30)
+    predictive = {
+        "mle": stats.binom(1_000, deaths / 100),
+        "gibbs": stats.betabinom(1_000, 1 + deaths, 101 - deaths),
+    }
+    for method, distribution in predictive.items():
+        lower, upper = distribution.interval(0.95)
+        held = stats.binom.cdf(upper, 1_000, 0.08) - stats.binom.cdf(lower - 1, 1_000, 0.08)
+        exact = stats.binom.pmf(deaths, 100, 0.08) @ held
+        assert abs(main.covered[method] - exact) < 3 * np.sqrt(exact * (1 - exact) / 2_000)
+    assert main.covered["mle"] < 0.5 < 0.93 < main.covered["gibbs"]
+    mle, posterior = np.diff(main.predicted.to_numpy().reshape(2, 2, 2))[..., 0].T
+    assert abs(posterior[0] - mle[0]) <= 1
+    assert posterior[1] > 1.2 * mle[1]
