@@ -15,7 +15,8 @@
 #
 # ## One experiment, stopped at five sizes
 #
-# The true coins are 0.3 and 0.7, and the prior leans towards fair coins.
+# The true coins are 0.3 and 0.7, and the prior leans towards fair coins. `sweep` shuffles the
+# trials, and fits more and more of them.
 
 # %%
 import pandas as pd
@@ -34,8 +35,9 @@ show("The higher coin's chance of heads:", table.round(3))
 show(growing.figure())
 
 # %% [markdown]
-# The band narrows like $1/\sqrt{n}$. The prior is worth a fixed number of flips, so the gaps
-# between the three lines shrink like $1/n$, which is faster.
+# The first five trials do not even show that there are two coins. After that the band narrows about
+# like $1/\sqrt{n}$. The prior is worth a fixed number of flips, so the gaps between the three lines
+# shrink about like $1/n$, which is faster.
 
 # %%
 answers = table[["mle", "map", "mean"]]
@@ -54,8 +56,8 @@ show(pd.DataFrame({"largest gap": gap, "width of the interval": width}).round(4)
 # ## Exercises
 
 # %% [markdown]
-# **1.** Fit the first five trials under the flat prior `p=Beta(1,1)`. Which two answers now
-# coincide, and why does the third not?
+# **1.** Fit five other trials, `trials[:5]`, under the flat prior `p=Beta(1,1)`. Which two answers
+# now coincide, and why does the third not?
 #
 # <details><summary>Solution</summary>
 #

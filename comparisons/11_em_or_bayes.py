@@ -22,7 +22,8 @@ from ppl_em import show
 study = ppl_em.study(
     "0.4, 0.3, 0.7", trials=[10, 1000], methods=["mle", "gibbs"], replicates=40, quick=True, jobs=1
 )
-show(study)
+seconds = study.summary()["seconds"].groupby("method").mean()
+show(study, f"A fit took {seconds['mle']:.2g} seconds by EM, and {seconds['gibbs']:.2g} by Gibbs.")
 
 # %% [markdown]
 # Ten trials say little about the weights. EM follows that little all the way, while the posterior

@@ -5,69 +5,88 @@
 #
 # What happens to EM when the M-step has no formula?
 #
-# Here are the velocities of 82 galaxies, in thousands of km/s. We start from three Normal
-# components, which `ppl-em model galaxies --components 3` prints as a PyMC script.
+# Here is a reason to want such a model. Take the 272 waits between eruptions of Old Faithful, and
+# spoil the first two, as a slip in typing might: 79 becomes 179, and 54 becomes 154.
 
 # %%
+import pandas as pd
+
 import ppl_em
 from ppl_em import show
 
-data = ppl_em.example("galaxies")
-script = ppl_em.pymc_script(data, 3)
-model_block = script[script.index("with pm.Model") :].partition("\n\n")[0]
-print(model_block)
+waits = ppl_em.example("faithful").rows["waiting"].to_numpy()
+spoilt = waits.copy()
+spoilt[:2] += 100
 
-# %%
-normal = ppl_em.fit_em(data, 3)
-show(normal)
+fits = {
+    "Normal, no slips": ppl_em.fit_em(waits, family="normal"),
+    "Normal": ppl_em.fit_em(spoilt, family="normal"),
+}
+show(pd.DataFrame({name: fit.summary() for name, fit in fits.items()}).round(2))
 
 # %% [markdown]
-# A Normal component must widen to reach a stray value. A Student t has heavier tails, and need not.
-# In an editor you would change one line of the script; here Python changes it for us, and runs the
-# script as a module, which only builds `model`.
+# Two values have wrecked the first component, since a Normal must widen to reach a stray value. A
+# Student t has heavier tails, and need not. `pymc_script` writes our model for PyMC, and one line
+# of it names the components' distribution. You would change it in an editor. Here Python changes
+# it, and runs the script as a module, which only builds `model`.
+
 
 # %%
-changed = script.replace("pm.Normal.dist(mu, sigma)", "pm.StudentT.dist(nu=4, mu=mu, sigma=sigma)")
-variables = {"__name__": "student"}
-exec(changed, variables)
-model = variables["model"]
+def student_model(values):
+    script = ppl_em.pymc_script(values, family="normal")
+    old, new = "pm.Normal.dist(mu, sigma)", "pm.StudentT.dist(nu=4, mu=mu, sigma=sigma)"
+    variables = {"__name__": "student"}
+    exec(script.replace(old, new), variables)
+    return variables["model"]
+
+
+model = student_model(spoilt)
 
 # %% [markdown]
 # The E-step needs only each component's density, which PyMC gives. The M-step has no formula, but
-# it need not reach the top of $Q$: any step that raises $Q$ raises the likelihood. That is
-# *generalised* EM, and `compare` takes one Newton step each time.
+# by [lesson 3](03_the_bound.py) it need not reach the top of $Q$: any step that raises $Q$ raises
+# the likelihood. That is *generalised* EM. Here each M-step is one numerical step uphill.
+
+# %%
+trace = ppl_em.fit_em(model, steps=6).trace
+climb = pd.DataFrame({"log-likelihood": [step.log_likelihood for step in trace]})
+show(climb.rename_axis("step").round(2))
+
+# %% [markdown]
+# It climbs, just as it did for the coins. `compare` runs it to the end from many starts, and adds
+# the MAP and the posterior.
 
 # %%
 result = ppl_em.compare(model)
+student = result.mle
 show(result)
 
 # %%
-student = result.mle
-show(f"Log-likelihood: Normal {normal.log_likelihood:.2f}, Student t {student.log_likelihood:.2f}.")
-
-# %%
-show(ppl_em.figures(result)["components"])
+gain = student.log_likelihood - fits["Normal"].log_likelihood
+show(f"With as many parameters as the Normal, the Student t gains {gain:.0f} in log-likelihood.")
 
 # %% [markdown]
 # ## Result
 #
-# One changed line gives the MLE, the MAP and the posterior of a new model. The two models have
-# equally many parameters, so their log-likelihoods can be compared directly. A Student t's `sigma`
-# is a scale: with $\nu = 4$, its standard deviation is $\sqrt{2}$ times that.
+# EM goes on working. It needs an M-step that goes uphill, not one that has a formula.
+#
+# Here that is worth having. The Student t's weights and means are close to those from before the
+# slips. Its `sigma` is only a scale: with $\nu = 4$, the standard deviation is $\sqrt{2}$ times as
+# large. The check of fit still objects: the slips are wild even for these tails.
 #
 # ## Exercises
 
 # %% [markdown]
-# **1.** How sure is the Student t fit of each galaxy's component? Find the galaxy most in doubt.
+# **1.** Fit the Student t to the waits with no slips. Does it beat the Normal there too?
 #
 # <details><summary>Solution</summary>
 #
 # ```python
-# sureness = student.responsibilities.max(axis=1)
-# row = sureness.argmin()
-# show(f"Galaxy {row + 1} belongs to its likeliest component with chance {sureness[row]:.2f}.")
+# clean = ppl_em.assess(student_model(waits))
+# loss = fits["Normal, no slips"].log_likelihood - clean.mle.log_likelihood
+# show(f"Its log-likelihood is {loss:.1f} lower than the Normal's.")
 # ```
 #
-# These are the responsibilities of the last E-step, just as for the coins.
+# No. Heavy tails are insurance: they cost something when no value is stray.
 #
 # </details>

@@ -235,11 +235,20 @@ def test_em_or_bayes(lesson):
 
 def test_your_own_model(lesson):
     main = lesson("your_own_model")
-    fit, values = main.student.params, main.data.values[main.data.row_cells]
-    densities = stats.t.pdf(values, 4, fit["mu"], fit["sigma"]) @ fit["weights"]
+    fit, before = main.student.params, main.fits["Normal, no slips"].params
+    densities = stats.t.pdf(main.spoilt[:, None], 4, fit["mu"], fit["sigma"]) @ fit["weights"]
     assert np.isclose(main.student.log_likelihood, np.log(densities).sum())
-    assert main.result.mixture.dimension == main.normal.model.mixture.dimension
+    assert main.spoilt[:2].tolist() == [179, 154]
+    assert main.fits["Normal"].params["sigma"][0] > 2 * before["sigma"][0]
+    assert np.allclose(fit["mu"], before["mu"], atol=1)
+    assert np.allclose(fit["weights"], before["weights"], atol=0.03)
+    assert main.climb["log-likelihood"].is_monotonic_increasing
     assert list(main.result.fits) == ["mle", "map", "posterior"]
+    assert "poor_fit" in codes(main.result)
+    assert main.gain > 0
+    unspoilt = lesson("your_own_model", 1)
+    assert unspoilt.loss > 0
+    assert "poor_fit" not in codes(unspoilt.clean)
 
 
 def test_old_faithful(lesson):
