@@ -84,7 +84,7 @@ def test_a_page_opened_as_a_file_downloads_its_notebook(on_a_phone):
     with page.expect_download() as download:
         page.get_by_text("Download this lesson").click()
     assert download.value.suggested_filename == "03_the_bound.ipynb"
-    notebook = jupytext.read(download.value.path(), fmt="ipynb")
+    notebook = jupytext.reads(download.value.path().read_text(encoding="utf-8"), fmt="ipynb")
     assert notebook.cells[0].source.startswith("# 3. Jensen's inequality")
 
 
