@@ -1,8 +1,10 @@
 """Long work says how far it has got; whoever is listening decides how to show it."""
 
+import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from time import monotonic
 from typing import TypeVar
 
 Unit = TypeVar("Unit")
@@ -10,7 +12,24 @@ Advance = Callable[[int], object]
 Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
 Reader = Callable[[str], object]
 
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+SLOW = 15  # seconds between lines on standard error, where nobody has asked for more
+
+
+@contextmanager
+def _when_slow(description: str, total: int | None) -> Iterator[Advance]:
+    last, done = monotonic(), 0
+
+    def advance(units: int) -> None:
+        nonlocal last, done
+        done += units
+        if monotonic() - last >= SLOW:
+            last = monotonic()
+            print(description + (f": {done / total:.0%}" if total else "…"), file=sys.stderr)
+
+    yield advance
+
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=_when_slow)
 _reader: ContextVar[Reader | None] = ContextVar("reader", default=None)
 
 

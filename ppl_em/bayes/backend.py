@@ -21,7 +21,10 @@ from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import toposort
-from pytensor.tensor.basic import AllocDiag
+from pytensor.scalar import Cast
+from pytensor.tensor.basic import AllocDiag, MakeVector
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.math import Prod, Sum
 
 from ppl_em import evaluator, progress
 from ppl_em.data.observations import Array
@@ -29,6 +32,7 @@ from ppl_em.data.observations import Array
 USE_EVALUATOR = True  # without it ppl-em is slower, and otherwise the same
 MODE = "NUMBA"  # in which PyTensor then compiles
 ROUNDING = 1e-6  # relative to an output's largest entry; PyTensor has some constants in float32
+SINGLE = ("float16", "float32")
 
 Function = Callable[..., list[Any]]
 
@@ -36,7 +40,8 @@ Function = Callable[..., list[Any]]
 @contextmanager
 def building() -> Iterator[None]:
     """For work on graphs: outside any model of the user's, and with no C compiler for constants."""
-    with pm.Model(model=None), pytensor.config.change_flags(cxx=""), warnings.catch_warnings():
+    flags = pytensor.config.change_flags(cxx="", floatX="float64")
+    with pm.Model(model=None), flags, warnings.catch_warnings():
         # None affects a result: a plain product, or a loop that is not fused, still runs.
         warnings.filterwarnings("ignore", ".*(link to a BLAS|fusion failed|contiguous arrays)")
         with np.errstate(all="ignore"):
@@ -108,6 +113,30 @@ def _inlined(outputs: Sequence[Any], known: dict[Any, Any]) -> list[Any]:
             results = node.op.make_node(*inputs).outputs
         known.update(zip(node.outputs, results, strict=True))
     return [known.get(each, each) for each in outputs]
+
+
+def in_double(outputs: Sequence[Any]) -> list[Any]:
+    """The same graph in double precision, which a model written under floatX=float32 lacks."""
+
+    def wide(x: Any) -> Any:
+        return x.astype("float64") if getattr(x, "dtype", "") in SINGLE else x
+
+    outputs, known = _inlined(outputs, {}), {}
+    for node in toposort(outputs):
+        inputs, op = [wide(known.get(x, x)) for x in node.inputs], node.op
+        if getattr(node.outputs[0], "dtype", "") not in SINGLE:
+            results = op.make_node(*inputs).outputs
+        elif isinstance(op, Elemwise):  # the logarithm of a small integer is single too
+            inputs = [x if x.dtype == "bool" else x.astype("float64") for x in inputs]
+            results = inputs if isinstance(op.scalar_op, Cast) else op.make_node(*inputs).outputs
+        elif isinstance(op, Sum | Prod):
+            results = [type(op)(op.axis)(*inputs)]
+        elif isinstance(op, MakeVector):
+            results = [pt.stack(inputs)]
+        else:
+            results = op.make_node(*inputs).outputs
+        known.update(zip(node.outputs, results, strict=True))
+    return [wide(known.get(each, each)) for each in outputs]
 
 
 def interpreted(inputs: Sequence[Any], outputs: Any) -> Callable[..., Any]:

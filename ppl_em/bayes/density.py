@@ -9,7 +9,6 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pytensor
 
 from ppl_em.bayes import ridge
 from ppl_em.bayes.backend import Function, building
@@ -116,6 +115,6 @@ def _target(model: Model, own_coordinates: bool) -> Target:
     if key not in _targets:
         if len(_targets) >= KEPT_TARGETS:
             _targets.clear()
-        with building(), pytensor.config.change_flags(floatX="float64"):
+        with building():
             _targets[key] = BuiltInTarget(mixture, model.cells.subset(slice(2)), key[1])
     return _targets[key]

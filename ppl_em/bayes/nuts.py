@@ -22,12 +22,13 @@ STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size", "depth")
 # to gain from running side by side.
 WORTH_A_CORE = 200_000
 
-# A mixture's parameters are strongly correlated, which a low-rank mass matrix can follow.
-LOW_RANK: dict[str, Any] = (
-    {"adaptation": "low_rank"}
-    if "adaptation" in inspect.signature(nutpie.sample).parameters
-    else {"low_rank_modified_mass_matrix": True}
-)
+# A mixture's parameters are strongly correlated, which a low-rank mass matrix can follow. It is
+# learnt from gradients too, and those say nothing of a cliff.
+LOW_RANK: dict[str, Any] = {"adaptation": "low_rank"}
+FROM_DRAWS: dict[str, Any] = {"adaptation": "draw_diag"}
+if "adaptation" not in inspect.signature(nutpie.sample).parameters:
+    LOW_RANK = {"low_rank_modified_mass_matrix": True}
+    FROM_DRAWS = {"use_grad_based_mass_matrix": False}
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Effort:
     tune: int
     target_accept: float
     max_depth: int
+    smooth: bool = True  # whether the density is
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +109,7 @@ class _Chain:
             save_warmup=False,
             progress_bar=False,
             blocking=False,
-            **LOW_RANK,
+            **(LOW_RANK if effort.smooth else FROM_DRAWS),
         )
         return self
 

@@ -11,6 +11,7 @@ from ppl_em.bayes.nuts import Effort
 from ppl_em.bayes.sketch import Sketch
 from ppl_em.bayes.weigh import missed_modes, weigh_modes
 from ppl_em.data.observations import Indices
+from ppl_em.model.labels import standard_order
 from ppl_em.model.parameters import Params, select
 
 ATTEMPTS = 3
@@ -57,7 +58,10 @@ def sample_posterior(
         divergences, masses, k = int(runs.statistics["diverging"].sum()), None, None
         if weighed:
             runs, masses, k = weigh_modes(density, runs, modes, rng)
-        params = density.to_params(runs.points)
+        params, mixture = density.to_params(runs.points), density.mixture
+        if len(mixture.sortable) < len(mixture.exchangeable):  # each order has had its due share
+            order = standard_order(mixture, params, select(modes, 0), mixture.sortable)
+            params, masses = mixture.permute(params, order), None
         result = diagnose(density.mixture, params, runs.statistics, select(modes, 0), divergences)
         result = replace(result, mode_masses=masses, pareto_k=k)
         if count > 1 and not weighed and result.mixed:
@@ -73,6 +77,9 @@ def sample_posterior(
 
     results, weighed = [], count > chains
     effort = Effort(draws, tune=300, target_accept=0.9, max_depth=8 if retry else 6)
+    if not density.mixture.is_smooth(density.cells, select(modes, 0)):
+        # A step over a cliff is refused however short it is, so fewer can be accepted.
+        effort = replace(effort, tune=1_000, target_accept=0.7, smooth=False)
     for _ in range(ATTEMPTS if retry else 1):
         result, work = attempt(effort, weighed)
         if not result.mixed and count > 1 and not weighed:

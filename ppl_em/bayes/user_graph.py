@@ -15,16 +15,18 @@ from pytensor.gradient import disconnected_grad
 from pytensor.graph.replace import clone_replace
 
 from ppl_em.bayes import coordinates
-from ppl_em.bayes.backend import Backend, building, interpreted, on_batches, stabilised
+from ppl_em.bayes.backend import Backend, building, in_double, interpreted, on_batches, stabilised
 from ppl_em.bayes.coordinates import joined
 from ppl_em.bayes.target import Target, value_and_gradient
 from ppl_em.bayes.user_terms import Terms, frozen, on_rows, refuse, row_constants
 from ppl_em.data.observations import Array, Indices, distinct_rows
+from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 from ppl_em.model.user import Graph
+from ppl_em.model.user.graph import side_by_side
 
 
 class PyMCGraph(Graph):
@@ -33,20 +35,24 @@ class PyMCGraph(Graph):
         space = coordinates.of_pymc(terms.values, terms.priors, terms.transforms)
         self._point, self._vector, self._in_vector = space.point, space.vector, space.in_vector
         self._forward = space.forward
-        self._backward = on_batches(space.point, joined(space.natural.values()))
+        self._backward = on_batches(space.point, in_double([joined(space.natural.values())])[0])
         initial = self.forward(np.hstack([*map(np.ravel, terms.initial)])[None])[0]
         # Ordered values that are all equal, as they are without an initval, are moved apart.
         self.initial = np.nan_to_num(initial, posinf=0, neginf=0)
 
         log_prior = sum(each.sum() for each in terms.log_priors())
         parts: list[Any] = [terms.log_densities(), terms.log_weights(), log_prior]
-        swaps = space.natural | {terms.outcome: pt.constant(terms.observed)}
+        swaps = space.natural | {terms.outcome: terms.data}
         parts = [*clone_replace(parts, swaps, rebuild_strict=False), space.jacobian]
-        *by_row, self._log_prior, self._jacobian = stabilised(parts, check_parameters=True)
+        *by_row, self._log_prior, self._jacobian = stabilised(
+            in_double(parts), check_parameters=True
+        )
         self.trials = self.initial + np.random.default_rng(0).normal(
             0, 0.01, (2, self.initial.size)
         )
         self._by_cell, self.row_cells = self._merged(by_row, self.trials)
+        outcomes = terms.observed.reshape(self.rows, -1).mean(axis=1)
+        self.trimmed_outcomes = np.clip(outcomes, *np.quantile(outcomes, [0.05, 0.95]))
         self.evaluate = self._e_step(int(self.row_cells.max()) + 1)  # type: ignore
 
     def _e_step(self, cells: int) -> Callable[..., Any]:
@@ -66,9 +72,10 @@ class PyMCGraph(Graph):
             known_grads={joint: shares},
             disconnected_inputs="ignore",
         )
-        value, q = (counts * log_marginal).sum() + penalty, (shares * finite).sum() + penalty
+        value = (counts * log_marginal).sum() + (fixed * finite).sum() + penalty
         inputs = [self._point, counts, fixed, with_prior, with_jacobian]
-        backend = Backend(inputs, [value, gradient, q, shares, *self._by_cell])
+        terms = [pt.broadcast_to(each, fixed.type.shape) for each in self._by_cell]
+        backend = Backend(inputs, [value, gradient, *terms])
         others = np.ones(cells), np.ones(fixed.type.shape), np.ones(()), np.ones(())
         return backend.function(trials=[(point, *others) for point in self.trials])
 
@@ -108,7 +115,7 @@ class PyMCGraph(Graph):
         return by_row, np.arange(self.rows)
 
     def _on_batches(self, output: Any) -> Callable[[Array], Array]:
-        return on_batches(self._vector, self._in_vector(output))
+        return on_batches(self._vector, in_double([self._in_vector(output)])[0])
 
     def forward(self, vectors: Array) -> Array:
         return self._forward(vectors)
@@ -118,28 +125,74 @@ class PyMCGraph(Graph):
 
     @cached_property
     def _summarise(self) -> Callable[[Array], Array]:
-        weights, means = self.terms.by_row(self.terms.weights), self.terms.means()
-        each = [x.mean(axis=0) * np.ones(self.components) for x in (weights, means)]
-        return self._on_batches(joined([*each, (weights * means).sum(axis=1).mean()]))
+        terms = self.terms
+        with building():
+            weights, means = terms.by_row(terms.weights), terms.means()
+            overall = (weights * means).sum(axis=1).mean() * (np.nan if terms.event else 1)
+            each = [x.mean(axis=0) * np.ones(self.components) for x in (weights, means)]
+            return self._on_batches(joined([*each, overall]))
 
     def summarise(self, vectors: Array) -> Array:
         blocks = min(len(vectors), 1 + len(vectors) * self.rows // 2**20)
         return np.concatenate([*map(self._summarise, np.array_split(vectors, blocks))])
 
-    def means_vary(self, points: Array) -> bool:
-        """Whether the gaps between the components' means differ from row to row."""
-        means = interpreted([self._vector], self._in_vector(self.terms.means()))
-        gaps = np.diff(means(self.backward(points)[0]), axis=1)
-        return not np.allclose(gaps, gaps[0], atol=0)
+    def covariates(self, other_rows: bool) -> dict[str, Array]:
+        if other_rows and not self._takes_other_rows:
+            raise InputError(
+                f"to predict other rows of {self.terms.name!r}, give the model all that differs "
+                "from row to row as pm.Data, and let no row depend on the others"
+            )
+        return {each.name: each.data for each in self.terms.covariates}
 
     @cached_property
-    def _log_marginal(self) -> Callable[..., Array]:
-        joint = self._in_vector(self.terms.log_densities() + self.terms.log_weights())
-        return interpreted([self._vector, self.terms.outcome], pt.logsumexp(joint, axis=1))
+    def _takes_other_rows(self) -> bool:
+        """Whether some of its own rows, in another order and on their own, get the same terms."""
+        own = side_by_side(self.covariates(False).values(), self.rows)
+        vectors, outcomes = self.backward(self.trials), self.terms.observed.reshape(self.rows, -1)
+        some = np.random.default_rng(0).permutation(self.rows)[: 1 + self.rows // 2]
+        whole, part = (self.row_terms(vectors, outcomes[x], own[x]) for x in (slice(None), some))
+        return len(self.terms.batch) == 1 and np.allclose(whole[:, :, some], part, 1e-9, 1e-9)
 
-    def log_marginal(self, vector: Array, outcomes: Array) -> Array:
-        outcomes = outcomes.reshape(self.terms.observed.shape).astype(self.terms.outcome.dtype)
-        return self._log_marginal(vector, outcomes)
+    def _for_any_rows(self, output: Any, *, is_random: bool) -> Callable[..., Array]:
+        """A function of a vector and a table. It takes rows as many at a time as the model has."""
+        given = [self.terms.outcome, *self.terms.covariates]
+        inputs = [each.type() for each in given]
+        swaps = dict(zip(given, inputs, strict=True))
+        outputs = [clone_replace(self._in_vector(output), swaps, rebuild_strict=False)]
+        (output,) = (
+            frozen(outputs) if is_random else stabilised(in_double(outputs), check_parameters=True)
+        )
+        function: Any = interpreted([self._vector, *inputs], output)
+        widths = np.cumsum([np.prod(each.type.shape) // self.rows for each in given])
+
+        def call(vector: Array, table: Array, seed: int | None = None) -> Array:
+            if seed is not None:
+                reseed_rngs(function.get_shared(), seed)
+            parts = []
+            for first in range(0, len(table), self.rows):
+                rows = table.take(first + np.arange(self.rows), axis=0, mode="wrap")
+                columns = zip(given, np.split(rows, widths[:-1], axis=1), strict=True)
+                values = (x.reshape(each.type.shape).astype(each.dtype) for each, x in columns)
+                try:
+                    parts.append(function(vector, *values))
+                except IndexError:
+                    raise InputError("a new row has an index that the model lacks") from None
+            return np.concatenate(parts)[: len(table)]
+
+        return call
+
+    @cached_property
+    def _row_terms(self) -> Callable[..., Array]:
+        terms = self.terms
+        with building():
+            each = terms.log_densities(), terms.log_weights(), terms.means()
+            whole = [pt.broadcast_to(x, (self.rows, self.components)) for x in each]
+            return self._for_any_rows(pt.stack(whole, axis=1), is_random=False)
+
+    @np.errstate(all="ignore")
+    def row_terms(self, vectors: Array, outcomes: Array, covariates: Array) -> Array:
+        table = np.hstack([outcomes, covariates])
+        return np.moveaxis([self._row_terms(each, table) for each in vectors], 2, 0)
 
     def derived(self, vectors: Array) -> tuple[Params, Params]:
         terms = self.terms
@@ -170,25 +223,19 @@ class PyMCGraph(Graph):
 
     @cached_property
     def _simulate(self) -> Any:
-        terms = self.terms
-        listed = len(terms.components) > 1
+        terms, listed = self.terms, len(self.terms.components) > 1
         size = terms.batch if listed else (*terms.batch, self.components)
-        resized = [change_dist_size(c, size) for c in terms.components]
-        drawn = pt.stack(resized, len(size)) if listed else resized[0]
-        outputs = [drawn.reshape((self.rows, self.components, -1)), terms.by_row(terms.weights)]
-        return interpreted([self._vector], frozen(self._in_vector(outputs)))
+        with building():
+            resized = [change_dist_size(each, size) for each in terms.components]
+            drawn = pt.stack(resized, len(size)) if listed else resized[0]
+            return self._for_any_rows(
+                drawn.reshape((self.rows, self.components, -1)), is_random=True
+            )
 
-    def simulates(self) -> bool:
-        try:
-            self.simulate(self.backward(self.initial[None]), np.random.default_rng(0))
-        except (NotImplementedError, ValueError):
-            return False
-        return True
-
-    def simulate(self, vectors: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        reseed_rngs(self._simulate.get_shared(), int(rng.integers(2**62)))
-        outcomes, weights = map(np.array, zip(*map(self._simulate, vectors), strict=True))
-        return outcomes, np.broadcast_to(weights, outcomes.shape[:-1])
+    @np.errstate(all="ignore")
+    def simulate(self, vector: Array, covariates: Array, rng: np.random.Generator) -> Array:
+        unused = np.zeros((len(covariates), self.terms.observed.size // self.rows))
+        return self._simulate(vector, np.hstack([unused, covariates]), int(rng.integers(2**62)))
 
 
 def _summed_out(joint: Any) -> tuple[Any, Any]:

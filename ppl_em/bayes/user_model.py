@@ -24,7 +24,9 @@ from ppl_em.model.family import Words
 from ppl_em.model.parameters import Parameter, Support
 from ppl_em.model.specify import Model
 from ppl_em.model.user import PRIOR, Coordinates, UserFamily, UserMixture, UserPacking
-from ppl_em.model.user.structure import find_structure, fit_pooled, ranges
+from ppl_em.model.user.family import FURTHEST
+from ppl_em.model.user.pooled import fit_pooled, ranges
+from ppl_em.model.user.structure import find_structure
 from ppl_em.phrases import counted
 
 
@@ -44,24 +46,16 @@ def from_pymc(model: pm.Model) -> Model:
             ) from error
         data, family = _data(graph), _family(model, graph)
         family = fit_pooled(family, data)
-        by_rank = not terms.event and not graph.means_vary(family.generic_points(1))
+        structure = find_structure(family, data, terms.hierarchy)
 
     text = model.str_repr()
     for each in model.free_RVs:
         text = text.replace(str_for_dist(each), _printed(each))
     structure = replace(
-        find_structure(family, data),
-        by_rank=by_rank,
-        hierarchy=terms.hierarchy,
+        structure,
         text=text,
         priors={each.name: _printed(each).partition(" ~ ")[2] for each in model.free_RVs},
     )
-    if structure.hierarchy and structure.unbounded:
-        raise refuse(
-            f"it has no MLE, since {structure.hierarchy}, and no MAP, since the posterior density "
-            f"grows without limit as {structure.unbounded}; fix the parameters of that prior, or "
-            "give them priors that rule this out, such as an InverseGamma for a scale"
-        )
     names = _component_names(family.packed, structure.describes)
     packing = replace(family.packed, coords={"component": names} | family.packed.coords)
     family = replace(family, packed=packing)
@@ -105,21 +99,20 @@ def _family(model: pm.Model, graph: PyMCGraph) -> UserFamily:
         )
         parameters.append(Parameter(name, support, "", "", dims, per_component=False))
         first += value.size
-    size, discrete = len(linear), not terms.mixture.dtype.startswith("float")
+    discrete = not terms.components[0].dtype.startswith("float")
+    limits = np.outer([-1, 1], np.where(linear, np.inf, FURTHEST))
+    summary = f"{'sum' if discrete else 'mean'} of each row of {terms.name}" if terms.event else ""
     return UserFamily(
         graph=graph,
         packed=UserPacking(tuple(parameters), coords, np.array([lower, upper, np.ones(first)])),
-        coordinates=Coordinates(
-            graph.initial, linear, np.ones(size), np.ones((size, size), dtype=bool)
-        ),
+        coordinates=Coordinates(graph.initial, linear, np.ones(len(linear)), limits),
         size=(int(graph.row_cells.max()) + 1, graph.components),
         observed_shape=terms.observed.shape,
         row_axes=len(terms.batch),
-        words=_words(terms, discrete),
+        words=Words(outcome=terms.name, position=terms.name, counted=summary),
         discrete=discrete,
         dims={name: tuple(dims) for name, dims in model.named_vars_to_dims.items()},
         labels={dim: tuple(map(_plain, labels)) for dim, labels in model.coords.items() if labels},
-        simulates=graph.simulates(),
     )
 
 
@@ -135,13 +128,6 @@ def _printed(variable: Any) -> str:
 
 def _plain(label: Any) -> int | float | str:
     return np.asarray(label).item() if isinstance(label, Real) else str(label)
-
-
-def _words(terms: Terms, discrete: bool) -> Words:
-    terms.means()
-    counted = f"{'sum' if discrete else 'mean'} of each row of {terms.name}" * terms.event
-    overall = "overall mean" if terms.has_means else "weighted average of the components' centres"
-    return Words(outcome=terms.name, position=terms.name, overall=overall, counted=counted)
 
 
 def _component_names(packing: UserPacking, describes: NDArray[np.bool_]) -> tuple[str, ...]:

@@ -10,8 +10,6 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.distribution import support_point
-from pymc.distributions.mixture import MixtureRV
 from pymc.distributions.moments.means import mean
 from pymc.distributions.transforms import _default_transform
 from pymc.exceptions import UndefinedMomentException
@@ -43,6 +41,11 @@ def _named(variables: Sequence[Any]) -> str:
     return listing(repr(each.name) for each in variables)
 
 
+def _kind(variable: Any) -> str:
+    """PyMC does not publish the class of every distribution."""
+    return type(variable.owner.op).__name__.removeprefix("_").removesuffix("RV")
+
+
 def observed_mixture(model: pm.Model) -> Any:
     """The model's one observed variable, if EM can serve the model."""
     observed = model.observed_RVs
@@ -66,10 +69,11 @@ def observed_mixture(model: pm.Model) -> Any:
     (mixture,) = observed
     if isinstance(mixture.owner.op, MinibatchRandomVariable):
         raise refuse(f"{mixture.name!r} is observed in minibatches, and EM needs all the rows")
-    if not isinstance(mixture.owner.op, MixtureRV):
+    inner = mixture.owner.inputs[0] if _kind(mixture) == "Censored" else mixture
+    if _kind(inner) not in ("Mixture", "Hurdle"):
         raise refuse(
             f"the observed variable {mixture.name!r} has no hidden components; it must be a "
-            "pm.Mixture, a pm.NormalMixture or a zero-inflated distribution"
+            "pm.Mixture, a pm.NormalMixture or a zero-inflated or hurdle distribution"
         )
     if not model.free_RVs:
         raise refuse("it has no free variable, so there is nothing to fit")
@@ -86,7 +90,7 @@ def frozen(outputs: Sequence[Any]) -> list[Any]:
     swaps: dict[Any, Any] = {
         each: pytensor.shared(np.random.default_rng(0))
         if isinstance(each.type, RandomType)
-        else pt.constant(each.get_value(), each.name)
+        else pt.constant(each.get_value(), name=each.name)
         for each in ancestors(outputs)
         if isinstance(each, SharedVariable)
     }
@@ -95,8 +99,6 @@ def frozen(outputs: Sequence[Any]) -> list[Any]:
 
 class Terms:
     """Expressions in `values`, which stand for the free variables on their natural scale."""
-
-    has_means = True  # until `means` finds a component without one
 
     def __init__(self, model: pm.Model) -> None:
         observed, free = observed_mixture(model), model.free_RVs
@@ -111,7 +113,8 @@ class Terms:
         self.observed = np.asarray(interpreted([], data)())
         if not self.observed.size or not np.isfinite(self.observed).all():
             raise refuse(f"{self.name!r} must have rows, and finite values in all of them")
-        self.outcome = pt.tensor(shape=self.observed.shape, dtype=data.dtype)
+        self.data = pt.constant(self.observed)
+        self.outcome = self.data.type()
         self.event = mixture.owner.op.ndim_supp  # the axes of one row's outcome
         self.batch = self.observed.shape[: self.observed.ndim - self.event]
 
@@ -121,7 +124,20 @@ class Terms:
             for each in free
         ]
         self.mixture = with_values(mixture, self._swaps)
-        _, self.weights, *self.components = self.mixture.owner.inputs
+        inner, *bounds = self.mixture.owner.inputs
+        if _kind(self.mixture) != "Censored":
+            inner, bounds = self.mixture, []
+        _, self.weights, *self.components = inner.owner.inputs
+        self.is_hurdle = _kind(inner) == "Hurdle"
+        if bounds:  # to censor a mixture is to censor each component
+            bounds = [x[..., None] if x.ndim and not self.components[1:] else x for x in bounds]
+            self.components = [pm.Censored.dist(each, *bounds) for each in self.components]
+        self.covariates = [
+            each
+            for each in ancestors([self.mixture])
+            if isinstance(each, Constant) and each.name in {x.name for x in model.data_vars}
+            if each.data.shape[:1] == self.batch and each is not data
+        ]
         derived = clone_replace(derived, self._swaps | {mixture: data}, rebuild_strict=False)
         self.derived = dict(zip([each.name for each in model.deterministics], derived, strict=True))
 
@@ -159,22 +175,29 @@ class Terms:
         """log P(outcome | component): (row, K)."""
         listed = len(self.components) > 1
         outcome = self.outcome if listed else pt.expand_dims(self.outcome, -self.event - 1)
-        return self.by_component(lambda component: pm.logp(component, outcome))
+
+        def log_density(component: Any) -> Any:
+            if self.is_hurdle and component is self.components[1]:  # it cannot give 0
+                zero = pt.eq(outcome, 0)
+                return pt.switch(zero, -np.inf, pm.logp(component, pt.switch(zero, 1, outcome)))
+            return pm.logp(component, outcome)
+
+        return self.by_component(log_density)
 
     def log_weights(self) -> Any:
         return self.by_row(pt.log(self.weights))
 
     def means(self) -> Any:
-        """Each component's mean, or the centre of one that has none: (row, K)."""
+        """Each component's mean over the columns, or NaN if PyMC has no formula: (row, K)."""
 
-        def centre(component: Any) -> Any:
+        def over_columns(component: Any) -> Any:
             try:
                 value = mean(component)
             except (NotImplementedError, UndefinedMomentException):
-                value, self.has_means = support_point(component), False
-            return value.astype(float).mean(axis=tuple(range(-self.event, 0)))
+                return pt.constant(np.nan if self.components[1:] else [np.nan], dtype="float64")
+            return value.astype("float64").mean(axis=tuple(range(-self.event, 0)))
 
-        return self.by_component(centre)
+        return self.by_component(over_columns)
 
 
 def row_constants(outputs: Sequence[Any], rows: int) -> list[tuple[Any, int]]:

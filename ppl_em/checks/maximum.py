@@ -24,6 +24,7 @@ from ppl_em.model.user import UserMixture
 from ppl_em.phrases import counted, indefinite, listing, number
 
 FULL_SEARCH = 25_000  # the work of a step, above which a smaller model gets only a few starts
+MOSTLY = 0.6  # of the starts; a density with heavy tails leads many to a spike, whatever the data
 WIDE = 0.3  # a weight's interval beyond this leaves even the larger component in doubt
 MOSTLY_MISSING = 0.9  # the share of the information that is lost with the labels
 
@@ -34,7 +35,7 @@ def degenerate(fit: Fit) -> Finding | None:
         outcome = "This run ended on a spike"
     elif fit.only_spikes:
         outcome = "Every better fit is a spike"
-    elif spikes >= MANY_SPIKES * len(fit.starts):
+    elif spikes >= (MOSTLY if fit.model.mixture.finisher else MANY_SPIKES) * len(fit.starts):
         outcome = f"{spikes} of {len(fit.starts)} starts were set aside, as they ended on a spike"
     else:
         return None
@@ -46,12 +47,16 @@ def degenerate(fit: Fit) -> Finding | None:
     )
 
 
-def separation(fit: Estimate) -> Finding | None:
-    if not fit.unbounded.any():
-        return None
+def _run_away(fit: Estimate, positive: bool) -> list[str]:
+    """Coefficients that do so show separation. A positive parameter has reached a limiting case."""
     mixture = fit.model.mixture
-    places = np.flatnonzero(fit.unbounded[: len(mixture.packing.entries)])
-    names = [mixture.quantities[place] for place in places]
+    chosen = np.isfinite(mixture.packing.bounds[0]) == positive
+    return [mixture.quantities[at] for at in np.flatnonzero(fit.unbounded[: len(chosen)] & chosen)]
+
+
+def separation(fit: Estimate) -> Finding | None:
+    if not (names := _run_away(fit, positive=False)):
+        return None
     return Finding(
         "separation",
         f"The likelihood never falls as {listing(names, 2)} {'grow' if names[1:] else 'grows'} "
@@ -205,7 +210,15 @@ def boundary(fit: Fit) -> Finding | None:
     values = mixture.packing.pack(fit.params)
     places = np.flatnonzero(on_edge(mixture, fit.params) & fit.identified[: len(values)])
     written = {mixture.quantities[i]: float(mixture.as_written(i, values[i])) for i in places}
-    if not (edges := [f"{name} = {number(value)}" for name, value in written.items()]):
+    edges = [f"{name} = {number(value)}" for name, value in written.items()]
+    if not edges and (names := _run_away(fit, positive=True)):
+        return Finding(
+            "boundary",
+            f"The likelihood levels off as {listing(names, 2)} {'grow' if names[1:] else 'grows'} "
+            "without limit, so the fit is a limiting case.",
+            "Use the posterior, or the simpler distribution of that limit.",
+        )
+    if not edges:
         return None
     if np.isinf([*written.values()]).all():
         message = f"The estimate has {listing(edges, 1)}: no more spread than a Poisson's."
@@ -226,6 +239,8 @@ def local_optima(fit: Fit) -> Finding | None:
         )
     if not fit.converged or fit.equivalence or len(plausible_modes(fit)) == 1:
         return None
+    if len(fit.model.mixture.sortable) < len(fit.model.mixture.exchangeable):
+        return None  # the prior makes a peak of each order of the labels
     best, *others = fit.optima
     close = [each for each in others if each.objective > best.objective - NEGLIGIBLE]
     gap = best.objective - close[0].objective

@@ -70,14 +70,14 @@ def compare(
     names = None if methods == DEFAULT else [method.name for method in chosen]
     settings = {"methods": names, "chains": chains, "draws": draws, "bootstrap": bootstrap}
     if chosen[0].name != "mle":
-        _ = job.mle  # the checks rest on it, and it sets the order of the components
+        _ = job.guide  # the checks rest on it, and it sets the order of the components
     chosen = (replace(chosen[0], fit=partial(_after_telling, chosen[0])), *chosen[1:])
     return _run(job, chosen, _call("compare", components, options, **settings))
 
 
 def _after_telling(method: Method, job: Job) -> Answer:
     """EM's answer is known long before the rest, so it is passed on at once."""
-    if not job.model.mixture.why_no_mle:
+    if job.guide.log_posterior is None:
         progress.tell(partial(_in_brief, job.mle))
     return method.fit(job)
 
@@ -101,7 +101,7 @@ def _run(job: Job, methods: Sequence[Method], command: str) -> Result:
     result = Result(
         model,
         job.seed,
-        estimate=own if isinstance(own, Fit) else job.mle,
+        estimate=own if isinstance(own, Fit) else job.guide,
         fits=fits,
         labels={method.name: method.label for method in methods},
         skipped=skipped,

@@ -20,7 +20,7 @@ from ppl_em.methods.job import Method
 NO_MAP = Finding(
     "no_map",
     "Under this prior the density has no peak, so no finite MAP exists.",
-    "The posterior is sound. For a MAP, use prior arguments of at least 1.",
+    "The posterior is sound. For a MAP, use a prior that keeps off the edges, as Beta(2, 2) does.",
 )
 
 
@@ -43,22 +43,24 @@ def find(result: Result) -> tuple[Finding, ...]:
     }
     samplers = {name: each for name, each in result.of_kind(Draws).items() if not each.approximate}
     names = {name: f"The sampler ({result.labels[name]})" for name in samplers if len(samplers) > 1}
+    # With neither an MLE nor a MAP, the fit only showed the sampler where to start.
+    is_answer = not {"mle", "map"} <= result.skipped.keys()
     found = [
         not_identified(fit),
         outlier(fit, result.seed),
-        maximum.degenerate(fit),
+        maximum.degenerate(fit) if is_answer else None,
         maximum.separation(fit),
-        maximum.not_converged(fit, others),
+        maximum.not_converged(fit, others) if is_answer else None,
         *(
             sampler(each, result.exact, names.get(name, "The sampler"))
             for name, each in samplers.items()
         ),
         NO_MAP if "map" in result.skipped else None,
-        maximum.collapsed(fit, result.map),
+        maximum.collapsed(fit, result.map) if is_answer else None,
         poor_fit(fit, result.predictions),
         maximum.weakly_identified(fit, result.seed),
-        maximum.boundary(fit),
-        maximum.local_optima(fit),
+        maximum.boundary(fit) if is_answer else None,
+        maximum.local_optima(fit) if is_answer else None,
         prior_sensitive(draws, result.pulls) if draws and result.pulls else None,
         label_switching(draws) if draws else None,
     ]

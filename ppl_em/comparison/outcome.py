@@ -26,7 +26,7 @@ def predict_outcome(
 ) -> tuple[Array, Array]:
     """Each cell's weights (K, cell), and each row's mean and limits (3, row), over the points."""
     params, family = mixture.packing.unpack(points), mixture.family
-    logs = mixture.weighting.log(params, cells) + (learnt(params) if learnt else 0)
+    logs = mixture.log_weights(cells, params) + (learnt(params) if learnt else 0)
     weights = softmax(np.where(cells.allowed(mixture.components), logs, -np.inf), axis=-2)
     exact = family.plain.gives("cdf") and family.plain.gives("mean")
     summarise = _from_cdf if exact else _by_simulation
@@ -72,6 +72,6 @@ def _by_simulation(mixture: Mixture, params: Params, rows: Cells, weights: Array
         values, _ = mixture.simulate(select(params, draw), repeated, rng, hidden)
         drawn.append(values[:, 0].reshape(len(rows), -1))
     outcomes = np.hstack(drawn)
-    return np.array(
-        [outcomes.mean(axis=1), *np.quantile(outcomes, LIMITS, 1, method="inverted_cdf")]
-    )
+    exact = (weights * mixture.row_means(rows, params)).sum(axis=1).mean(axis=0)
+    means = np.where(np.isnan(exact), outcomes.mean(axis=1), exact)
+    return np.array([means, *np.quantile(outcomes, LIMITS, 1, method="inverted_cdf")])

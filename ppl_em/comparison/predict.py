@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,7 @@ from scipy.special import log_softmax
 
 from ppl_em.comparison.outcome import predict_outcome
 from ppl_em.comparison.public_json import plain
-from ppl_em.data.objects import as_data
 from ppl_em.data.observations import Array, Data
-from ppl_em.data.reading import read
 from ppl_em.em.average import Learnt, pooled, predictive
 from ppl_em.methods.job import Answer
 from ppl_em.model.cells import Cells
@@ -131,18 +128,9 @@ def _learnt_of_groups(model: Model, data: Data, cells: Cells) -> Learnt | None:
 
     def learnt(params: Params) -> Array:
         log_memberships = log_softmax(mixture.log_joint(earlier, params), axis=-2)
-        log_weights = mixture.weighting.log(params, cells.subset(seen))
+        log_weights = mixture.log_weights(cells.subset(seen), params)
         change = np.zeros((*log_memberships.shape[:-1], len(cells)))
         change[..., seen] = log_memberships - log_weights
         return change
 
     return learnt
-
-
-def read_like(model: Model, new: Any, **reading: Any) -> Data:
-    """New rows, with the columns, answers and codes of those that were fitted."""
-    mixture = model.mixture
-    if mixture.closed_form:  # a PyMC model holds its own rows, and `read` says so
-        reader = read if isinstance(new, str | PathLike) or hasattr(new, "readline") else as_data
-        new = reader(new, mixture.family, like=model.data, **reading)
-    return mixture.read(new)

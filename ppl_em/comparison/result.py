@@ -19,7 +19,7 @@ from ppl_em.checks.predictive import Predictions
 from ppl_em.checks.prior_sensitivity import PriorSensitivity
 from ppl_em.checks.sampler import error_in_mcse
 from ppl_em.comparison import public_json
-from ppl_em.comparison.predict import Predicted, read_like
+from ppl_em.comparison.predict import Predicted
 from ppl_em.data.covariates import RegressionData
 from ppl_em.data.observations import Array, Data
 from ppl_em.em.average import pooled
@@ -184,7 +184,7 @@ class Result:
 
     def predict(self, new: Any, **reading: Any) -> Predicted:
         """Each method's memberships and log score for new rows. Options are those of `read`."""
-        data = read_like(self.model, new, **reading)
+        data = self.mixture.read_new(new, self.data, **reading)
         return Predicted(self.model, data, self.fits, self.estimate.doubt)
 
     def to_json(self) -> dict[str, Any]:

@@ -159,7 +159,7 @@ def has_profiles(mixture: Mixture) -> bool:
 
 def _overall(result: Result) -> Iterator[Row]:
     mixture, family = result.mixture, result.mixture.family
-    if has_profiles(mixture):
+    if has_profiles(mixture) or np.isnan(mixture.overall(result.estimate.params)):
         return
     text = family.words.overall.removeprefix("overall ")  # its name says that
     if mixture.components == 1 and text == meaning(mixture, family.parameters[0]):

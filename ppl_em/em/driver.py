@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.moves import State, aitken, begin, distance_left, plain, slowness, squarem
 from ppl_em.em.problem import Problem, blocks
-from ppl_em.em.step import Iteration, plain_em
+from ppl_em.em.step import Iteration, log_likelihood, plain_em
 from ppl_em.limits import MOST_WHOLE_PATHS
+from ppl_em.model.mixture import Finisher
 
 Move = Callable[[Problem, State], tuple[State, int]]
 
 RULES = ("distance", "change", "gain")
 CONVERGED, STEP_LIMIT, DEGENERATE = "converged", "step limit", "degenerate"
+RISING = "still rising"  # a search that needs no gradient kept finding higher points
 
 AITKEN_ENTRIES = 120  # with more, Aitken's matrix costs more steps than it saves
 SQUAREMS_PER_AITKEN = 10  # what then takes the place of each of its jumps
@@ -26,6 +28,7 @@ SQUAREMS_PER_AITKEN = 10  # what then takes the place of each of its jumps
 # after so many of Aitken's jumps in a row gain nothing, by when their length has grown 15,000-fold.
 STALLED_JUMPS, NO_GAIN = 6, 1e-11
 SPIKE_CHECK = 30  # moves between looks for a spike, on which rounding can keep a run from settling
+STEPS_BEFORE_FINISH = 2  # of EM, which choose the maximum that a direct search then reaches
 KEPT_MOVES = 8  # of each run where there are very many: enough to draw its path
 
 
@@ -97,6 +100,8 @@ def climb(
 ) -> Runs:
     """Run EM from each of `points` (run, entry), all at once."""
     schedule, (runs, entries) = schedule or Schedule(), points.shape
+    if schedule.accelerate and (finisher := problem.mixture.finisher):
+        return _finished(problem, points, finisher)
     # Aitken's matrices take the most memory, and need not fit in the cache.
     if len(parts := list(blocks(runs, min(entries, AITKEN_ENTRIES) ** 2 // 16 + 1))) > 1:
         each = (climb(problem.take(x), points[x], schedule, record=record) for x in parts)
@@ -134,6 +139,20 @@ def climb(
 
     stops[problem.degenerate(points)] = DEGENERATE
     return _thinned(Runs(points, objective, steps, stops, _paths(history) if record else []), runs)
+
+
+def _finished(problem: Problem, points: Array, finisher: Finisher) -> Runs:
+    """A few steps of EM, and then a quasi-Newton search (Jamshidian and Jennrich 1997)."""
+    mixture, cells = problem.mixture, problem.cells
+    runs = climb(problem, points, Schedule(STEPS_BEFORE_FINISH, accelerate=False), record=True)
+    params, checked = finisher(cells, problem.packing.unpack(runs.points), problem.use_prior)
+    ends, objective = problem.packing.pack(params), log_likelihood(mixture, cells, params)
+    if problem.use_prior:
+        objective = objective + mixture.log_prior(params)
+    stops = np.where(problem.degenerate(ends), DEGENERATE, np.where(checked, CONVERGED, RISING))
+    for run, stop in enumerate(stops.tolist()):
+        runs.extend(np.array([run]), np.array([[1, objective[run], *ends[run]]]), stop)
+    return runs
 
 
 @np.errstate(all="ignore")

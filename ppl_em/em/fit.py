@@ -7,13 +7,23 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ppl_em.em.driver import CONVERGED, DEGENERATE, RULES, Runs, Schedule, climb, join, plain_run
+from ppl_em.em.driver import (
+    CONVERGED,
+    DEGENERATE,
+    RISING,
+    RULES,
+    Runs,
+    Schedule,
+    climb,
+    join,
+    plain_run,
+)
 from ppl_em.em.optima import distinct_optima, objective_tolerance, on_a_ridge, snap_to_edges
 from ppl_em.em.problem import Problem
 from ppl_em.em.result import Fit, Optimum, Start
 from ppl_em.em.search import search
 from ppl_em.em.step import log_likelihood
-from ppl_em.errors import InputError
+from ppl_em.errors import InputError, NoMaximum
 from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.labels import relabel
@@ -92,10 +102,12 @@ def run_em(
     if mixture.fixed and (runs.objective < LOG_ZERO / 2).all():
         raise InputError("the fixed values give some row probability zero, whatever the others are")
     if model.start is None and (runs.stops == DEGENERATE).all() and schedule.accelerate:
-        raise InputError(
+        raise NoMaximum(
             "some component has only one distinct value, so its spread is zero and the "
             "likelihood has no maximum; add data, share the variance, or give a prior"
         )
+    if runs.stops[runs.ranked[0]] == RISING:
+        raise NoMaximum("the search kept finding higher points, and reached no maximum")
     return _gather(model, problem, runs, plain=not schedule.accelerate)
 
 
@@ -106,6 +118,8 @@ def check_map_em(model: Model) -> None:
             f"MAP-EM needs a conjugate prior, and the {mixture.family.name} family gives none; "
             "`compare` finds its MAP with PyMC"
         )
+    if mixture.why_no_mle and not mixture.has_mode(cells):
+        raise NoMaximum(f"{mixture.why_no_mle}; `compare` gives the posterior")
     if not mixture.has_mode(cells):
         raise InputError(
             "under this prior the posterior density is unbounded at an edge, so no finite MAP "

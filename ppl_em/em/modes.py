@@ -6,6 +6,7 @@ from ppl_em.em.fit import run_em
 from ppl_em.em.optima import redundant_components
 from ppl_em.em.result import Fit
 from ppl_em.em.step import e_step
+from ppl_em.errors import NoMaximum
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 
@@ -29,7 +30,10 @@ def map_em(model: Model, seed: int, mle: Fit | None = None, starts: int | None =
         model = Model(model.data, mixture.inward())
     elif mle and serves and mle.model.start is None and not mle.plain:
         return mle
-    return run_em(model, use_prior=use_prior, starts=starts, seed=seed)
+    try:
+        return run_em(model, use_prior=use_prior, starts=starts, seed=seed)
+    except NoMaximum:  # a posterior needs no peak, so its chains set out from one of EM's starts
+        return run_em(model, use_prior=use_prior, starts=1, steps=0, seed=seed)
 
 
 def scatter(model: Model, centres: Params, rng: np.random.Generator, size: int = 1) -> Params:

@@ -1,5 +1,6 @@
 """Judging where runs ended: on an edge, at the same optimum, or with a redundant component."""
 
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -9,11 +10,12 @@ from ppl_em.em.driver import CONVERGED, Runs
 from ppl_em.em.problem import Problem
 from ppl_em.em.step import e_step
 from ppl_em.model.identifiability import rank_test
-from ppl_em.model.labels import relabel
+from ppl_em.model.spacing import spaced
 
-# These are fractions of an entry's unit. EM nears an edge only slowly, and stops well short of it.
-NEAR_EDGE = 1e-5
-SAME_POINT = 1e-3  # loose, since runs stop far apart along a flat direction
+NEAR_EDGE = 1e-5  # of an entry's unit. EM nears an edge only slowly, and stops well short of it
+# In squared standard errors, were the labels known. A kink can make a small peak of its own.
+SAME_OPTIMUM, SAME_ROW = 1, 0.005
+COMPARED_CELLS, COMPARED_ROWS = 1_000, 10_000  # of more, these stand for the rest
 EMPTY = 1e-4  # expected observations in a component that EM is emptying
 TWINS = 1e-4  # the mean squared gap in log density: twins give their cells the same within 1%
 
@@ -41,22 +43,35 @@ def snap_to_edges(problem: Problem, points: Array) -> Array:
 def distinct_optima(problem: Problem, runs: Runs) -> list[Indices]:
     """Group the converged runs by the optimum that they reached, best first.
 
-    Equally high runs are one optimum if they agree up to labels, or lie on one level ridge.
+    Runs are at one optimum if they explain every cell alike, whatever they call the components; or
+    if they are equally high on one ridge.
     """
     ranked = runs.ranked[runs.stops[runs.ranked] == CONVERGED]
-    packing = problem.packing
-    points = packing.pack(relabel(problem.mixture, packing.unpack(runs.points)))
-    units = packing.units(points)
+    mixture, total = problem.mixture, problem.cells.counts.sum()
+    cells = problem.cells.subset(spaced(len(problem.cells), COMPARED_CELLS)).thinned(COMPARED_ROWS)
+    counts = cells.counts * total / cells.counts.sum()
+    # A prior that tells the components apart makes each order a mode of its own.
+    alike = mixture.exchangeable if problem.use_prior else [np.arange(mixture.components)]
+
+    @cache
+    def joint(run: int) -> Array:
+        logs = mixture.log_joint(cells, problem.packing.unpack(runs.points[run]))
+        return np.vstack([np.sort(logs[group], axis=0) for group in alike])
+
+    def is_near(first: int, second: int) -> bool:
+        """By Hellinger's distance, which is about the squared gap in standard errors."""
+        logs = np.array([joint(first), joint(second)])
+        roots = np.exp((logs - logs.max(axis=(0, 1))) / 2)
+        gaps = 8 * np.square(roots[0] - roots[1]).sum(axis=0) / np.square(roots).sum(axis=(0, 1))
+        return bool(counts @ gaps < min(SAME_OPTIMUM, SAME_ROW * total))
+
     groups: list[list[int]] = []
     for run in ranked:
         objective = runs.objective[run]
-        level = [
-            g for g in groups if runs.objective[g[0]] - objective < objective_tolerance(objective)
-        ]
-        same = [
-            g for g in level if (abs(points[g[0]] - points[run]) < SAME_POINT * units[run]).all()
-        ]
-        if not same and level and on_a_ridge(problem, points[run]):
+        gaps = [(runs.objective[group[0]] - objective, group) for group in groups]
+        level = [group for gap, group in gaps if gap < objective_tolerance(objective)]
+        same = [group for gap, group in gaps if gap < SAME_OPTIMUM and is_near(group[0], run)]
+        if not same and level and on_a_ridge(problem, runs.points[run]):
             same = level
         if same:
             same[0].append(run)

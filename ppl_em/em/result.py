@@ -282,7 +282,7 @@ class Estimate:
             cautions.append(f"These are not all estimates: {self.doubt}.")
         elif self.unbounded.any():
             names = listing(np.array(mixture.quantities)[self.unbounded])
-            cautions.append(f"There is separation, so {names} have no finite estimate.")
+            cautions.append(f"There is no finite estimate of {names}.")
         elif (
             mixture.packing.parameter_scale(mixture.packing.pack(self.params))[mixture.movable] <= 0
         ).any():

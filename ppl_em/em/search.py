@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from ppl_em.em.step import log_likelihood
 Repair = Callable[[Problem, Array], Array]  # from the best point to starts
 
 STARTS_PER_COMPONENT = 12  # or half as many, where the M-step has no formula and is slow
+PRIOR_STARTS = 6
 MOST_STARTS = 40  # with more components a fresh start seldom gets all right, but repairs do
 WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of repairs
 FINALISTS = 3  # the runs that get all the steps they need
@@ -57,6 +59,8 @@ def search(problem: Problem, starts: int | None, seed: int) -> Runs:
             _carry_over(runs, stages[number - 1], stage, problem)
         if starts is None:
             runs = _repaired(runs, stage, problem, _repairs(problem, number, stage is problem, rng))
+    if starts is None and problem.mixture.finisher:
+        runs = _with_prior_starts(problem, runs, rng)
     _finish(problem, runs)
     spikes = runs.stops == DEGENERATE
     # Spikes on a sketch say nothing of the data, unless they have left no other run.
@@ -66,7 +70,7 @@ def search(problem: Problem, starts: int | None, seed: int) -> Runs:
 
 
 def _starts_each(problem: Problem) -> int:
-    return STARTS_PER_COMPONENT if problem.mixture.closed_form else STARTS_PER_COMPONENT // 2
+    return STARTS_PER_COMPONENT // 2 if problem.mixture.finisher else STARTS_PER_COMPONENT
 
 
 def _usual_starts(problem: Problem, rng: np.random.Generator) -> Array:
@@ -78,6 +82,20 @@ def _usual_starts(problem: Problem, rng: np.random.Generator) -> Array:
     pooled = even_start(problem)
     reseeded = reseeded_starts(problem, pooled, each // 2, rng)
     return np.concatenate([points, reseeded, split_and_merge_starts(problem, pooled)])
+
+
+def _with_prior_starts(problem: Problem, runs: Runs, rng: np.random.Generator) -> Runs:
+    """An M-step that is a search can have several maxima itself, which no share of cells tells."""
+    points = problem.packing.pack(problem.mixture.draw_prior(problem.cells, PRIOR_STARTS, rng))
+    if not len(points):
+        return runs
+    more = climb(problem, points, record=True)
+    higher = more.valid_objective > runs.valid_objective.max() + WORTHWHILE
+    return (
+        join(runs, Runs.of([*compress(more.paths, higher)], more.stops[higher]))
+        if higher.any()
+        else runs
+    )
 
 
 def _repairs(

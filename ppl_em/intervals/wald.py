@@ -26,10 +26,13 @@ def standard_errors(estimate: Estimate) -> tuple[Array, Reasons, float]:
     if estimate.equivalence:
         return unknown, with_reason(reasons, "the model is not identified"), np.nan
     found = information(estimate)
+    if not found.smooth:
+        return unknown, with_reason(reasons, "the peak is a corner; try the bootstrap"), np.nan
     if found.covariance is None:
         return unknown, with_reason(reasons, "on a ridge"), found.missing_fraction
     variances = np.maximum(np.diag(delta_method(estimate, found)), 0)
     errors = np.where([reason is None for reason in reasons], np.sqrt(variances), np.nan)
+    errors[errors == 0] = np.nan
     reasons = with_reason(reasons, "it has no slope at the estimate", where=np.isnan(errors))
     return errors, reasons, found.missing_fraction
 

@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from time import process_time
 from typing import Any, Protocol
 
+import numpy as np
+
 from ppl_em import progress
 from ppl_em.bayes.draws import Draws, diagnose
 from ppl_em.data.observations import Array
@@ -16,10 +18,11 @@ from ppl_em.em.modes import map_em, plausible_modes
 from ppl_em.em.optima import objective_tolerance
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.step import log_likelihood
+from ppl_em.errors import NoMaximum
 from ppl_em.findings import Finding
 from ppl_em.limits import DEFAULT_SEED, at_most, within_limit
 from ppl_em.model.labels import relabel
-from ppl_em.model.parameters import Params, stack
+from ppl_em.model.parameters import Params, select, stack
 from ppl_em.model.specify import Model
 
 
@@ -71,6 +74,7 @@ class Job:
     checked: bool = False  # each method's `check` will follow, so do the work that only it needs
     like: Params | None = None  # the components take this order, and by default the MLE's
     _mle: Fit | None = field(default=None, init=False)
+    _no_mle: str = field(default="", init=False)
 
     def __post_init__(self) -> None:
         within_limit("bootstrap", self.bootstrap or 0, least=0)
@@ -87,26 +91,35 @@ class Job:
             try:
                 if not (reason := method.obstacle(self.model) or ""):
                     answer = method.fit(self)
-            except tolerated as error:
+            except (NoMaximum, *tolerated) as error:
                 reason = str(error).partition("\n")[0] or type(error).__name__
-            if (
-                before
-                and before.log_posterior is None
-                and isinstance(answer, Estimate)
-                and answer.log_likelihood > before.log_likelihood
-            ):
-                self.improve(answer.params)
+            if before and before.log_posterior is None and answer and not isinstance(answer, Fit):
+                self._challenge(before, answer)
             if before and before is not self._mle:
                 return self.run(methods, tolerated)
             outcomes[method.name] = Outcome(answer, reason, process_time() - began)
         return outcomes
 
+    def _challenge(self, mle: Fit, answer: Answer) -> None:
+        """No other estimate may be higher than the MLE, and no draw may lead higher."""
+        if isinstance(answer, Estimate) and answer.log_likelihood > mle.log_likelihood:
+            self.improve(answer.params)
+        elif isinstance(answer, Draws) and self.checked and "logp" in answer.statistics:
+            logp = answer.statistics["logp"]
+            self.improve(select(answer.params, np.unravel_index(logp.argmax(), logp.shape)))
+
     @property
     def mle(self) -> Fit:
-        if self._mle is None:
+        """Where there is none, this raises `NoMaximum`."""
+        if self._mle is None and not self._no_mle:
             # The likelihood knows nothing of a prior that tells the components apart.
             blind = self.model.symmetric if self._prior_orders else self.model
-            self._mle = self._ordered(self.run_em(blind, use_prior=False))
+            try:
+                self._mle = self._ordered(self.run_em(blind, use_prior=False))
+            except NoMaximum as error:
+                self._no_mle = str(error)
+        if self._mle is None:
+            raise NoMaximum(self._no_mle)
         return self._mle
 
     def under(self, model: Model) -> Job:
@@ -114,6 +127,14 @@ class Job:
         other = replace(self, model=model)
         other._mle = self.mle
         return other
+
+    @property
+    def guide(self) -> Fit:
+        """What the checks rest on: the MLE, or failing that the posterior's mode."""
+        try:
+            return self.mle
+        except NoMaximum:
+            return self.modes
 
     @cached_property
     def modes(self) -> Fit:

@@ -10,6 +10,7 @@ from ppl_em.em.optima import snap_to_edges
 from ppl_em.em.problem import Problem
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.step import log_likelihood
+from ppl_em.errors import NoMaximum
 from ppl_em.intervals.uncertainty import quadratic_uncertainty
 from ppl_em.methods.job import Job, Method
 from ppl_em.methods.posterior import load_sampler
@@ -21,9 +22,16 @@ from ppl_em.model.uncertainty import LAPLACE
 
 def fit(job: Job) -> Estimate:
     estimate: Estimate
-    if job.pymc or not job.model.mixture.has_map_em:
-        estimate = find_map(job.model, job.modes, job.mle.params, job.seed)
-        estimate = replace(estimate, maxima=job.mle.likelihood_maxima)
+    if job.pymc and job.model.mixture.finisher:
+        # MAP-EM has climbed the PyMC model's own density already, and checked its end.
+        if not job.modes.converged:
+            raise NoMaximum("the search found no peak of the posterior density")
+        mode = job.estimate(job.modes.params)
+        log_posterior = mode.log_likelihood + float(job.model.mixture.log_prior(mode.params))
+        estimate = replace(mode, log_posterior=log_posterior, maxima=job.guide.likelihood_maxima)
+    elif job.pymc or not job.model.mixture.has_map_em:
+        estimate = find_map(job.model, job.modes, job.guide.params, job.seed)
+        estimate = replace(estimate, maxima=job.guide.likelihood_maxima)
     else:
         estimate = job.run_em(job.model, use_prior=True)
     return replace(estimate, uncertainty=quadratic_uncertainty(estimate))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from ppl_em.data.covariates import RegressionData, with_covariates
 from ppl_em.data.objects import as_data
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices
+from ppl_em.data.reading import read
 from ppl_em.errors import InputError
 from ppl_em.model import conjugate, identifiability, information
 from ppl_em.model.categorical import categorical
@@ -42,6 +44,10 @@ class BuiltInMixture(Mixture):
         if not isinstance(data, Data):
             data = as_data(data, self.family.plain, columns=self.formulas.roles, like=like)
         return with_covariates(data, self.formulas, fitted=True)
+
+    def read_new(self, new: Any, like: Data, **reading: Any) -> Data:
+        reader = read if isinstance(new, str | PathLike) or hasattr(new, "readline") else as_data
+        return self.read(reader(new, self.family, like=like, **reading))
 
     def cells(self, data: Data, *, keep_empty: bool = False) -> Cells:
         labels = self._labels(data)
@@ -91,6 +97,9 @@ class BuiltInMixture(Mixture):
         if cells.labelled:
             joint = np.where(cells.allowed(joint.shape[-2]), joint, 1e50 * LOG_ZERO)
         return joint
+
+    def log_weights(self, cells: Cells, params: Params) -> Array:
+        return self.weighting.log(params, cells)
 
     def m_step(
         self, cells: Cells, shares: Array, current: Params | None, prior: Any, fixed: Params

@@ -1,5 +1,7 @@
 """Putting components in a standard order, since the likelihood does not care which is which."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ppl_em.data.observations import Array, Indices
@@ -7,17 +9,19 @@ from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
 
 
-def standard_order(mixture: Mixture, params: Params, like: Params | None = None) -> Indices:
+def standard_order(
+    mixture: Mixture, params: Params, like: Params | None = None, groups: Sequence[Indices] = ()
+) -> Indices:
     """The permutation (..., K) that sorts alike components by their mean.
 
     Given `like`, one set of parameters, components take its order instead; and where their means
-    cannot tell them apart, they are matched to its components on all their parameters.
+    cannot tell them apart, they are matched to its components on their `features`.
     """
     means = mixture.family.mean(params)
     matching = like is not None and mixture.needs_matching(like)
     order = np.empty(means.shape, dtype=np.intp)
-    for group in mixture.exchangeable:
-        if like is not None and matching:
+    for group in groups or mixture.exchangeable:
+        if like is not None and matching and len(group) > 1:
             ours, theirs = (mixture.features(each, like)[..., group, :] for each in (params, like))
             centre = theirs.mean(axis=0)  # a far offset would cost the products their digits
             within = _match(ours - centre, theirs - centre)

@@ -19,6 +19,9 @@ from ppl_em.model.parameters import Params, Support
 from ppl_em.model.quantities import evaluate
 from ppl_em.model.unknowns import Unknowns
 
+# From cells, starts (run, ...) and whether to use the prior: the ends, and which are maxima.
+Finisher = Callable[[Cells, Params, bool], tuple[Params, NDArray[np.bool_]]]
+
 
 class Simulated(NamedTuple):
     values: Array  # (..., row, column), for the rows of some cells
@@ -42,6 +45,7 @@ class Information:
     directions: Array
     complete: Array
     missing: Array
+    smooth: bool = True  # at a kink, or at the edge of the support, curvature means nothing
 
     @property
     def observed(self) -> Array:
@@ -76,6 +80,10 @@ class Mixture(Unknowns, ABC):
     def read(self, data: Any, like: Data | None = None) -> Data:
         """Other rows for this mixture. A few may not show every answer, as the data `like` do."""
 
+    def read_new(self, new: Any, like: Data, **reading: Any) -> Data:
+        """Rows to predict, which may lack the outcome, and take the codes of the data `like`."""
+        return self.read(new, like)
+
     @abstractmethod
     def cells(self, data: Data, *, keep_empty: bool = False) -> Cells: ...
 
@@ -90,6 +98,10 @@ class Mixture(Unknowns, ABC):
         """log P(cell | component), less the cell's constant: (..., K, cell)."""
 
     @abstractmethod
+    def log_weights(self, cells: Cells, params: Params) -> Array:
+        """log P(component), given any covariates: (..., K, cell or 1)."""
+
+    @abstractmethod
     def m_step(
         self, cells: Cells, shares: Array, current: Params | None, prior: Any, fixed: Params
     ) -> Params:
@@ -97,6 +109,11 @@ class Mixture(Unknowns, ABC):
 
         Where there is no formula, it steps on from `current`; with none, the fit is a rough one.
         """
+
+    @property
+    def finisher(self) -> Finisher | None:
+        """Where an M-step is itself a search, it is quicker to climb the objective directly."""
+        return None
 
     def feasible(self, params: Params, fixed: Params) -> Params:
         """Restore what rounding or a jump broke, where the E-step does not do so itself."""
@@ -131,6 +148,10 @@ class Mixture(Unknowns, ABC):
     def log_likelihood_of(self, new: Simulated, params: Params, cells: Cells) -> float:
         """Of the outcomes that `simulate` gave for these cells."""
 
+    def row_means(self, cells: Cells, params: Params) -> Array:
+        """Each component's expected outcome, or NaN if only draws can tell: (..., K, row)."""
+        return np.array(np.nan)
+
     @property
     def has_cdf(self) -> bool:
         """Whether the weights and the family's `cdf` give the distribution of every cell."""
@@ -164,6 +185,10 @@ class Mixture(Unknowns, ABC):
     def information(self, cells: Cells, params: Params, with_prior: bool) -> Information:
         """At one maximum. What lies on an edge, or has run off to infinity, counts as known."""
 
+    def is_smooth(self, cells: Cells, mode: Params) -> bool:
+        """Whether the posterior has neither a kink nor a cliff at this mode."""
+        return True
+
     @abstractmethod
     def jacobian(self, cells: Cells, rng: np.random.Generator) -> Jacobian: ...
 
@@ -181,6 +206,11 @@ class Mixture(Unknowns, ABC):
     @abstractmethod
     def exchangeable(self) -> list[Indices]:
         """Groups of components that the prior, the fixed values and the labels all treat alike."""
+
+    @property
+    def sortable(self) -> list[Indices]:
+        """Groups whose labels mean nothing, though the prior may favour one order of weights."""
+        return self.exchangeable
 
     @abstractmethod
     def permute(self, params: Params, order: Indices) -> Params:

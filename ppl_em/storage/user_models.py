@@ -20,6 +20,7 @@ def worked_out(result: Result, graph: Graph) -> dict[str, Any]:
             "equivalence": each.equivalence and vars(each.equivalence),
             "redundant_components": each.redundant_components,
             "responsibilities": each.responsibilities,
+            "unbounded": each.unbounded,
         }
         for each in _estimates(result)
     ]
@@ -45,4 +46,5 @@ def recall(result: Result, saved: dict[str, Any]) -> None:
             equivalence=own["equivalence"] and Equivalence(**own["equivalence"]),
             redundant_components=own["redundant_components"],
             responsibilities=own["responsibilities"],
+            unbounded=own.get("unbounded", np.zeros(len(result.mixture.quantities), bool)),
         )

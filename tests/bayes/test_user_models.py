@@ -166,7 +166,7 @@ def test_a_hierarchical_prior_gives_the_map_and_says_why():
     assert_allclose(result.summary()["map"][:-1], minimum(loss, [60, 9, 54, 80]).x, rtol=1e-5)
 
 
-def test_a_funnel_is_refused_as_it_has_no_highest_point():
+def test_a_funnel_has_no_highest_point_for_em_to_give():
     """With both means at the centre, the density is proportional to 1 / tau² near tau = 0."""
     with pytest.raises(InputError, match="grows without limit as 'tau' nears 0"):
         ppl_em.fit_em(hierarchical(pm.HalfNormal, 10))

@@ -5,8 +5,9 @@ the free coordinates of PyMC's transforms.
 """
 
 from ppl_em.model.user.family import Coordinates, UserFamily, UserPacking
-from ppl_em.model.user.graph import NO_PRIOR, PRIOR, SAMPLERS_PRIOR, Evaluation, Graph, pick
-from ppl_em.model.user.mixture import Structure, UserMixture
+from ppl_em.model.user.graph import NO_PRIOR, PRIOR, SAMPLERS_PRIOR, Evaluation, Graph
+from ppl_em.model.user.mixture import UserMixture
+from ppl_em.model.user.structure import Structure
 
 __all__ = [
     "NO_PRIOR",
@@ -19,5 +20,4 @@ __all__ = [
     "UserFamily",
     "UserMixture",
     "UserPacking",
-    "pick",
 ]

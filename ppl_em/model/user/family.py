@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
@@ -10,20 +10,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ppl_em.data.observations import Array, Indices
+from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import LOG_ZERO, Family, Totals, Words
 from ppl_em.model.parameters import Packing, Parameter, Params
+from ppl_em.model.user.ascent import IMPOSSIBLE, Surface
 from ppl_em.model.user.graph import (
     NO_PRIOR,
     PRIOR,
     Evaluation,
     Graph,
     needs_the_model,
-    pick,
+    side_by_side,
 )
 
 FURTHEST = 69.0  # a transformed coordinate this large is 1e-30 from its edge
+POINTS_AT_ONCE = 16  # each gives all the model's cells, however few are wanted
+NEW = -1  # in place of a cell's number, for a row that the model does not hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +55,14 @@ class Coordinates:
     pooled: Array  # the point at which every component fits all the rows
     linear: NDArray[np.bool_]  # which coordinates are in the user's units, and not logs or the like
     units: Array
-    coupled: NDArray[np.bool_]  # (coordinate, coordinate): where Q's Hessian is not always zero
-
-    @cached_property
-    def groups(self) -> Indices:
-        """Coordinates in a group touch no slope in common, so one nudge serves them all."""
-        clash, groups = self.coupled @ self.coupled, np.full(len(self.coupled), -1)
-        for each, others in enumerate(clash):
-            groups[each] = min(set(range(len(groups))) - set(groups[others]))
-        return groups
+    # Only a model that is at hand needs these.
+    limits: Array = field(default_factory=lambda: np.empty(0))  # the lowest and the highest
+    in_likelihood: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class UserFamily(Family):
-    """The components and their weights together. A cell's only statistic is its number."""
+    """The components and their weights together. A cell's statistics: its number, covariates."""
 
     graph: Graph
     packed: UserPacking
@@ -77,16 +74,29 @@ class UserFamily(Family):
     discrete: bool  # type: ignore[misc]
     dims: dict[str, tuple[str | None, ...]]  # of the variables that the user gave some
     labels: dict[str, tuple[Any, ...]]  # along each of those dimensions
-    simulates: bool  # type: ignore[misc]
 
     name = "PyMC"
     outcome_columns = slice(None)
-    # The model has no closed form for these.
     log_kernel = maximise = draw = needs_the_model  # type: ignore[assignment]
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return self.packed.parameters
+
+    @cached_property
+    def own_covariates(self) -> Array:
+        rows = int(np.prod(self.observed_shape[: self.row_axes]))
+        return side_by_side(self.graph.covariates(other_rows=False).values(), rows)
+
+    @cached_property
+    def simulates(self) -> bool:  # type: ignore[override]
+        """A component may have a density alone."""
+        vector = self.to_vectors(self.coordinates.pooled)
+        try:
+            self.graph.simulate(vector, self.own_covariates, np.random.default_rng(0))
+        except (NotImplementedError, ValueError):
+            return False
+        return True
 
     @np.errstate(all="ignore")
     def to_points(self, vectors: Array) -> Array:
@@ -94,60 +104,61 @@ class UserFamily(Family):
         lower, upper = self.packed.bounds
         low, high = (1e-30 + 1e-15 * np.nan_to_num(abs(x), posinf=0) for x in (lower, upper))
         inside = np.clip(vectors, lower + low, upper - high).reshape(-1, len(lower))
-        points = self.within_range(self.graph.forward(inside))
+        points = np.clip(self.graph.forward(inside), *self.coordinates.limits)
         return points.reshape(*vectors.shape[:-1], points.shape[-1])
-
-    def within_range(self, points: Array) -> Array:
-        return np.where(self.coordinates.linear, points, np.clip(points, -FURTHEST, FURTHEST))
 
     @np.errstate(all="ignore")
     def to_vectors(self, points: Array) -> Array:
         vectors = self.graph.backward(points.reshape(-1, points.shape[-1]))
         return vectors.reshape(*points.shape[:-1], vectors.shape[-1])
 
-    def expect(self, points: Array, counts: Array, prior: Array) -> Evaluation:
+    def expect(self, points: Array, prior: Array, counts: Array | float = 0.0) -> Evaluation:
         """The E-step. `prior` is NO_PRIOR, PRIOR or SAMPLERS_PRIOR."""
-        held, terms = np.zeros(self.size), [*map(np.asarray, prior)]
+        others = np.zeros(self.size), *map(np.asarray, prior)
         counts = np.array(np.broadcast_to(counts, (len(points), self.size[0])), order="C")
         pairs = zip(np.ascontiguousarray(points), counts, strict=True)
-        each = [self.graph.evaluate(point, own, held, *terms) for point, own in pairs]
+        each = [self.graph.evaluate(point, own, *others) for point, own in pairs]
         return Evaluation(*map(np.array, zip(*each, strict=True)))
+
+    def surface(
+        self, prior: Array, counts: Array | float = 0.0, shares: Array | float = 0.0
+    ) -> Surface:
+        """The log-likelihood of these counts, or Q for these shares (cell, K); with the prior."""
+        given = np.full(self.size[0], counts), np.full(self.size, shares), *map(np.asarray, prior)
+
+        def function(point: Array) -> tuple[float, Array]:
+            value, gradient, *_ = self.graph.evaluate(point, *given)
+            return float(value), gradient
+
+        return Surface(function, self.coordinates.units, self.coordinates.limits)
 
     @cached_property
     def pooled_log_densities(self) -> Array:
         """Where every component fits all the rows: (cell, K)."""
-        return self.expect(self.coordinates.pooled[None], np.zeros(1), NO_PRIOR).log_densities[0]
+        return self.expect(self.coordinates.pooled[None], NO_PRIOR).log_densities[0]
 
-    def at_shares(self, points: Array, shares: Array, prior: Array) -> Evaluation:
-        """As `expect`, but Q and its gradient are for these shares (run, cell, K)."""
-        none, terms = np.zeros(self.size[0]), [*map(np.asarray, prior)]
-        pairs = zip(np.ascontiguousarray(points), np.ascontiguousarray(shares), strict=True)
-        each = [self.graph.evaluate(point, none, own, *terms) for point, own in pairs]
-        return Evaluation(*map(np.array, zip(*each, strict=True)))
-
-    def q(self, points: Array, shares: Array, prior: Array) -> tuple[Array, Array]:
-        """Q and its gradient at points (run, ..., coordinate), for shares (run, cell, K)."""
-        none, terms = np.zeros(self.size[0]), [*map(np.asarray, prior)]
-        rows = np.ascontiguousarray(points).reshape(len(points), -1, points.shape[-1])
-        each = [
-            self.graph.evaluate(point, none, held, *terms)[1:3]
-            for own, held in zip(rows, np.ascontiguousarray(shares), strict=True)
-            for point in own
-        ]
-        gradients, values = map(np.array, zip(*each, strict=True))
-        return values.reshape(points.shape[:-1]), gradients.reshape(points.shape)
+    def terms(self, params: Params, cells: Cells) -> Array:
+        """The log densities and the log weights: (2, ..., K, cell)."""
+        vectors, numbers = self.packed.pack(params), cells.statistics[:, 0].astype(np.intp)
+        flat, parts = vectors.reshape(-1, vectors.shape[-1]), []
+        if (numbers == NEW).any():
+            terms = self.graph.row_terms(flat, cells.values, cells.statistics[:, 1:])[:2]
+        else:
+            for points in np.array_split(
+                self.to_points(flat), 1 + (len(flat) - 1) // POINTS_AT_ONCE
+            ):
+                at = self.expect(points, NO_PRIOR)
+                parts.append(np.array([at.log_densities, at.log_weights])[:, :, numbers])
+            terms = np.concatenate(parts, axis=1)
+        return np.fmax(terms.mT, LOG_ZERO).reshape(2, *vectors.shape[:-1], -1, len(cells))
 
     @np.errstate(all="ignore")
-    def scores(self, point: Array) -> Array:
-        """How each log density changes with a small step in each coordinate: (K, n, cell)."""
-        nudges = np.diag(1e-4 * self.coordinates.units)
-        up, down = (self.expect(point + each, np.zeros(1), NO_PRIOR) for each in (nudges, -nudges))
-        changes = np.broadcast_to(up.log_densities - down.log_densities, up.shares.shape)
-        changes = np.nan_to_num(np.moveaxis(changes, -1, 0), posinf=0, neginf=0)
-        return changes * (np.abs(changes).max(axis=-1, keepdims=True) > 1e-10)  # not only rounding
-
     def split_scores(self, params: Params, cells: Cells) -> list[Array]:
-        return [self.scores(self.to_points(self.packed.pack(params)))]
+        point = self.to_points(self.packed.pack(params))
+        nudges = np.diag(1e-4 * self.coordinates.units)
+        up, down = (self.expect(point + x, NO_PRIOR).log_densities for x in (nudges, -nudges))
+        changes = np.moveaxis(up - down, -1, 0)
+        return [np.where((np.abs(changes) > 1e-10) & (np.abs(changes) < 1e10), changes, 0)]
 
     def generic_points(self, count: int) -> Array:
         """Plausible points with no coincidence among their values."""
@@ -155,7 +166,7 @@ class UserFamily(Family):
         noise = np.random.default_rng(0).uniform(-1, 1, (count, len(coordinates.units)))
         points = coordinates.pooled + noise * coordinates.units
         for _ in range(10):  # nearer, where a parameter has a limit that no transform knows of
-            valid = self.expect(points, np.ones(1), PRIOR).objective > LOG_ZERO / 2
+            valid = self.expect(points, PRIOR, 1).objective > IMPOSSIBLE
             points = np.where(valid[:, None], points, (points + coordinates.pooled) / 2)
         return points
 
@@ -167,8 +178,17 @@ class UserFamily(Family):
         if new := [place for place, key in enumerate(keys) if key not in known]:
             with np.errstate(all="ignore"):
                 found = self.graph.summarise(rows[new])
+                found[~np.isfinite(found)] = np.nan
+                means = found[:, self.size[1] : -1]
+                if (lacking := np.isnan(means).any(axis=1)).any():
+                    means[lacking] = [*map(self._centres, self.to_points(rows[new][lacking]))]
             known.update(zip([keys[place] for place in new], found, strict=True))
         return np.reshape([known[key] for key in keys], (*vectors.shape[:-1], 2 * self.size[1] + 1))
+
+    def _centres(self, point: Array) -> Array:
+        """Where there is no mean, a trimmed mean of the rows that each component explains."""
+        shares = self.expect(point[None], NO_PRIOR).responsibilities[0][self.graph.row_cells]
+        return self.graph.trimmed_outcomes @ shares / (shares.sum(axis=0) + 1e-300)
 
     def mean(self, params: Params) -> Array:
         return self.summaries(params)[..., self.size[1] : -1]
@@ -180,10 +200,5 @@ class UserFamily(Family):
         return values.mean(axis=-1) if not self.discrete else values.sum(axis=-1)
 
     def as_points(self, values: Array) -> Array:
+        values = np.clip(values, *np.quantile(values, [0.02, 0.98], axis=0))  # tails may be heavy
         return (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
-
-    def simulate(self, vectors: Array, rng: np.random.Generator) -> Array:
-        """A new outcome for each row, from each vector: (n, row, column)."""
-        return np.concatenate(
-            [pick(*self.graph.simulate(each[None], rng), rng) for each in vectors]
-        )

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
+from scipy.special import softmax
 
-from ppl_em.data.observations import Array
+from ppl_em.data.observations import Array, Indices
 from ppl_em.errors import InputError
-from ppl_em.model.categorical import categorical
+from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.parameters import Params
 
 # The weights, 0 or 1, of the log prior and of the log Jacobian.
@@ -26,8 +27,11 @@ def needs_the_model(*_: Any) -> NoReturn:
 class Graph:
     """What can be computed of a user's model. As it stands here, that is only what was saved."""
 
-    # From (point, counts, held shares, with_prior, with_jacobian), the fields of an `Evaluation`.
+    # From (point, counts, fixed shares, with_prior, with_jacobian), the fields of an `Evaluation`.
     evaluate: ClassVar[Callable[..., Any]] = needs_the_model
+
+    row_cells: ClassVar[Indices]
+    trimmed_outcomes: ClassVar[Array]  # one number for each row, with the tails drawn in
 
     @cached_property
     def summaries(self) -> dict[int, Array]:
@@ -42,11 +46,15 @@ class Graph:
         needs_the_model()
 
     def summarise(self, vectors: Array) -> Array:
-        """K weights, K means and the overall mean, each averaged over the rows: (n, 2K + 1)."""
+        """K weights, K means and the overall mean, or NaN, averaged over the rows: (n, 2K + 1)."""
         needs_the_model()
 
-    def log_marginal(self, vector: Array, outcomes: Array) -> Array:
-        """The log density of other outcomes (row, column) for the same rows."""
+    def covariates(self, other_rows: bool) -> dict[str, Array]:
+        """Each `pm.Data` with an entry for each row. For other rows, these must be all there is."""
+        needs_the_model()
+
+    def row_terms(self, vectors: Array, outcomes: Array, covariates: Array) -> Array:
+        """For any rows, the log densities, log weights and means or NaN: (3, n, row, K)."""
         needs_the_model()
 
     def derived(self, vectors: Array) -> tuple[Params, Params]:
@@ -57,23 +65,23 @@ class Graph:
         """At most `size` vectors; None if a prior, such as a flat one, cannot be drawn from."""
         needs_the_model()
 
-    def simulate(self, vectors: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """An outcome from every component (n, row, K, column), and the weights (n, row, K)."""
+    def simulate(self, vector: Array, covariates: Array, rng: np.random.Generator) -> Array:
+        """An outcome from every component: (row, K, column)."""
         needs_the_model()
 
 
 class Evaluation(NamedTuple):
     """The model at each of a batch of points."""
 
-    objective: Array  # the log-likelihood, and the log prior if that was asked for
-    gradient: Array  # of both the objective and Q
-    q: Array  # Σ shares · log joint, and the log prior likewise
-    shares: Array  # (run, cell, K): counts × responsibilities
+    objective: Array  # the log-likelihood of the counts, Q for the fixed shares, and the prior
+    gradient: Array
     log_densities: Array  # (run, cell, K)
-    log_weights: Array  # (run, cell or 1, K)
+    log_weights: Array  # (run, cell, K)
+
+    @property
+    def responsibilities(self) -> Array:
+        return softmax(np.fmax(self.log_densities + self.log_weights, LOG_ZERO), axis=-1)
 
 
-def pick(outcomes: Array, weights: Array, rng: np.random.Generator) -> Array:
-    """Of what `Graph.simulate` gave, keep the outcome of one component for each row."""
-    hidden = categorical(weights, rng)
-    return np.take_along_axis(outcomes, hidden[..., None, None], axis=-2)[..., 0, :]
+def side_by_side(arrays: Iterable[Array], rows: int) -> Array:
+    return np.hstack([np.empty((rows, 0)), *(each.reshape(rows, -1) for each in arrays)])

@@ -2,46 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
 
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices
-from ppl_em.errors import InputError
 from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
-from ppl_em.model.derivatives import NUMERICAL_ROUNDING, representable
-from ppl_em.model.family import LOG_ZERO, nested
-from ppl_em.model.mixture import Information, Jacobian, Mixture, Simulated
-from ppl_em.model.parameters import Params, Support
-from ppl_em.model.user import spikes
-from ppl_em.model.user.family import UserFamily, UserPacking
-from ppl_em.model.user.graph import NO_PRIOR, SAMPLERS_PRIOR, Evaluation
-from ppl_em.model.user.m_step import draw_near, maximise, newton_step
+from ppl_em.model.derivatives import NUMERICAL_ROUNDING
+from ppl_em.model.mixture import Finisher, Information, Jacobian, Mixture, Simulated
+from ppl_em.model.parameters import Params, Support, select
+from ppl_em.model.spacing import spaced
+from ppl_em.model.user import maxima, new_rows, spikes
+from ppl_em.model.user.ascent import IMPOSSIBLE, LONGEST_STEP, WORTHWHILE
+from ppl_em.model.user.family import NEW, UserFamily, UserPacking
+from ppl_em.model.user.graph import NO_PRIOR, SAMPLERS_PRIOR
+from ppl_em.model.user.structure import Structure, swapped
 
-ROUGH_GAIN = 0.5  # in Q: a start within about a standard error is near enough
-POINTS_AT_ONCE = 16  # each gives all the model's cells, however few are wanted
-TRACE = 1e-9  # of every cell in every component's share, which keeps a start off the edges
-
-
-@dataclass(frozen=True, eq=False)
-class Structure:
-    """What reading the model showed of its components and its prior."""
-
-    describes: NDArray[np.bool_]  # as in `Mixture`
-    # For each pair that the likelihood treats alike: vector @ [:-1] + [-1] exchanges them.
-    swaps: dict[tuple[int, int], Array] = field(default_factory=dict)
-    alike: tuple[tuple[int, int], ...] = ()  # the pairs that the prior treats alike as well
-    by_rank: bool = True  # whether one mean tells a component from the others
-    flat: bool = False
-    unbounded: str | None = None  # where the posterior density has no limit, in words
-    hierarchy: str | None = None  # a variable that only priors depend on, in words
-    priors: dict[str, str] = field(default_factory=dict)  # as PyMC prints them
-    text: str = ""  # the whole model, likewise
+ROUGH_GAIN = 0.1  # in Q: within half a standard error is near enough for a start, or a first step
+OFF_EDGE = -20  # in a logarithm: further out, the gradient could not tell how far to go
+MATCHED_CELLS = 300  # the responsibilities of so many tell the components apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,28 +67,37 @@ class UserMixture(Mixture):
         return self.family.summaries(params)[..., -1] - origin
 
     def permute(self, params: Params, order: Indices) -> Params:
-        vectors = self.packing.pack(params)
+        vectors, sticks = self.packing.pack(params), self.packing.slices.get(self.structure.sticks)
         current = np.broadcast_to(np.arange(self.components), order.shape).copy()
         for (j, k), swap in sorted(self.structure.swaps.items()):
             due = (current[..., k] == order[..., j])[..., None]
-            vectors = np.where(due, vectors @ swap[:-1] + swap[-1], vectors)
+            vectors = np.where(due, swapped(vectors, swap, sticks), vectors)
             current[..., [j, k]] = np.where(due, current[..., [k, j]], current[..., [j, k]])
         return self.packing.unpack(vectors)
 
     def read(self, data: Any, like: Data | None = None) -> Data:
-        if data is not self.data:
-            raise InputError("a PyMC model holds its own rows; for others, change it and fit again")
-        return data
+        return data if isinstance(data, Data) else new_rows.read(self.family, self.data, data)
 
     def cells(self, data: Data, *, keep_empty: bool = False) -> Cells:
-        numbers = np.arange(len(self.read(data).counts), dtype=float)[:, None]
-        labels = np.full(len(numbers), UNKNOWN)
-        return Cells(data.values, data.counts, labels, numbers, np.zeros(len(numbers)), False)
+        count = len(data.counts)
+        values, covariates = np.split(data.values, [len(self.columns)], axis=1)
+        statistics = np.arange(count, dtype=float)[:, None]
+        if data is not self.data:
+            statistics = np.column_stack([np.full(count, NEW), covariates])
+        return Cells(
+            values, data.counts, np.full(count, UNKNOWN), statistics, np.zeros(count), False
+        )
+
+    def _points(self, params: Params) -> Array:
+        """In free coordinates, and in one batch: (run, coordinate)."""
+        return self.family.to_points(self.packing.pack(params)).reshape(-1, self.dimension)
+
+    def _params(self, points: ArrayLike, batch: tuple[int, ...]) -> Params:
+        return self.packing.unpack(self.family.to_vectors(np.reshape(points, (*batch, -1))))
 
     def log_prior(self, params: Params) -> Array:
-        points = self.family.to_points(self.packing.pack(params))
-        nothing = np.zeros((1, *self.family.size))
-        return self.family.q(points[None], nothing, self.prior)[0][0]
+        logs = self.family.expect(self._points(params), self.prior).objective
+        return logs.reshape(self.packing.batch(params))
 
     @property
     def flat(self) -> bool:
@@ -114,8 +108,11 @@ class UserMixture(Mixture):
 
     @property
     def why_no_mle(self) -> str | None:
-        reason = self.structure.hierarchy
-        return reason and f"{reason}, so the priors cannot be dropped, and EM finds the MAP"
+        reason, where = self.structure.hierarchy, self.structure.unbounded
+        instead = "and EM finds the MAP"
+        if where:
+            instead = f"and with them the density grows without limit as {where}"
+        return reason and f"{reason}, so the priors cannot be dropped, {instead}"
 
     @property
     def why_no_conjugate_update(self) -> str:
@@ -134,48 +131,60 @@ class UserMixture(Mixture):
     def describe_prior(self) -> dict[str, str]:
         return self.structure.priors
 
-    def _each(self, cells: Cells, params: Params, term: Callable[[Evaluation], Array]) -> Array:
-        """A term of the E-step for some of the model's cells: (..., K, cell)."""
-        points = self.family.to_points(self.packing.pack(params))
-        flat, wanted, terms = points.reshape(-1, points.shape[-1]), cells.statistics[:, 0], []
-        for first in range(0, len(flat), POINTS_AT_ONCE):
-            at = self.family.expect(flat[first : first + POINTS_AT_ONCE], np.zeros(1), NO_PRIOR)
-            terms.append(np.maximum(term(at), LOG_ZERO)[:, wanted.astype(np.intp)].mT)
-        return np.concatenate(terms).reshape(*points.shape[:-1], -1, len(wanted))
-
     def log_kernels(self, cells: Cells, params: Params) -> Array:
-        return self._each(cells, params, lambda at: at.log_densities)
+        return self.family.terms(params, cells)[0]
+
+    def log_weights(self, cells: Cells, params: Params) -> Array:
+        return self.family.terms(params, cells)[1]
 
     def log_joint(self, cells: Cells, params: Params) -> Array:
-        return self._each(cells, params, lambda at: at.log_densities + at.log_weights)
+        return self.family.terms(params, cells).sum(axis=0)
 
+    @np.errstate(all="ignore")
     def m_step(
         self, cells: Cells, shares: Array, current: Params | None, prior: Any, fixed: Params
     ) -> Params:
-        family, batch = self.family, shares.shape[:-2]
-        shares = shares.reshape(-1, *shares.shape[-2:]).mT
+        family, batch, ends = self.family, shares.shape[:-2], []
+        shares, pooled = shares.reshape(-1, *shares.shape[-2:]).mT, family.coordinates.pooled
         prior = NO_PRIOR if prior is None else prior
         if current is None:
-            possible = family.pooled_log_densities > LOG_ZERO / 2
-            points = self._points(None, len(shares))
-            points = maximise(family, points, (shares + TRACE) * possible, prior, ROUGH_GAIN)
-        else:
-            points = self._points(current, len(shares))
-            at = family.at_shares(points, shares, prior)
-            stepped = newton_step(family, points, at.q, at.gradient, shares, prior)[0]
-            points = np.where(spikes.collapsed(family, at)[:, None], points, stepped)
-        return self.packing.unpack(family.to_vectors(points).reshape(*batch, -1))
+            for own in shares * (family.pooled_log_densities > IMPOSSIBLE):
+                surface = family.surface(prior, shares=own).pulled_to(pooled)
+                ends.append(surface.uphill(pooled, ROUGH_GAIN))
+            return self._params(ends, batch)
+        for point, own in zip(self._points(current), np.nan_to_num(shares), strict=True):
+            surface = family.surface(prior, shares=own)
+            end = surface.uphill(point, ROUGH_GAIN)
+            if (end == point).all():  # near the maximum, every digit counts
+                end = surface.uphill(point)
+                end = surface.probe(end) if surface.steep(end).any() else end
+            ends.append(end)
+        return self._params(ends, batch)
 
-    def _points(self, params: Params | None, runs: int) -> Array:
-        """In free coordinates, (run, coordinate); for no parameters, those of the pooled fit."""
-        if params is None:
-            return np.tile(self.family.coordinates.pooled, (runs, 1))
-        return self.family.to_points(self.packing.pack(params)).reshape(runs, -1)
+    @property
+    def finisher(self) -> Finisher:
+        return self._finish
+
+    def _finish(self, cells: Cells, params: Params, with_prior: bool) -> tuple[Params, Array]:
+        prior, points = self.prior if with_prior else NO_PRIOR, self._points(params)
+        ends, checked = maxima.climb(self.family, points, prior, cells.counts)
+        # An `ordered` transform stops two components from passing, so they trade cells instead.
+        for run, own in enumerate(np.broadcast_to(cells.counts, (len(ends), len(cells)))):
+            height = self.family.surface(prior, own).height
+            while checked[run] and (at := maxima.tie(self.family, ends[run])) is not None:
+                pair = self.describes[:, at : at + 2].argmax(axis=0)
+                shares = self.family.expect(ends[run, None], prior).responsibilities.mT * own
+                shares[:, pair] = shares[:, pair[::-1]]
+                start = self._points(self.m_step(cells, shares, None, None, {}))
+                (end,), (is_maximum,) = maxima.climb(self.family, start, prior, own[None])
+                if not (is_maximum and height(end) > height(ends[run]) + WORTHWHILE):
+                    break
+                ends[run] = end
+        return self._params(ends, checked.shape), checked
 
     def degenerate(self, cells: Cells, params: Params, with_prior: bool) -> NDArray[np.bool_]:
-        points = self.family.to_points(self.packing.pack(params))
-        at = self.family.expect(points, cells.counts, self.prior if with_prior else NO_PRIOR)
-        return spikes.degenerate(self.family, at, with_prior)
+        prior = self.prior if with_prior else NO_PRIOR
+        return spikes.degenerate(self.family, self._points(params), prior, cells.counts)
 
     def tight_clusters(self, cells: Cells, params: Params, log_marginal: Array) -> list[Array]:
         """The model cannot be fitted to a few neighbours, so each component's core is tried."""
@@ -189,6 +198,7 @@ class UserMixture(Mixture):
             cores.append(core)
         return cores
 
+    @np.errstate(all="ignore")
     def draw_given(
         self,
         cells: Cells,
@@ -197,31 +207,52 @@ class UserMixture(Mixture):
         size: int = 1,
         near: Params | None = None,
     ) -> Params:
-        batch, shares = shares.shape[:-2], shares.reshape(-1, *shares.shape[-2:]).mT
-        drawn = draw_near(self.family, self._points(near, len(shares)), shares, rng, size)
-        return self.packing.unpack(self.family.to_vectors(drawn).reshape(size, *batch, -1))
+        family, batch, drawn = self.family, shares.shape[:-2], []
+        shares, coordinates = shares.reshape(-1, *shares.shape[-2:]).mT, family.coordinates
+        points = (
+            np.tile(coordinates.pooled, (len(shares), 1)) if near is None else self._points(near)
+        )
+        points = np.where(coordinates.linear, points, np.maximum(points, OFF_EDGE))
+        for point, own in zip(points, shares, strict=True):
+            surface = family.surface(SAMPLERS_PRIOR, shares=own)
+            # On the sampler's scale a peak is off every edge; but a funnel has none to climb to.
+            peak = point if self.structure.hierarchy else surface.uphill(point, ROUGH_GAIN / 10)
+            widths = np.minimum(surface.widths(peak), coordinates.units)
+            drawn.append([surface.scattered(peak, widths, rng) for _ in range(size)])
+        return self._params(np.swapaxes(drawn, 0, 1), (size, *batch))
+
+    def _in_rows(self, cells: Cells) -> tuple[Array, Indices]:
+        """The covariates of rows that can stand for these cells, and each cell's place in them."""
+        numbers = cells.statistics[:, 0].astype(np.intp)
+        if (numbers == NEW).any():
+            return cells.statistics[:, 1:], np.arange(len(cells))
+        # The model draws for its own rows, so a cell that is repeated takes those in turn.
+        order, sizes = np.argsort(numbers, kind="stable"), self.data.counts.astype(np.intp)
+        turns = np.argsort(order) - np.searchsorted(numbers[order], numbers)
+        places = (sizes.cumsum() - sizes)[numbers] + turns % sizes[numbers]
+        return self.family.own_covariates, np.argsort(self.data.row_cells, kind="stable")[places]
 
     def simulate(
         self, params: Params, cells: Cells, rng: np.random.Generator, hidden: Indices | None = None
     ) -> Simulated:
-        rows = self._own_rows(cells)
-        outcomes, weights = self.family.graph.simulate(self.packing.pack(params)[None], rng)
-        hidden = categorical(weights[0, rows], rng) if hidden is None else hidden
-        return Simulated(outcomes[0, rows, hidden], hidden)
+        covariates, rows = self._in_rows(cells)
+        outcomes = self.family.graph.simulate(self.packing.pack(params), covariates, rng)
+        if hidden is None:
+            hidden = categorical(np.exp(self.log_weights(cells, params)).T, rng)
+        return Simulated(outcomes[rows, hidden], hidden)
+
+    def row_means(self, cells: Cells, params: Params) -> Array:
+        vectors, covariates = self.packing.pack(params), cells.statistics[:, 1:]
+        return self.family.graph.row_terms(vectors, cells.values, covariates)[2].mT
 
     def log_likelihood_of(self, new: Simulated, params: Params, cells: Cells) -> float:
-        rows, outcomes = self._own_rows(cells), self.data.by_observation()
-        outcomes[rows] = new.values
-        logs = self.family.graph.log_marginal(self.packing.pack(params), outcomes)
-        return float(logs[rows].sum())
+        return float(self._logs_of(new, self.packing.pack(params)[None], cells).sum())
 
-    def _own_rows(self, cells: Cells) -> Indices:
-        """The model draws for its own rows, so a cell that is repeated takes those in turn."""
-        numbers, sizes = cells.statistics[:, 0].astype(np.intp), self.data.counts.astype(np.intp)
-        order = np.argsort(numbers, kind="stable")
-        turns = np.argsort(order) - np.searchsorted(numbers[order], numbers)
-        places = (sizes.cumsum() - sizes)[numbers] + turns % sizes[numbers]
-        return np.argsort(self.data.row_cells, kind="stable")[places]
+    def _logs_of(self, new: Simulated, vectors: Array, cells: Cells) -> Array:
+        (covariates, rows), outcomes = self._in_rows(cells), self.data.by_observation()
+        outcomes[rows] = new.values
+        joint = self.family.graph.row_terms(vectors, outcomes, covariates)[:2].sum(axis=0)
+        return np.logaddexp.reduce(joint[:, rows], axis=-1)
 
     @property
     def outcome_shape(self) -> tuple[int, ...]:
@@ -255,34 +286,28 @@ class UserMixture(Mixture):
         return self.packing.unpack(none if vectors is None else vectors)
 
     def information(self, cells: Cells, params: Params, with_prior: bool) -> Information:
-        """From differences of the exact gradient: Q's is the complete information."""
-        family, counts = self.family, self.data.counts
         prior = self.prior if with_prior else NO_PRIOR
-        point = family.to_points(self.packing.pack(params))
-        shares = family.expect(point[None], counts, prior).shares
-        steps = family.coordinates.units
-        for length in (1e-6, 1e-3):  # the first pass only finds a standard error for the second
-            steps = representable(point, length * steps)
-            nudged = point + np.array([1, -1])[:, None, None] * np.diag(steps)
-            up, down = family.q(nudged[None], shares, prior)[1][0]
-            complete = (down - up) * steps / 2
-            steps = np.fmin(steps / np.sqrt(np.abs(np.diag(complete))), family.coordinates.units)
-        up, down = (
-            [family.expect(x[None], counts, prior).gradient[0] for x in side] for side in nudged
-        )
-        observed = np.subtract(down, up) * np.diag(nudged[0] - nudged[1]) / 4
-        directions = np.subtract(*family.to_vectors(nudged)).T / 2
-        # Along a coordinate that has run to its end, nothing changes any more.
-        inside = np.diag(complete) > 1e-6 * length**2
-        complete, observed = ((m + m.T)[inside][:, inside] / 2 for m in (complete, observed))
-        complete, observed = complete / length**2, observed / length**2
-        return Information(directions[:, inside] / length, complete, complete - observed)
+        return maxima.information(self.family, self._points(params)[0], prior, cells.counts)
+
+    @np.errstate(all="ignore")
+    def is_smooth(self, cells: Cells, mode: Params) -> bool:
+        return not self.has_mode(cells) or self.information(cells, mode, True).smooth
+
+    def unbounded(self, cells: Cells, params: Params) -> NDArray[np.bool_]:
+        return self.touched(maxima.runaways(self.family, self._points(params)[0], cells.counts))
 
     @cached_property
     def exchangeable(self) -> list[Indices]:
+        return self._groups(self.structure.alike)
+
+    @cached_property
+    def sortable(self) -> list[Indices]:
+        return self._groups(self.structure.alike + self.structure.unnamed)
+
+    def _groups(self, pairs: tuple[tuple[int, int], ...]) -> list[Indices]:
         groups: list[list[int]] = []
         for k in range(self.components):
-            fitting = (g for g in groups if all((j, k) in self.structure.alike for j in g))
+            fitting = (g for g in groups if all((j, k) in pairs for j in g))
             if group := next(fitting, None):
                 group.append(k)
             else:
@@ -290,30 +315,12 @@ class UserMixture(Mixture):
         return [np.array(group) for group in groups]
 
     def needs_matching(self, like: Params) -> bool:
-        if not self.structure.by_rank:
-            return True
-        vector, (lower, upper) = self.packing.pack(like), self.packing.bounds
-        for group in self.exchangeable:
-            own = [np.flatnonzero(each) for each in self.own_entries[group]]
-            located, spread = np.isinf(lower[own]), (lower[own] == 0) & np.isinf(upper[own])
-            if located[0].any() and spread[0].any():
-                pair = vector[own][:, [located[0].argmax(), spread[0].argmax()]]
-                if nested(*pair.T):
-                    return True
-        return False
+        return True
 
     def features(self, params: Params, like: Params) -> Array:
-        packing, own = self.packing, self.own_entries
-        (lower, upper), typical = packing.bounds, packing.ranges[2]
-        vectors, centre = packing.pack(params), packing.pack(like)
-        logs = np.log(np.maximum(vectors, 1e-300))
-        points = np.zeros((*vectors.shape[:-1], len(own), own.sum(axis=1).max()))
-        for group in self.exchangeable:
-            at = np.array([np.flatnonzero(each) for each in own[group]])
-            values = (vectors[..., at] - centre[at].mean(axis=0)) / typical[at].mean(axis=0)
-            positive = (lower[at] == 0) & np.isinf(upper[at])
-            points[..., group, : at.shape[1]] = np.where(positive, logs[..., at], values)
-        return points
+        """The responsibilities, by which Stephens (2000) matches components."""
+        cells = self.cells(self.data).subset(spaced(len(self.data.counts), MATCHED_CELLS))
+        return softmax(self.log_joint(cells, params), axis=-2) * np.sqrt(cells.counts)
 
     def jacobian(self, cells: Cells, rng: np.random.Generator) -> Jacobian:
         family, size = self.family, self.dimension
@@ -325,28 +332,24 @@ class UserMixture(Mixture):
         def batches() -> Iterator[tuple[Array, float]]:
             # The data's own outcomes usually show full rank. Random counts mix the Jacobian's rows.
             counts = rng.normal(size=(size + 5, len(cells))) / len(cells) ** 0.5
-            slopes = family.expect(np.tile(point, (size + 5, 1)), counts, NO_PRIOR).gradient
-            yield np.nan_to_num(slopes * units), 1e-11
-            nudged = moved(1e-5 * np.vstack([np.eye(size), -np.eye(size)]))
-            if (logs := self._simulated_logs(family.to_vectors(point), nudged)) is not None:
-                slopes = (logs[:size] - logs[size:]).T / 2e-5 / logs.shape[1] ** 0.5
-                yield np.nan_to_num(slopes), NUMERICAL_ROUNDING
+            gradients = family.expect(np.tile(point, (size + 5, 1)), NO_PRIOR, counts).gradient
+            yield np.nan_to_num(gradients * units), 1e-11
+            # A coordinate that moves the edge of the support shows in no gradient.
+            far = point + LONGEST_STEP * np.vstack([np.diag(units), -np.diag(units)])
+            possible = family.expect(np.vstack([point, far]), NO_PRIOR).log_densities > IMPOSSIBLE
+            bounds = (possible[1:] != possible[0]).reshape(2, size, -1).any(axis=(0, 2))
+            yield np.eye(size)[bounds], 1e-11
+            nudged = moved(np.vstack([0 * point, 1e-5 * np.eye(size), -1e-5 * np.eye(size)]))
+            up, down = np.split(self.predictions(cells, self.packing.unpack(nudged))[1:], 2)
+            gradients = (up - down).T / 2e-5 / up.shape[1] ** 0.5
+            yield np.nan_to_num(gradients, posinf=0, neginf=0), NUMERICAL_ROUNDING
 
         return Jacobian(batches(), moved)
 
     def predictions(self, cells: Cells, maxima: Params) -> Array:
-        vectors = self.packing.pack(maxima)
-        if (logs := self._simulated_logs(vectors[0], vectors)) is not None:
-            return logs
-        return np.logaddexp.reduce(self.log_joint(cells, maxima), axis=-2)
-
-    def _simulated_logs(self, source: Array, vectors: Array) -> Array | None:
-        """Each vector's log densities of outcomes drawn from `source`, if any can be drawn."""
-        family, rows = self.family, len(self.data.row_cells)
-        if not family.simulates:
-            return None
-        repeats = np.tile(source, (min(1 + 50 * self.dimension // rows, 50), 1))
-        outcomes = family.simulate(repeats, np.random.default_rng(0))
-        return np.array(
-            [np.hstack([family.graph.log_marginal(v, y) for y in outcomes]) for v in vectors]
-        )
+        if not self.family.simulates:
+            return np.logaddexp.reduce(self.log_joint(cells, maxima), axis=-2)
+        rows, vectors, rng = cells.expanded(), self.packing.pack(maxima), np.random.default_rng(0)
+        repeats = range(min(1 + 50 * self.dimension // len(rows), 50))
+        drawn = (self.simulate(select(maxima, 0), rows, rng) for _ in repeats)
+        return np.hstack([self._logs_of(each, vectors, rows) for each in drawn])

@@ -3,109 +3,109 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import combinations, product
+from dataclasses import dataclass, field
+from itertools import combinations, permutations, product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array, Data
-from ppl_em.errors import InputError
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.user.family import UserFamily
-from ppl_em.model.user.graph import NO_PRIOR, PRIOR, SAMPLERS_PRIOR, Graph
-from ppl_em.model.user.m_step import curvature, maximise, newton_step
-from ppl_em.model.user.mixture import Structure
+from ppl_em.model.user.graph import PRIOR
 
 
-@np.errstate(all="ignore")
-def ranges(graph: Graph, point: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
-    """Each entry's bounds, and which coordinates are linear, from where the transforms lead."""
-    moves = np.vstack([np.eye(len(point)), -np.eye(len(point))])
-    centre, far, further = (graph.backward(point + size * moves) for size in (0, 300, 600))
-    # An entry that two such distant points leave in one place has met its bound.
-    lower, upper = (
-        np.where(np.isclose(a, b, rtol=1e-12, atol=1e-100), b.round(12), sign * np.inf)
-        for sign in (-1, 1)
-        for a, b in [[sign * np.nanmax(sign * each, axis=0) for each in (far, further)]]
-    )
-    straight = np.all(np.isclose(further - far, far - centre), axis=1)
-    return lower, upper, straight[: len(point)] & straight[len(point) :]
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """What reading the model showed of its components and its prior."""
+
+    describes: NDArray[np.bool_]  # as in `Mixture`
+    # For each pair that the likelihood treats alike, the map by which `swapped` exchanges them.
+    swaps: dict[tuple[int, int], Array] = field(default_factory=dict)
+    alike: tuple[tuple[int, int], ...] = ()  # the pairs that the prior treats alike as well
+    unnamed: tuple[tuple[int, int], ...] = ()  # those that only the weights' prior tells apart
+    sticks: str = ""  # the variable, if any, that gives the weights by breaking a stick
+    flat: bool = False
+    unbounded: str | None = None  # where the posterior density has no limit, in words
+    hierarchy: str | None = None  # why the priors are part of the model, in words
+    priors: dict[str, str] = field(default_factory=dict)  # as PyMC prints them
+    text: str = ""  # the whole model, likewise
 
 
-@np.errstate(all="ignore")
-def fit_pooled(family: UserFamily, data: Data) -> UserFamily:
-    """Fit every component to all the rows, which shows the scale of each variable."""
-    coordinates, counts = family.coordinates, data.counts
-    point, linear = coordinates.pooled[None], coordinates.linear
-    at = family.expect(point, counts, NO_PRIOR)
-    possible = np.broadcast_to(at.log_densities > LOG_ZERO / 2, at.shares.shape)
-    if not (fine := possible[0].any(axis=1)[data.row_cells]).all():
-        raise InputError(
-            f"cannot fit this PyMC model: at its initial point no component of "
-            f"{family.words.outcome!r} can give row {fine.argmin() + 1:,}; check that value, "
-            "the ranges of the priors and the initvals"
-        )
-    shares = counts[:, None] * possible / possible.sum(axis=-1, keepdims=True)
-    q, gradient = family.q(point, shares, NO_PRIOR)
-    for _ in range(300):
-        # The standard error from one observation; or less, where Q is nearly straight.
-        matrix = curvature(family, point, gradient, shares, NO_PRIOR)[0]
-        errors = np.sqrt(counts.sum() / family.size[1] / np.abs(np.diag(matrix)))
-        units = np.where(linear, np.minimum(errors, 10 * family.coordinates.units), 1.0)
-        units = np.where(np.isfinite(errors), units, family.coordinates.units)
-        settled = np.allclose(units, family.coordinates.units, rtol=0.5, atol=0)
-        family = replace(family, coordinates=replace(coordinates, pooled=point[0], units=units))
-        before = q
-        point, q, gradient = newton_step(family, point, q, gradient, shares, NO_PRIOR)
-        if settled and not q > before + 0.01:
-            break
-
-    generic = family.generic_points(1)
-    nudged = generic + np.vstack([0 * units, np.diag(1e-3 * units)])
-    uneven = shares * np.random.default_rng(0).random(shares.shape)
-    gradient = family.q(nudged[None], uneven, SAMPLERS_PRIOR)[1][0]
-    coupled = (gradient[1:] != gradient[0]) | np.eye(len(units), dtype=bool)
-    typical = np.abs(np.diff(family.to_vectors(nudged), axis=0, prepend=0)[1:]).max(axis=0) * 1e3
-    return replace(
-        family,
-        coordinates=replace(family.coordinates, coupled=coupled | coupled.T),
-        packed=replace(family.packed, ranges=np.array([*family.packed.bounds, typical])),
-    )
+def swapped(vectors: Array, swap: Array, sticks: slice | None) -> Array:
+    """By an affine map, which takes the weights in place of the `sticks` that give them."""
+    if sticks is None:
+        return vectors @ swap[:-1] + swap[-1]
+    vectors = vectors.copy()
+    vectors[..., sticks][..., 1:] *= np.cumprod(1 - vectors[..., sticks], axis=-1)[..., :-1]
+    vectors = swapped(vectors, swap, None)
+    weights = vectors[..., sticks]
+    weights /= np.maximum(1 - weights.cumsum(axis=-1), 0) + weights + 1e-300
+    return vectors
 
 
-def _terms(family: UserFamily, vectors: Array) -> tuple[Array, Array, Array]:
-    """The log densities and log weights (n, cell, K), and the log prior."""
-    at = family.expect(family.to_points(vectors), np.zeros(1), PRIOR)
-    return *np.broadcast_arrays(at.log_densities, at.log_weights), at.objective  # type: ignore[return-value]
+def _terms(family: UserFamily, vectors: Array) -> tuple[Array, Array]:
+    """The log densities and log weights (2, n, cell, K), and the log prior."""
+    at = family.expect(family.to_points(vectors), PRIOR)
+    return np.maximum([at.log_densities, at.log_weights], LOG_ZERO), at.objective
 
 
-@np.errstate(all="ignore")
-def find_structure(family: UserFamily, data: Data) -> Structure:
+def find_structure(family: UserFamily, data: Data, hierarchy: str | None) -> Structure:
     packing, count = family.packed, family.size[1]
     vectors = family.to_vectors(family.generic_points(3))
-    densities, weights, log_prior = _terms(family, vectors)
-    describes, weighs = np.zeros((count, vectors.shape[1]), bool), np.zeros(vectors.shape[1], bool)
-    for entry, nudge in enumerate(np.diag(1e-3 * packing.parameter_scale(vectors[0]))):
-        moved = _terms(family, (vectors[0] + nudge)[None])
-        describes[:, entry] = ~np.isclose(moved[0][0], densities[0], 1e-11, 1e-11).all(axis=0)
-        weighs[entry] = not np.allclose(moved[1][0], weights[0], 1e-11, 1e-11)
+    logs, log_prior = _terms(family, vectors)
+    nudges = np.diag(1e-4 * packing.parameter_scale(vectors[0]))
+    up, down = (_terms(family, vectors[0] + each)[0] for each in (nudges, -nudges))
+    changes = np.where(np.isclose(up, down, 1e-12, 1e-12) | (up + down <= LOG_ZERO), 0, up - down)
+    describes, weighs = changes[0].any(axis=1).T, changes[1].any(axis=(1, 2))
 
-    swaps, alike = {}, []
-    for j, k in combinations(range(count), 2):
-        order = np.arange(count)
-        order[[j, k]] = k, j
-        for swap in _candidate_swaps(family, describes, weighs, order):
-            *logs, prior = _terms(family, vectors @ swap[:-1] + swap[-1])
-            if np.allclose(logs, np.array([densities, weights])[..., order], 1e-8, 1e-8):
-                if np.allclose(prior, log_prior, 1e-9, 1e-8):
-                    swaps[j, k] = swap
-                    alike.append((j, k))
-                    break
-                swaps.setdefault((j, k), swap)
-    flat = bool(np.ptp(log_prior) < 1e-10)
-    unbounded = _unbounded(family, data, ~describes.any(axis=0) & ~weighs)
-    return Structure(describes, swaps, tuple(alike), flat=flat, unbounded=unbounded)
+    def swaps_with(sticks: str) -> dict[tuple[int, int], Array]:
+        found = {}
+        for j, k in combinations(range(count), 2):
+            order = np.arange(count)
+            order[[j, k]] = k, j
+            for swap in _candidate_swaps(family, describes, weighs, order):
+                others = swapped(vectors, swap, packing.slices.get(sticks))
+                if np.allclose(_terms(family, others)[0], logs[..., order], 1e-8, 1e-8):
+                    found[j, k] = swap
+                    if keeps_prior(others):
+                        break
+        return found
+
+    def keeps_prior(others: Array) -> bool:
+        return np.allclose(_terms(family, others)[1], log_prior, 1e-9, 1e-8)
+
+    names = [name for name, at in packing.slices.items() if weighs[at].sum() == count - 1 > 1]
+    sticks, swaps = max(((x, swaps_with(x)) for x in ("", *names)), key=lambda each: len(each[1]))
+    images = {pair: swapped(vectors, swaps[pair], packing.slices.get(sticks)) for pair in swaps}
+    return Structure(
+        describes,
+        swaps,
+        # To swap sticks is not to swap equal volumes, so equal densities are not equal chances.
+        alike=tuple(pair for pair in swaps if keeps_prior(images[pair]) and not sticks),
+        unnamed=tuple(x for x in swaps if keeps_prior(np.where(weighs, vectors, images[x]))),
+        sticks=sticks,
+        flat=bool(np.ptp(log_prior) < 1e-10) and not sticks,
+        unbounded=_unbounded(family, data),
+        hierarchy=hierarchy or _random_effects(family, np.hstack(changes).reshape(len(nudges), -1)),
+    )
+
+
+def _random_effects(family: UserFamily, changes: Array) -> str | None:
+    """In `tau * z` or `a + z[group]`, z can undo any change in the other. Only a prior stops it.
+
+    `changes` (entry, term) is what each entry does to the components, before they are mixed.
+    """
+    slices, (lower, _) = family.packed.slices, family.packed.bounds
+    for (name, at), (other, there) in permutations(slices.items(), 2):
+        size = at.stop - at.start
+        grouped, scaled = size > family.size[1], np.isfinite(lower[there]).any()
+        if size > max(1, there.stop - there.start - scaled) and (grouped or scaled):
+            undone = changes[at].T @ np.linalg.lstsq(changes[at].T, changes[there].T)[0]
+            left = np.linalg.norm(undone.T - changes[there], axis=1)
+            if (left < 1e-5 * np.linalg.norm(changes[there], axis=1)).any():
+                return f"only the prior of {name} sets it apart from {other}"
+    return None
 
 
 def _candidate_swaps(
@@ -145,20 +145,15 @@ def _exchanged(basis: Array, order: NDArray) -> Iterator[Array]:
                 yield np.moveaxis(np.delete(whole, left_out, axis=0), 0, axis)[..., 0]
 
 
-def _unbounded(family: UserFamily, data: Data, in_priors: NDArray) -> str | None:
-    """Where the posterior density grows without limit, such as "'tau' nears 0".
-
-    `in_priors` marks the entries that only priors depend on.
-    """
+def _unbounded(family: UserFamily, data: Data) -> str | None:
+    """Where the posterior density grows without limit, such as "'tau' nears 0"."""
     packing, point = family.packed, family.generic_points(1)[0]
     names = [name for name, at in packing.slices.items() for _ in range(at.start, at.stop)]
     vector = family.to_vectors(point)
     vectors = [vector]
-    for step in np.diag(~family.coordinates.linear) * 3.0:
-        moved = ~np.isclose(family.to_vectors(point + step), vector, atol=0)
-        if not (moved & in_priors).any():
-            continue
-        entry = (moved & in_priors).argmax()
+    in_priors = ~(family.coordinates.linear | family.coordinates.in_likelihood)
+    for step in 3.0 * np.eye(len(point))[in_priors]:
+        entry = np.abs(family.to_vectors(point + step) - vector).argmax()
         for direction, bound in zip((-step, step), packing.bounds, strict=True):
             if _is_funnel(family, data, direction):
                 return f"{names[entry]!r} nears {bound[entry]:g}"
@@ -169,7 +164,7 @@ def _unbounded(family: UserFamily, data: Data, in_priors: NDArray) -> str | None
         for entry in np.flatnonzero(np.isfinite(bound)):
             near = np.tile(vector, (2, 1))
             near[:, entry] = bound[entry] + (vector - bound)[entry] * np.array([1e-9, 1e-12])
-            far, close = family.expect(family.to_points(near), data.counts, PRIOR).objective
+            far, close = family.expect(family.to_points(near), PRIOR, data.counts).objective
             if close > far + 1e-3 + 1e-12 * abs(far):
                 return f"{names[entry]!r} nears {bound[entry]:g}"
     return None
@@ -180,13 +175,11 @@ def _is_funnel(family: UserFamily, data: Data, step: Array) -> bool:
 
     So it does where the scale of a prior shrinks, and all that it governs gather at its centre.
     """
-    coordinates = family.coordinates
-    # With so small a unit, the M-step's damping holds that coordinate still.
-    held = replace(coordinates, units=np.where(step, 1e-4, coordinates.units))
-    family, points, values = replace(family, coordinates=held), coordinates.pooled[None], []
-    shares = family.expect(points, data.counts, NO_PRIOR).shares
+    point, values = family.coordinates.pooled, []
     for _ in range(4):
-        points = maximise(family, points + step, shares, PRIOR)
-        values.append(family.q(points, shares, PRIOR)[0][0])
+        point = point + step
+        surface = family.surface(PRIOR, data.counts).with_fixed(step != 0, point)
+        point = surface.uphill(point, gain=1e-6)
+        values.append(surface.height(point))
     _, earlier, last = np.diff(values)
     return bool(last > 0.3 and abs(last - earlier) < 0.1 * last)
