@@ -17,7 +17,7 @@ def test_the_first_problems_have_no_miss(number):
 
 @pytest.mark.parametrize("kind", [counts, blanks])
 def test_a_likelihood_that_is_too_low_is_noticed(kind):
-    problem = kind.draw_problem(SEED, kind.FIRST)
+    problem = kind.draw_problem(SEED, kind.FIRST + 1)
     fit = kind.answer(problem)["fit"]
     wrong = {"fit": replace(fit, log_likelihood=fit.log_likelihood - 50)}
     assert {check for check, _ in kind.check(problem, wrong)} == {"reported", "mle"}

@@ -111,7 +111,8 @@ def choose(
     sizes = range(max(len(largest.data.label_names), 1), components + 1)
     quick = len(largest.cells.rows) <= FEW_CELLS and kinds == (None,)
     if bootstrap is None:
-        bootstrap = DEFAULT_REFITS if quick else 0
+        # Without a formula for the M-step, the refits would take minutes.
+        bootstrap = DEFAULT_REFITS if quick and own.plain.conjugate else 0
     if loo is None:
         loo = quick
 

@@ -97,6 +97,7 @@ def improve_each(
 
 
 def _improve(q: Callable[[Array], Array], point: Array) -> Array:
-    gradient, information = central_differences(q, point, DIFFERENCE)
+    up, here, down = q(point + DIFFERENCE), q(point), q(point - DIFFERENCE)
+    gradient, information = (up - down) / (2 * DIFFERENCE), (2 * here - up - down) / DIFFERENCE**2
     step = np.nan_to_num(gradient / np.maximum(information, np.abs(gradient) / LONGEST_STEP))
-    return point + step * guard(abs(step), SHORT_STEP, lambda x: q(point + x * step) - q(point))
+    return point + step * guard(abs(step), SHORT_STEP, lambda x: q(point + x * step) - here)

@@ -32,11 +32,7 @@ class NegativeBinomial(Overdispersed):
         predictor = np.minimum(predictor, LARGEST_EXPONENT)
         expected = statistics[..., None, :, 1] * np.exp(predictor)
         tail = (size + events) * np.log1p(expected / size)
-        if events.ndim == 2 and events.max() < events.size:  # log Γ is slow, and counts repeat
-            rising = log_rising(size, np.arange(events.max() + 1))[..., events[0].astype(np.intp)]
-        else:
-            rising = log_rising(size, events)
-        return rising + events * predictor - tail
+        return log_rising(size, events) + events * predictor - tail
 
     def predictor_derivatives(
         self, predictor: Array, params: Params, statistics: Array

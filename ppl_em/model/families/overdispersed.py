@@ -16,6 +16,8 @@ from ppl_em.model.parameters import Parameter, Params, Support, hold
 
 INFINITE_SIZE = 1e15  # the extra variance is then lost in rounding
 STIRLING_SIZE = 30  # from here on, three terms of Stirling's series give 13 digits
+CHEAPER = 8  # one term of a running sum, than the formula with log Γ
+LONGEST_SUM = 10_000  # terms, over which rounding adds up
 RUNNING_AWAY = 1.5  # on its way to infinity, each Newton step multiplies a size by about e
 WAYS_BACK = 10.0 ** np.arange(0, 12, 2)  # if any finite size is better, so is one of these
 
@@ -33,6 +35,10 @@ SIZE = Size("size", Support.POSITIVE, "size", r"\phi")
 
 def log_rising(a: Array, n: Array) -> Array:
     """The log of a (a + 1) ⋯ (a + n − 1) / aⁿ. For a large a, log Γ would lose it in rounding."""
+    one_table = np.shape(a)[-1:] == (1,) and n.size == n.shape[-1]  # each a meets the same counts
+    if one_table and n.max() < min(CHEAPER * n.size, LONGEST_SUM):
+        terms = np.log1p(np.arange(-1, n.max()).clip(0) / (a + 1e-300))
+        return terms.cumsum(axis=-1).take(n.ravel().astype(np.intp), axis=-1)
 
     def series(x: Array) -> Array:
         return (1 / 12 - (1 / 360 - 1 / (1260 * x**2)) / x**2) / x
