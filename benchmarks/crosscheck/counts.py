@@ -91,6 +91,7 @@ def answer(problem: Problem) -> Json:
     return {"fit": fit, "findings": [] if fit.converged else [{"code": "not_converged"}]}
 
 
+@np.errstate(divide="ignore")
 def _as_point(params: dict[str, Array]) -> Array:
     point = np.zeros((len(params["weights"]), 4))
     point[:, 0], point[:, 3] = np.log(params["weights"]), np.log(params.get("size", 1))
@@ -101,7 +102,6 @@ def _as_point(params: dict[str, Array]) -> Array:
     return np.nan_to_num(point, posinf=40, neginf=-40)  # an edge
 
 
-@np.errstate(all="ignore")
 def check(problem: Problem, answer: Json) -> Iterator[tuple[str, str]]:
     ours, point = answer["fit"].log_likelihood, _as_point(answer["fit"].params)
     if not abs((actual := problem.log_likelihood(point)) - ours) < SHORTFALL:
