@@ -59,7 +59,8 @@ def search(problem: Problem, starts: int | None, seed: int) -> Runs:
         if number > 0:
             _carry_over(runs, stages[number - 1], stage, problem)
         if starts is None:
-            runs = _repaired(runs, stage, problem, _repairs(problem, number, stage is problem, rng))
+            repairs = _repairs(problem, number, stage is problem, rng)
+            runs = _repaired(runs, stage, problem, repairs, _largest_missed(number))
     if starts is None and problem.mixture.finisher:
         runs = _with_prior_starts(problem, runs, rng)
     _finish(problem, runs)
@@ -99,14 +100,18 @@ def _with_prior_starts(problem: Problem, runs: Runs, rng: np.random.Generator) -
     )
 
 
+def _largest_missed(stage: int) -> float:
+    """As a weight. After two sketches, all that can be missing is a cluster too small for them."""
+    return 1.0 if stage < 2 else WORST
+
+
 def _repairs(
     problem: Problem, stage: int, all_cells: bool, rng: np.random.Generator
 ) -> list[Repair]:
     """Those worth their cost on the cells that follow `stage` sketches."""
     repairs: list[Repair] = [reordered_starts]
-    # After two sketches, all that can be missing is a cluster too small for them.
     if all_cells or stage == 1:
-        repairs.append(partial(missed_cluster_starts, largest=1 if stage < 2 else WORST))
+        repairs.append(partial(missed_cluster_starts, largest=_largest_missed(stage)))
     if stage < 2 and problem.mixture.components > 2:
         repairs.append(split_and_merge_starts)
     if stage == 0 and problem.mixture.components > 2:
@@ -114,13 +119,15 @@ def _repairs(
     return repairs
 
 
-def _repaired(runs: Runs, stage: Problem, whole: Problem, repairs: list[Repair]) -> Runs:
+def _repaired(
+    runs: Runs, stage: Problem, whole: Problem, repairs: list[Repair], largest: float
+) -> Runs:
     """Climb from the starts that the best run suggests, until none leads higher."""
     for _ in range(2 * stage.mixture.components):  # enough to move every component twice
         best, objective = runs.points[runs.ranked[0]], runs.valid_objective.max()
         points = np.concatenate([repair(stage, best) for repair in repairs])
         if len(points) and len(stage.cells.rows) > MANY_CELLS:
-            points = _promising(stage, points, objective)
+            points = _promising(stage, points, objective, largest)
         if not len(points):
             break
         more = climb(stage, points, _brief(stage, whole), record=True)
@@ -146,11 +153,13 @@ def _brief(stage: Problem, whole: Problem) -> Schedule:
     return Schedule(aitken_jumps=jumps, negligible=_negligible(stage, whole))
 
 
-def _promising(problem: Problem, points: Array, to_beat: float) -> Array:
+def _promising(problem: Problem, points: Array, to_beat: float, largest: float) -> Array:
     """Where the few starts that lead after some plain steps have got to, if they might win."""
     while len(points):
         runs = climb(problem, points, Schedule(TRIAL_STEPS, accelerate=False), record=True)
         last_gains = np.array([np.ptp(path[-2:, 1]) for path in runs.paths])
+        weights = problem.mixture.weights(problem.packing.unpack(runs.points))
+        last_gains[weights.min(axis=-1) > largest] = 0  # it only heads for what the sketches found
         behind = to_beat - runs.valid_objective - HOPELESS
         leaders = runs.ranked[:FINALISTS]
         points = runs.points[leaders[(behind < CATCH_UP_STEPS * last_gains)[leaders]]]

@@ -226,3 +226,13 @@ def test_a_component_of_less_than_one_observation_is_found_if_it_fits_better(see
 
     best = optimize.minimize(misfit, [0.005, 0.1, 6], bounds=[(0, 0.5), (0, 1), (5, 7)])
     assert fit_em(counts, family="poisson", seed=seed).log_likelihood > -best.fun - 1e-6
+
+
+def test_a_spare_component_on_many_rows_is_no_spike_and_gains():
+    """A sketch counts each row many times, which must not make a chance clump pass for real."""
+    rng = np.random.default_rng(1)
+    rows = rng.normal(size=(30_000, 5)) + 4 * (rng.random((30_000, 1)) < 0.4)
+    two, three = (ppl_em.fit_em(rows, k, family="normal", starts=12) for k in (2, 3))
+    assert three.doubt is None
+    # By Wilks's theorem, 21 more parameters gain about 10 even without a search.
+    assert three.log_likelihood > two.log_likelihood + 5
