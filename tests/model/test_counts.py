@@ -122,3 +122,42 @@ def test_data_keep_the_family_that_they_were_read_for():
 def test_zeros_need_counts():
     with pytest.raises(ppl_em.InputError, match="--zero-inflated needs"):
         ppl_em.fit_em(ppl_em.example("galaxies"), zero_inflated=True)
+
+
+@pytest.mark.parametrize("mean", [1e7, 1e9])
+def test_huge_counts_are_fitted_as_a_gamma_would_be(mean):
+    y = np.random.default_rng(0).negative_binomial(3, 3 / (3 + mean), 200)
+    shape, _, scale = stats.gamma.fit(y, floc=0)
+    error = (len(y) * (special.polygamma(1, shape) - 1 / shape)) ** -0.5
+
+    fit = ppl_em.fit_em(y, 1, family=NB)
+
+    assert fit.converged
+    assert_allclose(fit.params["size"], shape, rtol=1e-5)
+    assert_allclose(fit.log_likelihood, stats.gamma.logpdf(y, shape, 0, scale).sum(), atol=1e-4)
+    assert_allclose(fit.covariance.loc["size[1]", "size[1]"], error**2, rtol=0.01)
+
+
+def test_a_prediction_far_beyond_the_data_has_a_gammas_limits():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=100)
+    rows = {"value": rng.negative_binomial(3, 3 / (3 + np.exp(2 + x))), "x": x}
+    result = ppl_em.assess(rows, 1, family=NB, varying="x")
+
+    far, size = result.predict({"x": [60.0]})["mle"], result.mle.params["size"][0]
+
+    expected = stats.gamma.ppf([0.025, 0.975], size, scale=far.mean[0] / size)
+    assert_allclose([far.lower[0], far.upper[0]], expected, rtol=1e-6)
+
+
+def test_an_infinite_size_leaves_the_poissons_standard_errors():
+    rng = np.random.default_rng(0)
+    rows = {"value": rng.binomial(10, 0.4, 200), "x": rng.normal(size=200)}
+    names = ["coef[1, Intercept]", "coef[1, x]", "overall"]
+
+    ours, poissons = (
+        ppl_em.fit_em(rows, 1, family=each, varying="x").covariance.loc[names, names]
+        for each in (NB, "poisson")
+    )
+
+    assert_allclose(ours, poissons, rtol=1e-4, atol=1e-9)

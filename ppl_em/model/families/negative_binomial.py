@@ -3,19 +3,29 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincc
+from scipy.special import betainc, gammaln
 
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
 from ppl_em.model.default_prior import LOG_SD
-from ppl_em.model.families.overdispersed import SIZE, Overdispersed, log_rising
+from ppl_em.model.families.overdispersed import SIZE, STIRLING_SIZE, Overdispersed, stirling_series
 from ppl_em.model.families.poisson import Poisson
-from ppl_em.model.family import Totals, outcomes_between
-from ppl_em.model.links import LARGEST_EXPONENT
+from ppl_em.model.family import LOG_ZERO, Totals, outcomes_between
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import LogNormal
 
 TYPICAL_LOG_SIZE = 2  # the centre of the default prior, which reaches from 0.02 to 2,600
+
+
+def _stirling_error(x: Array) -> Array:
+    """What Stirling's formula leaves out of log x!."""
+    direct = gammaln(x + 1) - x * np.log(x) + x - np.log(2 * np.pi * x) / 2
+    return np.where(x < STIRLING_SIZE, direct, stirling_series(x))
+
+
+def _saturated(size: Array, events: Array) -> Array:
+    """The kernel where the mean equals the count."""
+    return _stirling_error(size + events) - _stirling_error(size) - np.log1p(events / size) / 2
 
 
 class NegativeBinomial(Overdispersed):
@@ -25,14 +35,31 @@ class NegativeBinomial(Overdispersed):
     parameters = (*Poisson.parameters, SIZE)
     sure_step = 1  # the log link changes its curvature no faster than a Poisson's
 
-    log_constant, divisor, mean = Poisson.log_constant, Poisson.divisor, Poisson.mean
+    divisor, mean = Poisson.divisor, Poisson.mean
 
+    def log_constant(self, values: Array) -> Array:
+        """A Poisson's log density where the mean equals the count."""
+        events = np.maximum(values[..., 0], 1)
+        logs = -_stirling_error(events) - np.log(2 * np.pi * events) / 2
+        return np.where(values[..., 0] > 0, logs, 0.0)
+
+    @np.errstate(divide="ignore")
     def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
+        """By the deviance (Loader 2000), since y log m and log y! would cancel for large counts."""
         events, size = statistics[..., None, :, 0], params["size"][..., None]
-        predictor = np.minimum(predictor, LARGEST_EXPONENT)
-        expected = statistics[..., None, :, 1] * np.exp(predictor)
-        tail = (size + events) * np.log1p(expected / size)
-        return log_rising(size, events) + events * predictor - tail
+        if events.shape[-1] == events.size > events.max():  # log Γ is slow, and counts repeat
+            best = _saturated(size, np.arange(events.max() + 1))[
+                ..., events.ravel().astype(np.intp)
+            ]
+        else:
+            best = _saturated(size, events)
+        expected = statistics[..., None, :, 1] * self.link.inverse(predictor)
+        low, high = np.minimum(events, expected), np.maximum(events, expected)
+        # Each ratio is taken the way up that exceeds 1, where log1p keeps its digits.
+        excess = (high - low) / (size + low)
+        of_events = size * (high - low) / ((size + high) * low + (events == 0))
+        half_deviance = np.abs(size * np.log1p(excess) - events * np.log1p(of_events))
+        return np.maximum(best - half_deviance, LOG_ZERO)
 
     def predictor_derivatives(
         self, predictor: Array, params: Params, statistics: Array
@@ -77,5 +104,8 @@ class NegativeBinomial(Overdispersed):
 
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
         expected, size = params["rate"][..., None] * design[1], params["size"][..., None]
-        below = betaincc(np.maximum(np.floor(outcomes), 0) + 1, size, expected / (size + expected))
-        return np.where(outcomes < 0, 0.0, below)
+        count = np.maximum(np.floor(outcomes), 0) + 1
+        # Of p and 1 − p, only the smaller keeps its digits.
+        flip, chance = expected > size, np.minimum(expected, size) / (size + expected)
+        tail = betainc(np.where(flip, size, count), np.where(flip, count, size), chance)
+        return np.where(outcomes < 0, 0.0, np.where(flip, tail, 1 - tail))

@@ -29,8 +29,15 @@ class Size(Parameter):
     def bounds(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
         return np.zeros(shape), np.full(shape, INFINITE_SIZE)
 
+    def directions(self, params: Params) -> Array:
+        return super().directions(params) * (params[self.name] < INFINITE_SIZE)
+
 
 SIZE = Size("size", Support.POSITIVE, "size", r"\phi")
+
+
+def stirling_series(x: Array) -> Array:
+    return (1 / 12 - (1 / 360 - 1 / (1260 * x**2)) / x**2) / x
 
 
 def log_rising(a: Array, n: Array) -> Array:
@@ -39,12 +46,8 @@ def log_rising(a: Array, n: Array) -> Array:
     if one_table and n.max() < min(CHEAPER * n.size, LONGEST_SUM):
         terms = np.log1p(np.arange(-1, n.max()).clip(0) / (a + 1e-300))
         return terms.cumsum(axis=-1).take(n.ravel().astype(np.intp), axis=-1)
-
-    def series(x: Array) -> Array:
-        return (1 / 12 - (1 / 360 - 1 / (1260 * x**2)) / x**2) / x
-
     direct = gammaln(a + n) - gammaln(a) - n * np.log(a)
-    stirling = (a + n - 0.5) * np.log1p(n / a) - n + series(a + n) - series(a)
+    stirling = (a + n - 0.5) * np.log1p(n / a) - n + stirling_series(a + n) - stirling_series(a)
     return np.where(n > 1, np.where(a < STIRLING_SIZE, direct, stirling), 0.0)
 
 
