@@ -24,7 +24,7 @@ def trial_parameters(model: Model, fit: Params | None) -> list[Params]:
 def check(model: Model, in_pymc: Array, trials: list[Params]) -> None:
     """Refuse the model unless these are EM's own log posterior densities at the trials."""
     in_numpy, rounding = np.transpose([_log_density(model, each) for each in trials])
-    differences, family = in_pymc - in_numpy, model.mixture.family.plain
+    differences, family = in_pymc - in_numpy, model.mixture.family.plain_family
     # A family need not give the constant in its density, since no estimate depends on it.
     constant = 0.0 if family.gives("log_constant") else differences[0]
     if not (right := np.abs(differences - constant) <= rounding + rounding[0]).all():

@@ -71,7 +71,7 @@ class Calls:
     """The body of a mixture's `with pm.Model()` block."""
 
     def __init__(self, mixture: Mixture) -> None:
-        self.mixture, self.plain = mixture, mixture.family.plain
+        self.mixture, self.plain = mixture, mixture.family.plain_family
         self.lines: list[tuple[str, Call]] = []  # each with the name of its result, if it has one
         # For each of PyMC's free variables, how to get its value from a batch of parameters.
         self._free: dict[str, Callable[[Params], Array]] = {}
@@ -149,7 +149,9 @@ class Calls:
     def _parameter(self, each: Parameter, prior: str, by_entry: list[Array], *others: Any) -> Name:
         """Free, fixed or partly fixed. The prior's first arguments have a value for each entry."""
         mixture, own = self.mixture, 0 if each.shared else ...
-        name = "centred_coef" if each.name == "coef" and mixture.family.predictor else each.name
+        name = (
+            "centred_coef" if each.name == "coef" and mixture.family.linear_predictor else each.name
+        )
         variable = name if name == "centred_coef" else self.variable(name)
         dims, is_free = each.axes[each.shared :] or None, mixture.is_free[each.name][own]
         fixed = mixture.fixed[each.name][own] if each.name in mixture.fixed else np.ones(1)
@@ -199,7 +201,7 @@ class Calls:
         mixture, plain, count = self.mixture, self.plain, self.mixture.components
         params: dict[str, Any] = {x.name: self._params.get(x.name) for x in plain.parameters}
         first = plain.parameters[0].name
-        if mixture.family.predictor:
+        if mixture.family.linear_predictor:
             params[first] = self._first_parameter()
         if mixture.zero_inflated:
             params[first] = Call("first_unused", params[first])
@@ -223,7 +225,7 @@ class Calls:
         return components
 
     def _first_parameter(self) -> Name:
-        columns = Name("covariates"), _averages(self.mixture.family.predictor)
+        columns = Name("covariates"), _averages(self.mixture.family.linear_predictor)
         fixed = ~self.mixture.is_free["coef"][:, 0]
         predictor = Call(
             "linear_predictor",
@@ -233,7 +235,7 @@ class Calls:
             fixed=fixed.tolist() if fixed.any() else None,
         )
         variable = self.variable(self.plain.parameters[0].name)
-        if link := INVERSE_LINKS.get(self.plain.link.name):
+        if link := INVERSE_LINKS.get(self.plain.link_function.name):
             self.lines.append(("predictor", predictor))
             return self._add(variable, link, Name("predictor"))
         self.lines.append((variable, predictor))

@@ -78,4 +78,4 @@ def _of_values(calls: Calls, values: NDArray) -> Columns:
     for name, variable in calls.design.items():
         column = own[:, mixture.columns.index(name)]
         columns[variable] = column.astype(np.int64) if variable == "flips" else column
-    return columns | ({"covariates": covariates} if mixture.family.predictor else {})
+    return columns | ({"covariates": covariates} if mixture.family.linear_predictor else {})

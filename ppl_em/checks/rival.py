@@ -85,7 +85,7 @@ def smooth_rival(model: Model) -> Rival | None:
     family, varying = RIVALS[mixture.family.name]
     fit = run_em(specify(model.data, 1, family=family))
     name = family.name.replace("negative-", "negative ")
-    if mixture.family.predictor:
+    if mixture.family.linear_predictor:
         name += " regression"
     size, parameters = float(fit.params["size"][0]), fit.model.mixture.dimension
     score = bic(model, fit.log_likelihood, parameters)

@@ -107,12 +107,12 @@ def choose(
         data, components, covariance=covariance, drop_missing=drop_missing, **options, **formulas
     )
     own = largest.mixture.family
-    kinds = own.covariances[:1] if covariance or family == own else own.covariances
+    kinds = own.covariance_kinds[:1] if covariance or family == own else own.covariance_kinds
     sizes = range(max(len(largest.data.label_names), 1), components + 1)
     quick = len(largest.cells.rows) <= FEW_CELLS and kinds == (None,)
     if bootstrap is None:
         # Without a formula for the M-step, the refits would take minutes.
-        bootstrap = DEFAULT_REFITS if quick and own.plain.conjugate else 0
+        bootstrap = DEFAULT_REFITS if quick and own.plain_family.conjugate else 0
     if loo is None:
         loo = quick
 

@@ -50,11 +50,15 @@ def effects(mixture: Mixture) -> list[Effect]:
             where = f"for {word} {names[index[0]]} against {names[0]}"
             step = _step(of_weights.scaling, index[-1])
             found.append((2, index[-1], Effect(place, term, where, "odds ratio", True, step)))
-        elif family.predictor:
+        elif family.linear_predictor:
             where = f"in {word} {names[index[0]]}" if each.per_component else f"in every {word}"
-            kind = family.link.ratio or "change in the mean"
-            column = index[-1] + (0 if each.per_component else 1 + len(family.predictor.varying))
-            step = _step(family.predictor.scaling, column) if family.link.ratio else 1
+            kind = family.link_function.ratio or "change in the mean"
+            column = index[-1] + (
+                0 if each.per_component else 1 + len(family.linear_predictor.varying)
+            )
+            step = (
+                _step(family.linear_predictor.scaling, column) if family.link_function.ratio else 1
+            )
             effect = Effect(place, term, where if names[1:] else "", kind, False, step)
             found.append((each.per_component, index[-1], effect))
     return [effect for *_, effect in sorted(found)]

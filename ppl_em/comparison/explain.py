@@ -113,7 +113,7 @@ def _apart(result: Result, table: list[Row], first: str, second: str) -> list[Ro
         if second == "posterior":  # the Monte Carlo error is sd / √ESS
             least = np.fmax(REAL, NOISE / np.sqrt(result.columns[second]["ess_bulk"][row.place]))
         gap = abs(one - other) / sd
-        if np.isfinite(one - other) and row.write(one) != row.write(other) and not gap < least:
+        if not np.isnan(one - other) and row.write(one) != row.write(other) and not gap < least:
             found.append((np.nan_to_num(2 * gap if row.within == "weights" else gap).round(6), row))
     return [row for _, row in sorted(found, key=lambda each: -each[0])]
 

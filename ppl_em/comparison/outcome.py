@@ -28,7 +28,7 @@ def predict_outcome(
     params, family = mixture.packing.unpack(points), mixture.family
     logs = mixture.log_weights(cells, params) + (learnt(params) if learnt else 0)
     weights = softmax(np.where(cells.allowed(mixture.components), logs, -np.inf), axis=-2)
-    exact = family.plain.gives("cdf") and family.plain.gives("mean")
+    exact = family.plain_family.gives("cdf") and family.plain_family.gives("mean")
     summarise = _from_cdf if exact else _by_simulation
     by_row, parts = cells.repeated(weights), blocks(len(cells.rows), weights[..., 0].size)
     found = [summarise(mixture, params, cells.rows.subset(x), by_row[..., x]) for x in parts]
@@ -36,7 +36,7 @@ def predict_outcome(
 
 
 def _from_cdf(mixture: Mixture, params: Params, rows: Cells, weights: Array) -> Array:
-    plain, own = mixture.family.plain, mixture.family.by_row(params, rows.statistics)
+    plain, own = mixture.family.plain_family, mixture.family.by_row(params, rows.statistics)
     design = rows.values[:, : len(mixture.columns)]
 
     def average(values: Array) -> Array:

@@ -105,12 +105,12 @@ def _renamed(mixture: Mixture, row: Row, symbol: str) -> Row:
 def _of_coefficient(result: Result, row: Row, each: Parameter, effect: Effect | None) -> Row:
     """A slope becomes a ratio, unless it is part of a curve or an interaction."""
     mixture, family = result.mixture, result.mixture.family
-    scale, against = meaning(mixture, family.plain.parameters[0]), ""
+    scale, against = meaning(mixture, family.plain_family.parameters[0]), ""
     if each == mixture.weighting.parameter:
         word = family.words.component
         scale, against = "log odds", f" of this {word} against {word} {mixture.names[0]}"
-    elif family.link.ratio:
-        scale = "log odds" if family.link.name == "logit" else f"log {scale}"
+    elif family.link_function.ratio:
+        scale = "log odds" if family.link_function.name == "logit" else f"log {scale}"
     if row.within == INTERCEPT:
         return replace(row, meaning=f"{scale}{against}, with the covariates at 0")
     if not effect or not effect.is_ratio or entangled(mixture, effect):
@@ -154,7 +154,7 @@ def _of_covariance(result: Result, row: Row, each: Parameter) -> Row:
 
 def has_profiles(mixture: Mixture) -> bool:
     """Whether a component is a list, by item or column, and so has no one mean."""
-    return any(each.per_component and each.dims for each in mixture.family.plain.parameters)
+    return any(each.per_component and each.dims for each in mixture.family.plain_family.parameters)
 
 
 def _overall(result: Result) -> Iterator[Row]:

@@ -232,15 +232,15 @@ def _sorting(model: Model, mode: Params) -> dict[str, Any]:
 
     # Otherwise they are matched to the mode's, on their locations and the logs of their spreads.
     name, value, unit = first.name, mode[first.name], np.ones(1)
-    scale = family.plain.parameters[0].scale
-    if family.predictor:
+    scale = family.plain_family.parameters[0].scale
+    if family.linear_predictor:
         name, value = "centred_coef", mixture.centred(mode)["coef"]
-        unit = (mode[scale].mean() if scale else 1) / np.diag(family.predictor.scaling)[
+        unit = (mode[scale].mean() if scale else 1) / np.diag(family.linear_predictor.scaling)[
             : value.shape[1]
         ]
     elif scale:
         unit = first.natural_scale(mode).mean(axis=0)
-    centre = value.mean(axis=0) if scale or family.predictor else np.zeros(1)
+    centre = value.mean(axis=0) if scale or family.linear_predictor else np.zeros(1)
     spread = scale if scale in [each.name for each in free] else None
     return sorting | {
         "matched_by": source.written(name),

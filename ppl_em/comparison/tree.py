@@ -60,7 +60,7 @@ def sample_stats(statistics: dict[str, np.ndarray]) -> xr.Dataset:
 
 def _predicted(model: Model, predictions: Predictions, used: np.ndarray) -> dict[str, xr.Dataset]:
     """`used` numbers the posterior draws that the predictions came from."""
-    family, bins = model.mixture.family.plain, {"bin": predictions.histogram.centres}
+    family, bins = model.mixture.family.plain_family, {"bin": predictions.histogram.centres}
     observed: dict[str, tuple] = {
         "frequency": (("bin",), predictions.histogram.observed.astype(np.int64))
     }

@@ -147,7 +147,7 @@ def _negligible(stage: Problem, whole: Problem) -> float:
 def _brief(stage: Problem, whole: Problem) -> Schedule:
     """Only the best runs need the last digits, so others get fewer jumps if those are costly."""
     work = len(stage.cells.rows) * stage.mixture.components * len(stage.packing.entries)
-    if stage.mixture.closed_form and not stage.mixture.family.plain.conjugate:
+    if stage.mixture.closed_form and not stage.mixture.family.plain_family.conjugate:
         work *= NEWTON_COST
     jumps = int(np.clip(AITKEN_WORK / work, FEWEST_JUMPS, MOST_JUMPS))
     return Schedule(aitken_jumps=jumps, negligible=_negligible(stage, whole))

@@ -42,7 +42,7 @@ class BuiltInMixture(Mixture):
         if not self.formulas:
             return as_data(data, self.family, like=like)
         if not isinstance(data, Data):
-            data = as_data(data, self.family.plain, columns=self.formulas.roles, like=like)
+            data = as_data(data, self.family.plain_family, columns=self.formulas.roles, like=like)
         return with_covariates(data, self.formulas, fitted=True)
 
     def read_new(self, new: Any, like: Data, **reading: Any) -> Data:
@@ -130,12 +130,12 @@ class BuiltInMixture(Mixture):
         # Counts and groups cannot hide one, and with a shared spread no component is tighter.
         if family.discrete or cells.members is not None or family.parameters[-1].shared:
             return []
-        if not family.predictor:
+        if not family.linear_predictor:
             return tight_clusters(family, cells, log_marginal - cells.log_constant, parameters)
-        if not (scale := family.plain.parameters[0].scale):
+        if not (scale := family.plain_family.parameters[0].scale):
             return []
         sigma = float(params["weights"] @ params[scale])
-        return tight_lines(cells, family.predictor.terms, sigma, log_marginal, parameters)
+        return tight_lines(cells, family.linear_predictor.terms, sigma, log_marginal, parameters)
 
     def simulate(
         self, params: Params, cells: Cells, rng: np.random.Generator, hidden: Indices | None = None
@@ -203,7 +203,7 @@ class BuiltInMixture(Mixture):
         return self.family.needs_matching(like)
 
     def features(self, params: Params, like: Params) -> Array:
-        return self.family.features(params, like)
+        return self.family.matching_features(params, like)
 
     # What is reported
 
@@ -215,7 +215,7 @@ class BuiltInMixture(Mixture):
 
     @property
     def overall_support(self) -> Support:
-        return self.family.plain.parameters[0].support
+        return self.family.plain_family.parameters[0].support
 
     # The prior
 
@@ -316,7 +316,7 @@ class BuiltInMixture(Mixture):
 
     @property
     def why_no_conjugate_update(self) -> str | None:
-        if (self.family.predictor and self.family.discrete) or self.weighting.predictor:
+        if (self.family.linear_predictor and self.family.discrete) or self.weighting.predictor:
             return "it needs a conjugate prior, and with these covariates there is none"
         if self.formulas:
             return "it is written for rows that have no covariates and no groups"

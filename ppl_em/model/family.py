@@ -217,16 +217,16 @@ class Family(ABC):
 
     # Optional: quicker covariates. They make the first parameter link⁻¹(predictor), row by row
 
-    predictor: ClassVar[LinearPredictor | None] = None  # a `Regression` has one
+    linear_predictor: ClassVar[LinearPredictor | None] = None  # a `Regression` has one
     sure_step: ClassVar[float] = SHORT_STEP  # Newton's raises Q if it moves no predictor further
 
     @property
-    def plain(self) -> Family:
+    def plain_family(self) -> Family:
         """The outcome's family, without covariates."""
         return self
 
     @property
-    def link(self) -> Link:
+    def link_function(self) -> Link:
         return LINKS[self.parameters[0].support]
 
     def at_average(self, params: Params) -> Params:
@@ -240,7 +240,7 @@ class Family(ABC):
     def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
         """`log_kernel` at a predictor (..., K, row). `params` has the other parameters."""
         first, *others = self.parameters
-        by_row = {first.name: self.link.inverse(predictor).mT}
+        by_row = {first.name: self.link_function.inverse(predictor).mT}
         for each in others:
             by_row[each.name] = np.broadcast_to(params[each.name][..., None], predictor.shape).mT
         return self.log_kernel(by_row, statistics[..., None, :])[..., 0].mT
@@ -269,7 +269,7 @@ class Family(ABC):
     # Optional: derivatives, which are otherwise taken numerically
 
     @property
-    def rounding(self) -> float:
+    def score_rounding(self) -> float:
         """The relative error of `score`."""
         return 1e-12 if self.gives("score") else NUMERICAL_ROUNDING
 
@@ -327,7 +327,7 @@ class Family(ABC):
         return self.outcome(values) / self.divisor(values)
 
     @property
-    def covariances(self) -> tuple[str | None, ...]:
+    def covariance_kinds(self) -> tuple[str | None, ...]:
         """The kinds that `choose` ranks, its own first."""
         return (None,)
 
@@ -360,7 +360,7 @@ class Family(ABC):
             return bool(first.dims)
         return nested(like[first.name], like[first.scale])
 
-    def features(self, params: Params, like: Params) -> Array:
+    def matching_features(self, params: Params, like: Params) -> Array:
         """Each component as a point (..., K, feature), on scales that do not depend on units."""
         first = self.parameters[0]
         parts = [params[first.name]]

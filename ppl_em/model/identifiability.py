@@ -72,7 +72,7 @@ def by_scores(mixture: Mixture, cells: Cells, rng: np.random.Generator) -> Jacob
     axes = information.centred(mixture, moves)
     outcomes = (_simulated(mixture, cells, x, params, rng) for x in _designs(mixture, cells))
     batches = (
-        (information.scores(mixture, each, params)[0].T @ axes, mixture.family.rounding)
+        (information.scores(mixture, each, params)[0].T @ axes, mixture.family.score_rounding)
         for each in outcomes
     )
     return Jacobian(batches, lambda steps: point + steps @ moves.T)

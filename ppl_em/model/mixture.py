@@ -285,6 +285,11 @@ class Mixture(Unknowns, ABC):
         return self.closed_form and not (self.formulas or self.family.blanks)
 
     @property
+    def has_worked_step(self) -> bool:
+        """Whether its M-step maximises Q from totals, as a student would by hand."""
+        return self.is_plain and (self.family.conjugate or not self.family.gives("m_step"))
+
+    @property
     @abstractmethod
     def has_map_em(self) -> bool:
         """Whether the M-step can take in the prior."""

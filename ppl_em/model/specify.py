@@ -35,7 +35,7 @@ from ppl_em.model.regression.priors import (
 from ppl_em.model.symbols import Symbols, in_labels, read_symbols
 from ppl_em.model.weights import ConstantWeights, LogitWeights, Weighting
 from ppl_em.model.words import Nouns, read_nouns
-from ppl_em.model.zeros import refuse_unless_counts, with_zeros
+from ppl_em.model.zeros import refuse_unless_counts, with_zeros, zeros_first
 
 
 class ModelOptions(TypedDict, total=False):
@@ -122,7 +122,7 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     if is_example(data):
         data = example(data)
     chosen, formulas = options.get("family"), RegressionFormulas.among(options)
-    chosen = None if chosen is None else as_family(chosen).plain
+    chosen = None if chosen is None else as_family(chosen).plain_family
     roles = formulas.roles if formulas and not isinstance(data, Data) else None
     data = as_data(data, chosen, columns=roles, drop_missing=options.get("drop_missing"))
     family = as_family(chosen or data.source.family or data.layout)
@@ -136,14 +136,14 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     start = options.get("start")
     if components is not None:
         components = within_limit("components", components)
+    labels = data.label_names
     if zero_inflated := bool(options.get("zero_inflated")):
         refuse_unless_counts(family)
-        if components is not None or start is None:
-            components = 1 + (components or 1)
+        labels, components = zeros_first(data.plain), components and components + 1
     if start is not None:
         start = parse_params(start, family, len(data.columns), components, weighting=weighting)
         components = len(start["weights"])
-    names = _component_names(data.label_names, components)
+    names = _component_names(labels, components)
     used = data.counts > 0
     labelled = [data.label_names[i] for i in np.unique(data.labels[used]) if i >= 0]
 

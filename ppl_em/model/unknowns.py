@@ -61,7 +61,7 @@ class Unknowns:
 
     @property
     def predictors(self) -> list[LinearPredictor]:
-        return [each for each in (self.family.predictor, self.weighting.predictor) if each]
+        return [each for each in (self.family.linear_predictor, self.weighting.predictor) if each]
 
     def centred(self, params: Params, sign: int = 1) -> Params:
         """With each intercept taken at the average covariates; or with `sign` −1, back at zero."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ppl_em.data.observations import Data
 from ppl_em.errors import InputError
 from ppl_em.model.family import Family
 from ppl_em.model.parameters import Packing, Params
@@ -15,6 +16,16 @@ def refuse_unless_counts(family: Family) -> None:
             "--zero-inflated needs binomial, Poisson or negative binomial counts, "
             f"not the {family.name} family"
         )
+
+
+def zeros_first(data: Data) -> tuple[str, ...]:
+    """The labels, led by one whose rows are all 0, or else by a name for the zeros."""
+    names = data.label_names
+    if all(map(str.isdigit, names)):  # numbers already say which component is meant
+        return names
+    above_zero = data.labels[(data.values[:, 0] > 0) & (data.counts > 0)]
+    first = next((name for k, name in enumerate(names) if k not in above_zero), "extra zeros")
+    return tuple(dict.fromkeys([first, *names]))
 
 
 def with_zeros(fixed: Params, family: Family, packing: Packing) -> Params:

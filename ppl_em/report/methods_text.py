@@ -134,9 +134,9 @@ def _model(result: Result) -> Iterator[str]:
             yield f"The covariance matrices were {STRUCTURES[each.structure]}."
         if each.shared and mixture.components > 1:
             yield f"All {words.components} had the same {meaning(mixture, each)}."
-    if family.predictor:
-        mean = meaning(mixture, family.plain.parameters[0])
-        yield f"The {mean} depended on covariates through the {family.link.name} link."
+    if family.linear_predictor:
+        mean = meaning(mixture, family.plain_family.parameters[0])
+        yield f"The {mean} depended on covariates through the {family.link_function.name} link."
     for role, sentence in FORMULAS.items() if mixture.formulas else ():
         if formula := getattr(mixture.formulas, role):
             yield sentence.format(formula, one=words.component, all=words.components)

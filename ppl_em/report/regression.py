@@ -132,14 +132,16 @@ def _figure(
 
 def curves(result: Result) -> Figure | None:
     family, words = result.mixture.family, result.mixture.family.words
-    if not family.predictor:
+    if not family.linear_predictor:
         return None
     data: Any = result.data  # with covariates
     heights = family.position(data.distinct_rows)[data.distinct_of_row]
     scaled = (family.divisor(data.distinct_rows) != 1).any()
     up = words.position if scaled else words.say(words.outcome)
     title, kinds = f"Each {words.component}'s regression", ("varying", "shared")
-    return _figure(result, family.predictor, kinds, family.link.inverse, heights, up, title)
+    return _figure(
+        result, family.linear_predictor, kinds, family.link_function.inverse, heights, up, title
+    )
 
 
 def weight_curves(result: Result) -> Figure | None:

@@ -17,7 +17,9 @@ from ppl_em.report.html import render
 def two_ways(result: Result) -> Markup:
     mixture, fit = result.mixture, result.estimate
     own, code, whole = not mixture.closed_form, "", False
-    if not own and type(mixture.family.plain) in COMPONENTS:  # any other's code needs PyMC to write
+    if (
+        not own and type(mixture.family.plain_family) in COMPONENTS
+    ):  # any other's code needs PyMC to write
         code, whole = model_code(result.model)
     plain = mixture.is_plain
     updates = [*_updates(mixture)] if plain else []

@@ -27,11 +27,11 @@ def describe_mixture(mixture: BuiltInMixture, describe: Callable[[Any], Any]) ->
     plain = {name: describe(getattr(mixture, name)) for name in KEPT}
     if not mixture.formulas:
         return {"family": describe(family), "prior": describe(prior)} | plain
-    component = describe(family.plain)
-    if own := family.predictor:
+    component = describe(family.plain_family)
+    if own := family.linear_predictor:
         terms = {"varying": own.varying, "shared": own.shared, "scaling": own.scaling}
         attributes = {"plain": component, **describe(terms), "unit": own.unit}
-        component = _family("glm", GLMS[family.link.name], attributes)
+        component = _family("glm", GLMS[family.link_function.name], attributes)
     wrapper = {
         "weights_by": linear.varying if linear else (),
         "scaling": linear.scaling if linear else np.eye(1),

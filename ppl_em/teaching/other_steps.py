@@ -17,8 +17,10 @@ from ppl_em.model.specify import Model
 
 def one_method(methods: Methods, model: Model) -> str:
     """The name of the method whose step is to be worked."""
-    if not model.mixture.is_plain:
-        raise InputError("a step is worked for a family's own M-step, without covariates or groups")
+    if not model.mixture.has_worked_step:
+        raise InputError(
+            "a step is worked for an M-step by formula, without covariates, groups or blanks"
+        )
     method, *others = as_methods(methods)
     if others or method.name not in ("mle", "map", *STEPS):
         raise InputError("a step is worked for one method: mle, map, hard-em or vb")

@@ -57,8 +57,10 @@ def complete(packing: Packing, entries: list[int], values: Array, otherwise: Arr
 
 
 def markable(model: Model) -> Model:
-    if not model.mixture.is_plain:
-        raise InputError("a regression or a PyMC model has no one right M-step to mark against")
+    if not model.mixture.has_worked_step:
+        raise InputError(
+            "steps are marked against an M-step by formula, without covariates, groups or blanks"
+        )
     return model
 
 

@@ -72,7 +72,7 @@ def test_methods_that_need_whole_rows_say_so():
 @pytest.mark.parametrize(
     ("blank", "message"),
     [
-        (np.s_[4], "row 5.*every other measurement"),
+        (np.s_[4], "row 5.*no other measurement"),
         (np.s_[np.arange(120), np.arange(120) % 2], "no row has both 'a', 'b'"),
     ],
 )

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import ppl_em
-from ppl_em.model.families import NegativeBinomial
+from ppl_em.model.families import NegativeBinomial, Poisson
 
 NB = "negative-binomial"
 
@@ -161,3 +161,43 @@ def test_an_infinite_size_leaves_the_poissons_standard_errors():
     )
 
     assert_allclose(ours, poissons, rtol=1e-4, atol=1e-9)
+
+
+@pytest.mark.parametrize("of_zeros", ["never", None])
+def test_the_zeros_take_the_label_that_suits_them_wherever_it_sorts(of_zeros):
+    y = np.array([0] * 20 + [0, 1, 2, 3, 4] * 6)
+    rows = pd.DataFrame({"value": y, "component": [of_zeros] * 20 + ["active"] * 30})
+
+    fit = ppl_em.fit_em(rows, family="poisson", zero_inflated=True)
+
+    assert fit.model.mixture.names == (of_zeros or "extra zeros", "active")
+    if of_zeros:
+        assert_allclose([*fit.weights, *fit.params["rate"]], [0.4, 0.6, 0, 2])
+
+
+def test_a_newton_step_is_not_worked_as_if_it_maximised_q():
+    with pytest.raises(ppl_em.InputError, match="M-step by formula"):
+        ppl_em.worked_step("london-deaths", family=NB)
+
+
+def test_a_prior_that_makes_the_size_finite_is_said_to_pull_it():
+    y = np.random.default_rng(0).binomial(10, 0.4, 300)
+
+    result = ppl_em.compare(y, 1, family=NB, methods="mle,map", bootstrap=0)
+
+    assert any("size[1] goes from ∞ to" in each for each in result.explanation)
+
+
+def test_a_familys_own_attributes_may_have_everyday_names(tmp_path):
+    class Described(Poisson):
+        name = "described"
+
+        def __init__(self):
+            self.link, self.plain, self.predictor = "log", True, "age"
+            self.rounding, self.features, self.covariances = 0.5, ("age",), np.eye(2)
+
+    result = ppl_em.assess("london-deaths", family=Described())
+    result.save(tmp_path, report=False)
+
+    assert_allclose(result.mle.log_likelihood, -1989.94586, atol=1e-5)  # Hasselblad's maximum
+    assert ppl_em.load(tmp_path).mixture.family.link == "log"

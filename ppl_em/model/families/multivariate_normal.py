@@ -247,7 +247,7 @@ class MultivariateNormal(Family):
         return values[..., 0]
 
     @property
-    def covariances(self) -> tuple[str | None, ...]:
+    def covariance_kinds(self) -> tuple[str | None, ...]:
         return COVARIANCES if self.covariance == "full" and not self.shared else (self.covariance,)
 
     def views(self, cells: Cells, columns: Sequence[str]) -> dict[str, Family]:

@@ -53,7 +53,7 @@ class NegativeBinomial(Overdispersed):
             ]
         else:
             best = _saturated(size, events)
-        expected = statistics[..., None, :, 1] * self.link.inverse(predictor)
+        expected = statistics[..., None, :, 1] * self.link_function.inverse(predictor)
         low, high = np.minimum(events, expected), np.maximum(events, expected)
         # Each ratio is taken the way up that exceeds 1, where log1p keeps its digits.
         excess = (high - low) / (size + low)
@@ -65,7 +65,7 @@ class NegativeBinomial(Overdispersed):
         self, predictor: Array, params: Params, statistics: Array
     ) -> tuple[Array, Array]:
         events, size = statistics[..., None, :, 0], params["size"][..., None]
-        expected = statistics[..., None, :, 1] * self.link.inverse(predictor)
+        expected = statistics[..., None, :, 1] * self.link_function.inverse(predictor)
         damping = 1 / (1 + expected / size)
         return (events - expected) * damping, (1 + events / size) * expected * damping**2
 

@@ -60,12 +60,12 @@ class Poisson(Family):
 
     def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
         events, exposure = statistics[..., None, :, 0], statistics[..., None, :, 1]
-        return events * predictor - exposure * self.link.inverse(predictor)
+        return events * predictor - exposure * self.link_function.inverse(predictor)
 
     def predictor_derivatives(
         self, predictor: Array, params: Params, statistics: Array
     ) -> tuple[Array, Array]:
-        expected = statistics[..., None, :, 1] * self.link.inverse(predictor)
+        expected = statistics[..., None, :, 1] * self.link_function.inverse(predictor)
         return statistics[..., None, :, 0] - expected, expected
 
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:

@@ -68,18 +68,19 @@ class Regression(Family):
 
     # What the outcome's family settles
 
-    plain = property(lambda self: self.outcome_family)
+    plain = plain_family = property(lambda self: self.outcome_family)
+    linear_predictor = property(lambda self: self.predictor)  # type: ignore[assignment]
     name = property(lambda self: self.plain.name)  # type: ignore[assignment]
     layout = property(lambda self: self.plain.layout)  # type: ignore[assignment]
     discrete = property(lambda self: self.plain.discrete)  # type: ignore[assignment]
     outcome_columns = property(lambda self: self.plain.outcome_columns)  # type: ignore[assignment]
 
     @property
-    def link(self) -> Link:
-        return self.plain.link
+    def link_function(self) -> Link:
+        return self.plain.link_function
 
     @cached_property
-    def predictor(self) -> LinearPredictor:  # type: ignore[override]
+    def predictor(self) -> LinearPredictor:
         naming = "coef", "term", "coefficient", r"\beta"
         return LinearPredictor(*naming, self.varying, self.shared, self.scaling, self.unit)
 
@@ -98,7 +99,7 @@ class Regression(Family):
     def as_plain(self, params: Params, predictor: Array) -> Params:
         """The plain family's parameters at these values of the predictor."""
         others = {each.name: params[each.name] for each in self.others}
-        return {self.plain.parameters[0].name: self.link.inverse(predictor), **others}
+        return {self.plain.parameters[0].name: self.link_function.inverse(predictor), **others}
 
     def by_row(self, params: Params, statistics: Array) -> Params:
         others = {each.name: params[each.name][..., None, :] for each in self.others}
@@ -190,9 +191,9 @@ class Regression(Family):
     # Derivatives, with each intercept taken at the average covariates
 
     @property
-    def rounding(self) -> float:
+    def score_rounding(self) -> float:
         exact = self.plain.gives("predictor_derivatives") and not self.others
-        return super().rounding if exact else NUMERICAL_ROUNDING
+        return super().score_rounding if exact else NUMERICAL_ROUNDING
 
     def score(self, params: Params, statistics: Array) -> Params:
         own, design = self.parts(statistics)
@@ -236,7 +237,7 @@ class Regression(Family):
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
         terms = self._terms(design)
         predictor = np.vecdot(self.predictor.scaled(params), self.predictor.design(terms))
-        if self.discrete and self.link.name == "log":
+        if self.discrete and self.link_function.name == "log":
             predictor = np.minimum(predictor, np.log(LARGEST_COUNT / self.divisor(design)))
         drawn = self.plain.draw(self.as_plain(params, predictor), self._outcomes(design), rng)
         return np.column_stack([drawn, terms])
@@ -255,7 +256,7 @@ class Regression(Family):
         scale = self.plain.parameters[0].scale
         return bool(self.varying or (scale and nested(self.mean(like), like[scale])))
 
-    def features(self, params: Params, like: Params) -> Array:
+    def matching_features(self, params: Params, like: Params) -> Array:
         centred = self.predictor.scaled(params) - self.predictor.scaled(like).mean(axis=0)
         if not (scale := self.plain.parameters[0].scale):
             return centred

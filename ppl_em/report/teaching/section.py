@@ -106,7 +106,7 @@ class Lesson:
 
 
 def has_lesson(result: Result | Estimate) -> bool:
-    return result.model.mixture.is_plain
+    return result.model.mixture.has_worked_step
 
 
 def lesson(result: Result | Estimate) -> Lesson:
