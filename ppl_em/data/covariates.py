@@ -105,7 +105,7 @@ def with_covariates(
         weights_by=_gathered(weights_by, heads),
         groups=tuple(groups),
     )
-    return result if fitted else _checked(result)
+    return _with_notes(result, []) if fitted else _checked(result)
 
 
 def _with_covariates_read(data: Data, formulas: RegressionFormulas) -> tuple[Data, pd.DataFrame]:
@@ -151,7 +151,12 @@ def _checked(data: RegressionData) -> RegressionData:
             if table[name].dtype.kind in "iuf":
                 codes = possible_codes({name: table[name].to_numpy(dtype=float)})
                 notes += [f"In {quoted(name)}, {note}" for note in codes]
-    earlier = []
+    return _with_notes(data, notes)
+
+
+def _with_notes(data: RegressionData, notes: list[str]) -> RegressionData:
+    """With these notes added, and the earlier ones made true of the formulas."""
+    table, earlier = data.written_rows, []
     for note in data.source.notes:
         if note.startswith("Columns not used"):  # as they were read, before there were formulas
             taken = {find_column(table, name) for name in data.formulas.columns}
