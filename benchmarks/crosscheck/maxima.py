@@ -66,7 +66,7 @@ def direct(problem: Problem, start: Params, prior: Prior | None, restore=dict) -
 
 
 def leads_to_spike(problem: Problem, params: Params) -> bool:
-    """Whether EM goes on from here to a spike, as docs/families.md defines one."""
+    """Whether EM goes on from here to a spike, as `Normal.degenerate` defines one."""
     if "sigma" not in params or "sigma" in problem.fixed:
         return False
     params = plain_em(problem, params, None, steps=10 * EM_STEPS)

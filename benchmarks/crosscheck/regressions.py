@@ -210,7 +210,7 @@ def numerical_errors(problem: Regression, params: Params, step: float = 1e-4) ->
 
 
 def is_spike(problem: Regression, params: Params) -> bool:
-    """As docs/regression.md defines one."""
+    """As `Regression.degenerate` defines one."""
     if "sigma" not in params:
         return False
     few = params["weights"] * len(problem.rows) < 6 + 2 * (params["coef"].shape[1] - 1)
