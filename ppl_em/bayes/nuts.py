@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from threadpoolctl import threadpool_limits
 
 from ppl_em import cores, progress
-from ppl_em.bayes.density import Density, LogDensity
+from ppl_em.bayes.density import Density
 from ppl_em.data.observations import Array
 
 STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size", "depth")
@@ -29,6 +30,8 @@ FROM_DRAWS: dict[str, Any] = {"adaptation": "draw_diag"}
 if "adaptation" not in inspect.signature(nutpie.sample).parameters:
     LOW_RANK = {"low_rank_modified_mass_matrix": True}
     FROM_DRAWS = {"use_grad_based_mass_matrix": False}
+
+Function = Callable[[Array], tuple[float, Array]]
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,45 @@ class Chains:
 
 def run_chains(density: Density, starts: Array, effort: Effort, rng: np.random.Generator) -> Chains:
     """One chain from each of `starts` (chain, coordinate). No draw depends on the cores."""
-    chains = [_Chain(density.function(), start, int(rng.integers(2**62))) for start in starts]
+    adaptation = LOW_RANK if effort.smooth else FROM_DRAWS
+    return _run(density.function(), density.cost, starts, effort, rng, adaptation)
+
+
+def run_standardised(
+    density: Density, root: Array, starts: Array, effort: Effort, rng: np.random.Generator
+) -> Chains:
+    """The same for a posterior that is all but Normal, with the covariance `root @ root.T`.
+
+    In coordinates that make it a standard Normal there is no mass matrix to learn.
+    """
+    log_density, centre = density.function(), starts.mean(axis=0)
+
+    def standardised(z: Array) -> tuple[float, Array]:
+        value, gradient = log_density(centre + root @ z)
+        return value, gradient @ root
+
+    starts = np.linalg.solve(root, (starts - centre).T).T
+    runs = _run(standardised, density.cost, starts, effort, rng, {})
+    return replace(runs, points=centre + runs.points @ root.T)
+
+
+def _run(
+    log_density: Function,
+    cost: int,
+    starts: Array,
+    effort: Effort,
+    rng: np.random.Generator,
+    adaptation: dict[str, Any],
+) -> Chains:
+    chains = [_Chain(log_density, start, int(rng.integers(2**62))) for start in starts]
     total, shown = len(chains) * (effort.draws + effort.tune), 0
-    waiting, most = chains[::-1], cores.available() if density.cost > WORTH_A_CORE else 1
+    waiting, most = chains[::-1], cores.available() if cost > WORTH_A_CORE else 1
     running: list[_Chain] = []
     with progress.task("Sampling", total) as advance, threadpool_limits(1, "blas"):
         try:
             while waiting or running:
                 while waiting and len(running) < most:
-                    running.append(waiting.pop().begin(effort))
+                    running.append(waiting.pop().begin(effort, adaptation))
                 running = [chain for chain in running if not chain.finished()]
                 drawn = sum(chain.drawn for chain in chains)
                 advance(drawn - shown)
@@ -75,7 +108,7 @@ def run_chains(density: Density, starts: Array, effort: Effort, rng: np.random.G
 class _Chain:
     """nutpie does not tell an initial-point function which chain asks, so each has a sampler."""
 
-    def __init__(self, log_density: LogDensity, start: Array, seed: int) -> None:
+    def __init__(self, log_density: Function, start: Array, seed: int) -> None:
         self.log_density, self.start, self.seed, self.drawn = log_density, start, seed, 0
 
     def _initial_point(self, seed: int) -> Array:
@@ -87,7 +120,7 @@ class _Chain:
         self.drawn += 1
         return {"point": point}
 
-    def begin(self, effort: Effort) -> _Chain:
+    def begin(self, effort: Effort, adaptation: dict[str, Any]) -> _Chain:
         model = from_pyfunc(
             len(self.start),
             make_logp_fn=lambda: self.log_density,
@@ -109,7 +142,7 @@ class _Chain:
             save_warmup=False,
             progress_bar=False,
             blocking=False,
-            **(LOW_RANK if effort.smooth else FROM_DRAWS),
+            **adaptation,
         )
         return self
 

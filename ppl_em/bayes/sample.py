@@ -77,6 +77,8 @@ def sample_posterior(
 
     results, weighed = [], count > chains
     effort = Effort(draws, tune=300, target_accept=0.9, max_depth=8 if retry else 6)
+    if sketch.root is not None:  # there is only a step size to learn, and no tight corner
+        effort = replace(effort, tune=100, target_accept=0.8)
     if not density.mixture.is_smooth(density.cells, select(modes, 0)):
         # A step over a cliff is refused however short it is, so fewer can be accepted.
         effort = replace(effort, tune=1_000, target_accept=0.7, smooth=False)

@@ -2,7 +2,7 @@
 
 Much data make the posterior narrow. Over so small a range, a weighted sample of the cells has the
 log-likelihood of them all but for a quadratic, which is measured at the mode and added. The draws
-are kept only if the density of all the cells bears that out.
+are kept only if the likelihood of all the cells bears that out.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import numpy as np
 
 from ppl_em.bayes.density import Density
 from ppl_em.bayes.mode import STEP, curvature, laplace
-from ppl_em.bayes.nuts import Chains, Effort, run_chains
+from ppl_em.bayes.nuts import Chains, Effort, run_chains, run_standardised
 from ppl_em.data.observations import Array
 from ppl_em.em.problem import blocks
 from ppl_em.em.step import e_step
@@ -33,6 +33,9 @@ PROBES = 8  # points at which every cell's own log-likelihood is worked out
 TOLERANCE = 0.04
 MARGIN = 1.25  # a sketch must pass by this much before the chains run, so that few runs are lost
 WORST = 5 * TOLERANCE  # at any one point, even far out
+# The most of the log density's sd that the Laplace approximation may miss. A posterior that is
+# further from Normal has long tails, in which chains would find any sketch wrong.
+NEARLY_NORMAL = 0.25
 
 
 class Sketch:
@@ -41,6 +44,7 @@ class Sketch:
     def __init__(self, whole: Density) -> None:
         self.density = self._whole = whole
         self._larger: Iterator[Density] = iter(())
+        self.root: Array | None = None  # of the covariance, if the posterior is nearly Normal
 
     @property
     def worth_trying(self) -> bool:
@@ -50,35 +54,51 @@ class Sketch:
 
     def fit_around(self, peak: Array, scale: Array, rng: np.random.Generator) -> None:
         """For a posterior with this one peak, of roughly these widths."""
-        self._larger = self._sketches(peak, scale, rng)
-        self.density = next(self._larger, self._whole)
+        whole, bend = self._whole, curvature(self._whole, peak, scale)
+        if (covariance := laplace(bend)) is None:
+            return
+        root = scale[:, None] * np.linalg.cholesky(covariance)
+        fitted = min(FITTED_A_COORDINATE * whole.size, CHECKED)
+        normal = rng.normal(size=(fitted + CHECKED // 4, whole.size))
+        shifts, (height, gradient) = normal @ root.T, whole.function()(peak)
+        wanted = self._whole_values(peak + shifts) - height
+        parabola = shifts @ gradient - (normal**2).sum(axis=1) / 2
+        if (wanted - parabola).std() <= NEARLY_NORMAL * parabola.std():
+            self.root = root
+            self._larger = self._sketches(peak, scale, gradient, bend, shifts, wanted)
+            self.density = next(self._larger, whole)
 
     def run_chains(self, starts: Array, effort: Effort, rng: np.random.Generator) -> Chains:
         """A sketch's chains are checked at evenly spaced draws, and at those furthest out."""
-        runs = run_chains(self.density, starts, effort, rng)
+        if self.root is None:
+            runs = run_chains(self.density, starts, effort, rng)
+        else:
+            runs = run_standardised(self.density, self.root, starts, effort, rng)
         if self.density is self._whole:
             return runs
         points, old = runs.points.reshape(-1, self._whole.size), runs.statistics
         spaced = points[:: max(len(points) // CHECKED, 1)]
         furthest = points[old["logp"].argsort(axis=None)[: CHECKED // 4]]
-        errors, far = (
-            _values(self._whole, x) - _values(self.density, x) for x in (spaced, furthest)
-        )
+        errors, far = (self._whole_values(x) - _values(self.density, x) for x in (spaced, furthest))
         if _constant(errors) and np.abs(far - errors.mean()).max() <= WORST:
             shifted = {"logp": old["logp"] + errors.mean(), "energy": old["energy"] - errors.mean()}
             return replace(runs, statistics=old | shifted)
         self.density = next(self._larger, self._whole)
         return self.run_chains(starts, effort, rng)
 
-    def _sketches(self, peak: Array, scale: Array, rng: np.random.Generator) -> Iterator[Density]:
+    def _whole_values(self, points: Array) -> Array:
+        """The log density of one cell, and the others' log-likelihood by EM's quicker formula."""
+        whole, first = self._whole, self._whole.cells.subset(slice(1))
+        others = [each @ whole.cells.counts for each in _in_blocks(whole, whole.cells, points)]
+        twice = _by_cell(whole, first, points) @ first.counts
+        return _values(whole.on(first), points) + np.concatenate(others) - twice
+
+    def _sketches(
+        self, peak: Array, scale: Array, gradient: Array, bend: Array, shifts: Array, wanted: Array
+    ) -> Iterator[Density]:
         """Ever larger ones, of those that are right at draws from the Laplace approximation."""
         whole, size = self._whole, max(FIRST_CELLS, CELLS_A_COORDINATE * self._whole.size)
-        bend, (height, gradient) = curvature(whole, peak, scale), whole.function()(peak)
-        if (covariance := laplace(bend)) is None:
-            return
-        fitted = min(FITTED_A_COORDINATE * whole.size, CHECKED)
-        shifts = scale * rng.multivariate_normal(0 * peak, covariance, fitted + CHECKED // 4)
-        wanted = _values(whole, peak + shifts) - height
+        fitted = len(shifts) - CHECKED // 4
         influence = _influence(whole, peak + shifts[:PROBES])
 
         def sketch_of(cells: Cells) -> tuple[Density, Array]:
@@ -139,11 +159,15 @@ def _calibrated(cells: Cells, effects: Array, errors: Array) -> Cells:
     return replace(cells, counts=np.maximum(cells.counts + spread * changes, 0))
 
 
-def _by_cell(density: Density, cells: Cells, points: Array) -> Array:
+def _in_blocks(density: Density, cells: Cells, points: Array) -> Iterator[Array]:
     """The log-likelihoods (point, cell). A few points at a time, since there may be many rows."""
     mixture, params = density.mixture, density.to_params(points)
-    parts = blocks(len(points), mixture.components * len(cells.rows))
-    return np.vstack([e_step(mixture, cells, select(params, each)).log_marginal for each in parts])
+    for each in blocks(len(points), mixture.components * len(cells.rows)):
+        yield e_step(mixture, cells, select(params, each)).log_marginal
+
+
+def _by_cell(density: Density, cells: Cells, points: Array) -> Array:
+    return np.vstack([*_in_blocks(density, cells, points)])
 
 
 def _values(density: Density, points: Array) -> Array:

@@ -19,6 +19,9 @@ from ppl_em.model.parameters import Params, stack
 from ppl_em.model.specify import Model
 from ppl_em.model.uncertainty import LAPLACE
 
+# Of a call, as `Density.cost`. Above it, each start beside MAP-EM's own peak takes over 0.1 s.
+MOST_COST = 1_000_000
+
 
 def fit(job: Job) -> Estimate:
     estimate: Estimate
@@ -60,7 +63,9 @@ def find_map(model: Model, guide: Fit, like: Params, seed: int) -> Estimate:
     widths = np.where(np.ptp(near, axis=0) > 0, near.std(axis=0), np.inf)
     located = np.isinf(mixture.packing.bounds[0])  # only a location can be far from its own scale
     rounding = (np.spacing(np.abs(near[0])) / widths)[located].max(initial=0)
-    starts = [density.to_points(modes), *around[:2]]
+    starts = [density.to_points(modes)]
+    if density.cost < MOST_COST or not (guide.converged and mixture.has_map_em):
+        starts += [*around[:2]]
     scale = np.minimum(around[:, 0].std(axis=0), np.ptp(around[:, 0], axis=0) / 3)
     params, _, converged = find_mode(density, np.concatenate(starts), scale, rounding=rounding)
 
