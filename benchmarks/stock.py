@@ -1,7 +1,8 @@
 """The core of a ppl-em report, as a careful user of stock PyMC and ArviZ would write it.
 
 `python stock.py MODEL FILE K` prints its sampling time, its least bulk ESS and its largest R-hat.
-It takes as many draws as ppl-em does at first, and it runs neither EM nor any of the checks.
+After K may come a number of chains, in place of 4. It takes as many draws as ppl-em does at first,
+and it runs neither EM nor any of the checks.
 Components start apart, since the default start is a saddle. Each model's `key` sorts the labels.
 """
 
@@ -90,7 +91,20 @@ def centres(rows: pd.DataFrame, components: int) -> pm.Model:
     return model
 
 
-MODELS = {each.__name__: each for each in (coins, normal, columns, answers, centres)}
+def lines(rows: pd.DataFrame, components: int) -> pm.Model:
+    """A linear regression of `value` on the other columns, with a line for each component."""
+    y, x = rows["value"].to_numpy(), rows.drop(columns="value").to_numpy()
+    with pm.Model() as model:
+        weights = pm.Dirichlet("weights", np.ones(components))
+        start = _quantiles(y, components)
+        intercept = pm.Normal("key", y.mean(), 3 * y.std(), shape=components, initval=start)
+        slopes = pm.Normal("slopes", 0, 3 * y.std() / x.std(axis=0), shape=(components, x.shape[1]))
+        sigma = pm.HalfNormal("sigma", y.std(), shape=components)
+        pm.NormalMixture("value", weights, intercept + x @ slopes.T, sigma=sigma, observed=y)
+    return model
+
+
+MODELS = {each.__name__: each for each in (coins, normal, columns, answers, centres, lines)}
 
 
 def reported(model: pm.Model) -> list[str]:
@@ -114,13 +128,13 @@ def sample(model: pm.Model, chains: int = 4) -> tuple[Any, float]:
     return trace, seconds
 
 
-def main(kind: str, path: str, components: str) -> None:
+def main(kind: str, path: str, components: str, chains: str = "4") -> None:
     import arviz_plots
     import arviz_stats
 
     with MODELS[kind](pd.read_csv(path), int(components)) as model:
         pm.find_MAP(progressbar=False)
-        trace, seconds = sample(model)
+        trace, seconds = sample(model, int(chains))
         groups = {"posterior": trace, "sample_stats": trace}
         if model.observed_RVs:
             thinned = trace.isel(draw=slice(None, None, 10))

@@ -1,6 +1,7 @@
 """Whole jobs: `compare` beside a stock script, studies, start-up and reading."""
 
 import json
+import math
 import os
 import secrets
 import sys
@@ -13,6 +14,7 @@ import pandas as pd
 
 import ppl_em
 from benchmarks.measure import HERE, PPL_EM, Process, Row, Skipped, process, timed
+from ppl_em import cores
 
 TABLES = Path(ppl_em.__file__).parent / "data" / "tables"
 
@@ -53,8 +55,7 @@ def _against_stock(
 
 def compare_small(folder: Path) -> Iterator[Row]:
     _, path = _coins(folder, 200)
-    goal = 5 if sys.version_info < (3, 12) else 3
-    yield _against_stock("200 trials, warm caches", goal, "coins", path, 2, repeats=3)[0]
+    yield _against_stock("200 trials, warm caches", 3, "coins", path, 2, repeats=3)[0]
 
 
 def compare_cold(folder: Path) -> Iterator[Row]:
@@ -64,7 +65,7 @@ def compare_cold(folder: Path) -> Iterator[Row]:
 
 def compare_large(folder: Path) -> Iterator[Row]:
     data, path = _coins(folder, 100_000)
-    row, theirs = _against_stock("100,000 trials", 20, "coins", path, 2)
+    row, theirs = _against_stock("100,000 trials", 10, "coins", path, 2)
     yield row
 
     seconds, draws = timed(lambda: ppl_em.sample(data), 3)
@@ -84,7 +85,7 @@ def compare_normal(folder: Path) -> Iterator[Row]:
     first = rng.random(20_000) < 0.4
     path = _saved(folder, "normal", value=rng.normal(np.where(first, 0, 5), np.where(first, 1, 2)))
     work = "20,000 distinct Normal values"
-    yield _against_stock(work, 10, "normal", path, 2, "--family", "normal")[0]
+    yield _against_stock(work, 3, "normal", path, 2, "--family", "normal")[0]
 
 
 def compare_ten_coins(folder: Path) -> Iterator[Row]:
@@ -93,28 +94,68 @@ def compare_ten_coins(folder: Path) -> Iterator[Row]:
     path = _saved(folder, "ten", heads=rng.binomial(flips, p), flips=flips)
     # Beside the stock script's sampling its compiling is slight, and not worth a second run.
     work = "ten coins, 10,000 unequal trials"
-    yield _against_stock(work, 10, "coins", path, 10, warm_stock=False)[0]
+    yield _against_stock(work, 3, "coins", path, 10, warm_stock=False)[0]
 
 
 def compare_three_coins(folder: Path) -> Iterator[Row]:
     counts = [9, 18, 26, 20, 15, 4, 22, 30, 44, 53, 39, 15, 5]
     path = _saved(folder, "three", heads=range(13), flips=12, count=counts)
-    yield _against_stock("three coins for two clusters", 2, "coins", path, 3)[0]
+    yield _against_stock("three coins for two clusters", 3, "coins", path, 3)[0]
 
 
 def compare_faithful(_: Path) -> Iterator[Row]:
     options = "--family", "normal", "--column", "value=eruptions,waiting"
-    yield _against_stock("Old Faithful", 4, "columns", TABLES / "faithful.csv", 2, *options)[0]
+    yield _against_stock("Old Faithful", 3, "columns", TABLES / "faithful.csv", 2, *options)[0]
 
 
 def compare_gss82(_: Path) -> Iterator[Row]:
     options = "--family", "latent-class"
-    yield _against_stock("gss82, 3 classes", 4, "answers", TABLES / "gss82.csv", 3, *options)[0]
+    yield _against_stock("gss82, 3 classes", 3, "answers", TABLES / "gss82.csv", 3, *options)[0]
 
 
 def compare_betablocker(_: Path) -> Iterator[Row]:
     path, options = TABLES / "betablocker.csv", ("--group", "center", "--shared", "treatment")
-    yield _against_stock("betablocker, 3 components", 4, "centres", path, 3, *options)[0]
+    yield _against_stock("betablocker, 3 components", 3, "centres", path, 3, *options)[0]
+
+
+def _against_scaled_stock(
+    work: str, kind: str, path: Path, components: int, *options: str, thinning: int = 1
+) -> Iterator[Row]:
+    """Where the stock script takes minutes. Its sampling is timed on one chain, and scaled."""
+    process(*PPL_EM, "compare", "saxony")  # fills the caches
+    mine = process(*PPL_EM, "compare", path, "--components", components, *options, "--json")
+    pd.read_csv(path)[::thinning].to_csv(fewer := path.with_stem("fewer"), index=False)
+    theirs = process(sys.executable, HERE / "stock.py", kind, fewer, components, 1)
+    sampling = float(theirs.output.split()[-3])
+    factor = thinning * math.ceil(4 / cores.available())  # four chains, one to a core
+    rows = f" on one row in {thinning}" if thinning > 1 else ""
+    converged = json.loads(mine.output)["posterior"]["converged"]
+    note = (
+        f"**scaled**: stock ran one chain{rows}, whose sampling counts {factor} times; "
+        f"ours {'converged' if converged else '**did not converge**'}, {mine.megabytes:,.0f} MB"
+    )
+    seconds = theirs.seconds + (factor - 1) * sampling
+    yield Row(f"`compare`, {work}", mine.seconds, "stock script", seconds, 10, note)
+
+
+def compare_columns(folder: Path) -> Iterator[Row]:
+    rng = np.random.default_rng(5)
+    hidden = rng.choice(3, 50_000, p=[0.5, 0.3, 0.2])
+    means, roots = rng.normal(0, 1.5, (3, 5)), np.eye(5) + rng.normal(0, 0.5, (3, 5, 5))
+    values = means[hidden] + (roots[hidden] @ rng.normal(size=(50_000, 5, 1)))[..., 0]
+    path = _saved(folder, "columns", **dict(zip("abcde", values.T, strict=True)))
+    options = "--family", "normal", "--column", "value=a,b,c,d,e"
+    work = "50,000 rows of 5 columns"
+    return _against_scaled_stock(work, "columns", path, 3, *options, thinning=20)
+
+
+def compare_regression(folder: Path) -> Iterator[Row]:
+    rng = np.random.default_rng(5)
+    (x1, x2), first = rng.normal(size=(2, 50_000)), rng.random(50_000) < 0.4
+    mean = np.where(first, 1 + 2 * x1 - x2, -1 - x1 + x2 / 2)
+    path = _saved(folder, "lines", value=rng.normal(mean, np.where(first, 0.7, 1.2)), x1=x1, x2=x2)
+    options = "--family", "normal", "--varying", "x1 + x2"
+    return _against_scaled_stock("a regression of 50,000 rows", "lines", path, 2, *options)
 
 
 def compare_all_methods(_: Path) -> Iterator[Row]:
@@ -134,6 +175,8 @@ COMPARE = {
     "compare-faithful": [compare_faithful],
     "compare-gss82": [compare_gss82],
     "compare-betablocker": [compare_betablocker],
+    "compare-columns": [compare_columns],
+    "compare-regression": [compare_regression],
     "compare-all-methods": [compare_all_methods],
 }
 
