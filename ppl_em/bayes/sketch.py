@@ -29,7 +29,7 @@ FITTED_A_COORDINATE = 10  # points, up to as many as are checked
 PENALTY = 0.05  # on changing the counts, or they would fit those points and no others
 PROBES = 8  # points at which every cell's own log-likelihood is worked out
 # The sd of the error in the log density. It bounds the error of every posterior mean, in posterior
-# sds, and is below the Monte Carlo error of the 400 effective draws that a run must reach.
+# sds. That error is then measured at the checked draws, and taken off.
 TOLERANCE = 0.04
 MARGIN = 1.25  # a sketch must pass by this much before the chains run, so that few runs are lost
 WORST = 5 * TOLERANCE  # at any one point, even far out
@@ -82,7 +82,9 @@ class Sketch:
         errors, far = (self._whole_values(x) - _values(self.density, x) for x in (spaced, furthest))
         if _constant(errors) and np.abs(far - errors.mean()).max() <= WORST:
             shifted = {"logp": old["logp"] + errors.mean(), "energy": old["energy"] - errors.mean()}
-            return replace(runs, statistics=old | shifted)
+            # Weighting each draw by exp(error) would move the mean by this covariance.
+            bias = (errors - errors.mean()) @ (spaced - spaced.mean(axis=0)) / len(spaced)
+            return Chains(runs.points + bias, old | shifted)
         self.density = next(self._larger, self._whole)
         return self.run_chains(starts, effort, rng)
 
