@@ -77,10 +77,7 @@ def against_stock(model: pm.Model, result: Result, seed: int) -> Iterator[str]:
     stock = pm.sample(model=model, initvals=start, random_seed=seed, target_accept=0.9, **options)
     pack, ours = result.mixture.packing.pack, result.draws.columns
     drawn = {name: stock["posterior"][name].to_numpy() for name in start}
-    if len(result.draws.mixture.exchangeable) == 1 or result.draws.mode_masses is None:
-        values = pack(drawn)
-    else:  # theirs stay in one order, so only what needs none can be compared
-        return
+    values = pack(drawn)
     errors = np.array([float(az.mcse(each)) for each in np.moveaxis(values, -1, 0)])
     gaps = (ours["mean"][:-1] - values.mean(axis=(0, 1))) / np.hypot(ours["mcse"][:-1], errors)
     ratios = ours["sd"][:-1] / values.std(axis=(0, 1))

@@ -263,6 +263,19 @@ MODELS["ordered_with_coords"] = partial(three_normals, initval=[-1, 0, 1])
 
 
 @listed
+def tails_by_their_logarithm(rng):
+    y = one_of(rng, [0.5, 0.5], rng.normal([0, 7], 1, (ROWS, 2)))
+    nu, mu = pt.exp(pm.Normal("log_nu", 3, 1)), pm.Normal("mu", 0, 9, shape=2)
+    parts = pm.StudentT.dist(nu, mu=mu, sigma=pm.HalfNormal("s", 3))
+    pm.Mixture("y", pm.Dirichlet("w", [1, 1]), parts, observed=y)
+    return Written(
+        lambda w, log_nu, mu, s: mixed(w, stats.t.logpdf(y[:, None], np.exp(log_nu), mu, s)),
+        {"w": [0.5, 0.5], "log_nu": 3, "mu": [0, 7], "s": 1},
+        may_find=("separation",),
+    )
+
+
+@listed
 def mean_and_gap(rng):
     """Swapping the labels is no exchange of variables."""
     y = one_of(rng, [0.3, 0.7], rng.normal([1, 6], 1, (ROWS, 2)))

@@ -11,6 +11,7 @@ import numpy as np
 from ppl_em.bayes.draws import Draws
 from ppl_em.data.observations import Indices
 from ppl_em.em.modes import SURE_MODES, plausible_modes, scatter
+from ppl_em.em.repairs import ALL_ORDERS
 from ppl_em.limits import DEFAULT_SEED
 from ppl_em.methods.job import Job, Method, check_sampling
 from ppl_em.model.labels import relabel
@@ -22,7 +23,9 @@ MOST_MODES = 24
 
 def fit(job: Job) -> Draws:
     check_sampling(job.model, job.chains, job.draws)
-    modes = plausible_modes(job.modes)
+    mixture, modes = job.model.mixture, plausible_modes(job.modes)
+    if mixture.components > ALL_ORDERS and len(mixture.sortable) < len(mixture.exchangeable):
+        modes = modes[:1]  # the orders of a long stick are too many to weigh, and are sorted away
     effort: dict[str, Any] = {"chains": job.chains, "draws": job.draws, "retry": job.retry}
     return draw_posterior(job.model, modes, like=job.order, seed=job.seed, **effort)
 

@@ -117,16 +117,16 @@ class Surface:
                 point, value = trials[np.argmax(heights)], max(heights)
         return point
 
-    def widths(self, point: Array) -> Array:
-        """About the step in each coordinate that loses ½: a standard error, given the others."""
+    def widths(self, point: Array, loss: float = 0.5) -> Array:
+        """About the step in each coordinate that loses so much. A standard error loses ½."""
         value, widths = self.height(point), self.units / 10
         for at, axis in enumerate(np.eye(len(point))):
-            for _ in range(5):
+            for most in (10, 10, 10, 3, 2):
                 drops = [value - self.height(point + x * widths[at] * axis) for x in (1, -1)]
                 drop = np.mean([each for each in drops if each < -IMPOSSIBLE] or [np.inf])
-                factor = np.clip(np.sqrt(0.5 / max(drop, ROUNDING)), 0.1, 10)
+                factor = np.clip(np.sqrt(loss / max(drop, ROUNDING)), 1 / most, most)
                 widths[at] *= factor
-                if 0.5 < factor < 2:
+                if 0.7 < factor < 1.4:
                     break
         return widths
 

@@ -112,6 +112,10 @@ class UserFamily(Family):
         vectors = self.graph.backward(points.reshape(-1, points.shape[-1]))
         return vectors.reshape(*points.shape[:-1], vectors.shape[-1])
 
+    def within_limits(self, vectors: Array) -> Array:
+        """On an edge itself a density may be NaN."""
+        return self.to_vectors(self.to_points(vectors))
+
     def expect(self, points: Array, prior: Array, counts: Array | float = 0.0) -> Evaluation:
         """The E-step. `prior` is NO_PRIOR, PRIOR or SAMPLERS_PRIOR."""
         others = np.zeros(self.size), *map(np.asarray, prior)
@@ -142,7 +146,9 @@ class UserFamily(Family):
         vectors, numbers = self.packed.pack(params), cells.statistics[:, 0].astype(np.intp)
         flat, parts = vectors.reshape(-1, vectors.shape[-1]), []
         if (numbers == NEW).any():
-            terms = self.graph.row_terms(flat, cells.values, cells.statistics[:, 1:])[:2]
+            terms = self.graph.row_terms(
+                self.within_limits(flat), cells.values, cells.statistics[:, 1:]
+            )[:2]
         else:
             for points in np.array_split(
                 self.to_points(flat), 1 + (len(flat) - 1) // POINTS_AT_ONCE

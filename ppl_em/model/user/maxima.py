@@ -13,7 +13,7 @@ from ppl_em.model.derivatives import representable
 from ppl_em.model.mixture import Information
 from ppl_em.model.user import spikes
 from ppl_em.model.user.ascent import WORTHWHILE, Surface
-from ppl_em.model.user.family import UserFamily
+from ppl_em.model.user.family import FURTHEST, UserFamily
 from ppl_em.model.user.graph import NO_PRIOR
 
 MOST_ROUNDS = 20  # of BFGS and a probe. A smooth peak takes one or two
@@ -65,6 +65,14 @@ def tie(family: UserFamily, point: Array) -> int | None:
         if np.isnan(family.to_points(passed)).any():
             return at
     return None
+
+
+def onto_edges(family: UserFamily, surface: Surface, point: Array) -> Array:
+    """A logarithm that could as well be at its lower limit stands for an entry on its edge."""
+    for at in np.flatnonzero(~family.coordinates.linear & (point < surface.limits[0] + FAR)):
+        moved = np.where(np.arange(len(point)) == at, -FURTHEST, point)
+        point = moved if surface.height(moved) > surface.height(point) - LEVEL / 10 else point
+    return point
 
 
 def _level_ways(family: UserFamily, surface: Surface, point: Array) -> dict[int, Array]:

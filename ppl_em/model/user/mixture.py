@@ -170,16 +170,19 @@ class UserMixture(Mixture):
         ends, checked = maxima.climb(self.family, points, prior, cells.counts)
         # An `ordered` transform stops two components from passing, so they trade cells instead.
         for run, own in enumerate(np.broadcast_to(cells.counts, (len(ends), len(cells)))):
-            height = self.family.surface(prior, own).height
+            surface = self.family.surface(prior, own)
             while checked[run] and (at := maxima.tie(self.family, ends[run])) is not None:
                 pair = self.describes[:, at : at + 2].argmax(axis=0)
                 shares = self.family.expect(ends[run, None], prior).responsibilities.mT * own
                 shares[:, pair] = shares[:, pair[::-1]]
                 start = self._points(self.m_step(cells, shares, None, None, {}))
                 (end,), (is_maximum,) = maxima.climb(self.family, start, prior, own[None])
-                if not (is_maximum and height(end) > height(ends[run]) + WORTHWHILE):
+                if not (
+                    is_maximum and surface.height(end) > surface.height(ends[run]) + WORTHWHILE
+                ):
                     break
                 ends[run] = end
+            ends[run] = maxima.onto_edges(self.family, surface, ends[run])
         return self._params(ends, checked.shape), checked
 
     def degenerate(self, cells: Cells, params: Params, with_prior: bool) -> NDArray[np.bool_]:
@@ -236,7 +239,8 @@ class UserMixture(Mixture):
         self, params: Params, cells: Cells, rng: np.random.Generator, hidden: Indices | None = None
     ) -> Simulated:
         covariates, rows = self._in_rows(cells)
-        outcomes = self.family.graph.simulate(self.packing.pack(params), covariates, rng)
+        vector = self.family.within_limits(self.packing.pack(params))
+        outcomes = self.family.graph.simulate(vector, covariates, rng)
         if hidden is None:
             hidden = categorical(np.exp(self.log_weights(cells, params)).T, rng)
         return Simulated(outcomes[rows, hidden], hidden)
@@ -248,9 +252,11 @@ class UserMixture(Mixture):
     def log_likelihood_of(self, new: Simulated, params: Params, cells: Cells) -> float:
         return float(self._logs_of(new, self.packing.pack(params)[None], cells).sum())
 
+    @np.errstate(all="ignore")
     def _logs_of(self, new: Simulated, vectors: Array, cells: Cells) -> Array:
         (covariates, rows), outcomes = self._in_rows(cells), self.data.by_observation()
         outcomes[rows] = new.values
+        vectors = self.family.within_limits(vectors)
         joint = self.family.graph.row_terms(vectors, outcomes, covariates)[:2].sum(axis=0)
         return np.logaddexp.reduce(joint[:, rows], axis=-1)
 

@@ -48,13 +48,16 @@ def fit_pooled(family: UserFamily, data: Data) -> UserFamily:
             f"cannot fit this PyMC model: no component of {family.words.outcome!r} can give row "
             f"{fine.argmin() + 1:,}; check that value, the ranges of the priors and the initvals"
         )
-    surface = family.surface(NO_PRIOR, shares=shares * possible)
+    # A linear coordinate that has a limit, such as the logarithm of ν, is no location.
+    limits = np.where(linear, _limits(family, point), family.coordinates.limits)
+    located = np.isinf(limits).all(axis=0)
+    surface = replace(family.surface(NO_PRIOR, shares=shares * possible), limits=limits)
     used = family.expect(family.generic_points(3), NO_PRIOR, data.counts).gradient.any(axis=0)
     for _ in range(MOST_ROUNDS):
         before = point
-        point = surface.pulled_to(np.where(linear, point, initial)).uphill(point, gain=0.01)
-        errors = surface.widths(point) * np.sqrt(shares[:, 0].sum())  # from one observation
-        units = np.where(linear & used, np.minimum(errors, 100 * surface.units), 1.0)
+        point = surface.pulled_to(np.where(located, point, initial)).uphill(point, gain=0.01)
+        errors = surface.widths(point, loss=shares[:, 0].sum() / 2)  # from one observation
+        units = np.where(linear & used, np.where(located, errors, np.minimum(errors, 1)), 1.0)
         settled = np.allclose(units, surface.units, rtol=0.5, atol=0)
         surface = replace(surface, units=units)
         if settled and surface.height(point) < surface.height(before) + 1:
@@ -66,12 +69,12 @@ def fit_pooled(family: UserFamily, data: Data) -> UserFamily:
     typical = 1e3 * np.abs(moved).max(axis=0)
     return replace(
         family,
-        coordinates=replace(coordinates, limits=_limits(family)),
+        coordinates=replace(coordinates, limits=_limits(family, point)),
         packed=replace(family.packed, ranges=np.array([*family.packed.bounds, typical])),
     )
 
 
-def _limits(family: UserFamily) -> Array:
+def _limits(family: UserFamily, centre: Array) -> Array:
     """How far each coordinate can go before the density loses its digits, as at a huge ν."""
     coordinates, limits = family.coordinates, family.coordinates.limits.copy()
 
@@ -83,9 +86,9 @@ def _limits(family: UserFamily) -> Array:
 
     steps = np.diag(np.minimum(coordinates.units, 1))
     for at in np.flatnonzero(~coordinates.linear | (len(steps) <= FEW_COORDINATES)):
-        most = max(NOISE, 100 * noise(coordinates.pooled, steps[at]))
+        most = max(NOISE, 100 * noise(centre, steps[at]))
         for side, step in enumerate((-steps[at], steps[at])):
-            walk = coordinates.pooled + np.arange(6, 26, 1.5)[:, None] * step
+            walk = centre + np.arange(6, 26, 1.5)[:, None] * step
             limits[side, at] = next(
                 (x[at] for x in walk if noise(x, step) > most), limits[side, at]
             )
