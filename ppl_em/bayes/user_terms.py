@@ -14,6 +14,7 @@ from pymc.distributions.moments.means import mean
 from pymc.distributions.transforms import _default_transform
 from pymc.exceptions import UndefinedMomentException
 from pymc.initial_point import make_initial_point_fn
+from pymc.pytensorf import constant_fold
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant
@@ -195,6 +196,10 @@ class Terms:
                 value = mean(component)
             except (NotImplementedError, UndefinedMomentException):
                 return pt.constant(np.nan if self.components[1:] else [np.nan], dtype="float64")
+            # A formula may take its shape from the random variable, which must not be drawn.
+            shape = constant_fold(tuple(component.shape), raise_not_constant=False)
+            zeros = {component: pt.zeros(shape, component.dtype)}
+            value = clone_replace(value, zeros, rebuild_strict=False)
             return value.astype("float64").mean(axis=tuple(range(-self.event, 0)))
 
         return self.by_component(over_columns)

@@ -183,7 +183,7 @@ class UserFamily(Family):
         keys = [int.from_bytes(blake2b(row.tobytes(), digest_size=7).digest()) for row in rows]
         if new := [place for place, key in enumerate(keys) if key not in known]:
             with np.errstate(all="ignore"):
-                found = self.graph.summarise(rows[new])
+                found = self.graph.summarise(self.within_limits(rows[new]))
                 found[~np.isfinite(found)] = np.nan
                 means = found[:, self.size[1] : -1]
                 if (lacking := np.isnan(means).any(axis=1)).any():
