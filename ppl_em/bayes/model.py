@@ -98,7 +98,8 @@ def zero_inflated(components):
 
 def mixture_of_rows(name, weights, components, outcome, dims):
     """Each row comes from one hidden component, which pm.Mixture sums out."""
-    pm.Mixture(name, weights, components, observed=outcome, dims=dims)
+    observed = outcome.astype(float)  # PyMC would cut integers to 32 bits
+    pm.Mixture(name, weights, components, observed=observed, dims=dims)
 
 
 def mixture_of_groups(name, weights, components, by_group, group, place, repeats):
@@ -122,7 +123,7 @@ def mixture_of_groups(name, weights, components, by_group, group, place, repeats
     signature = f"(row,component{item}),(row),(row{item}),(row)->(place)"
     options = {"dist": dist, "logp": logp, "signature": signature, "class_name": "Group"}
     groups = pm.CustomDist.dist(components, group, place, repeats, **options)
-    pm.Mixture(name, weights, groups, observed=by_group, dims=("group", "place"))
+    pm.Mixture(name, weights, groups, observed=by_group.astype(float), dims=("group", "place"))
 
 
 def side_by_side(outcome, group):

@@ -32,7 +32,7 @@ def standard_errors(estimate: Estimate) -> tuple[Array, Reasons, float]:
         return unknown, with_reason(reasons, "on a ridge"), found.missing_fraction
     variances = np.maximum(np.diag(delta_method(estimate, found)), 0)
     errors = np.where([reason is None for reason in reasons], np.sqrt(variances), np.nan)
-    errors[errors == 0] = np.nan
+    errors[(errors == 0) & estimate.model.mixture.listed] = np.nan  # a matrix's zeros are exact
     reasons = with_reason(reasons, "it has no slope at the estimate", where=np.isnan(errors))
     return errors, reasons, found.missing_fraction
 

@@ -201,3 +201,11 @@ def test_a_familys_own_attributes_may_have_everyday_names(tmp_path):
 
     assert_allclose(result.mle.log_likelihood, -1989.94586, atol=1e-5)  # Hasselblad's maximum
     assert ppl_em.load(tmp_path).mixture.family.link == "log"
+
+
+def test_counts_beyond_32_bits_reach_pymc_whole():
+    y = np.array([3_000_000_000, 5_000_000_000])
+
+    model = ppl_em.pymc_model(y, 1, family=NB)
+
+    assert model.rvs_to_values[model.observed_RVs[0]].eval().tolist() == y.tolist()

@@ -19,8 +19,10 @@ TYPICAL_LOG_SIZE = 2  # the centre of the default prior, which reaches from 0.02
 
 def _stirling_error(x: Array) -> Array:
     """What Stirling's formula leaves out of log x!."""
-    direct = gammaln(x + 1) - x * np.log(x) + x - np.log(2 * np.pi * x) / 2
-    return np.where(x < STIRLING_SIZE, direct, stirling_series(x))
+    error, small = stirling_series(x), x < STIRLING_SIZE
+    x = x[small]
+    error[small] = gammaln(x) - (x - 0.5) * np.log(x) + x - np.log(2 * np.pi) / 2
+    return error
 
 
 def _saturated(size: Array, events: Array) -> Array:

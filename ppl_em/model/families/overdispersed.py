@@ -37,7 +37,8 @@ SIZE = Size("size", Support.POSITIVE, "size", r"\phi")
 
 
 def stirling_series(x: Array) -> Array:
-    return (1 / 12 - (1 / 360 - 1 / (1260 * x**2)) / x**2) / x
+    inverse_square = 1 / x**2
+    return (1 / 12 - (1 / 360 - inverse_square / 1260) * inverse_square) / x
 
 
 def log_rising(a: Array, n: Array) -> Array:
