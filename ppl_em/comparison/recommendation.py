@@ -54,10 +54,11 @@ def reason(
         warning = f"{capitalised(str(outliers))} {found}: a slip, or a real, small group."
         if rival and no_groups:
             return f"{warning} On the other rows, a{rival.against(model, bic).removeprefix('A')}"
-        return f"{warning} The other rows support {choice}: {_margin(scores)}."
-    if rival and no_groups:
+        verdict = f"{warning} The other rows support {choice}: {_margin(scores)}."
+    elif rival and no_groups:
         return f"{rival.against(model, bic)} The best mixture has {choice}: {_margin(scores)}."
-    verdict = f"Use {choice}: {_margin(scores)}."
+    else:
+        verdict = f"Use {choice}: {_margin(scores)}."
     doubt = next(_doubts(fits, scores, rival), None)
     return f"{verdict} {doubt}" if doubt else verdict
 

@@ -89,3 +89,15 @@ def test_blanks_that_depend_on_another_column_of_rounded_values_are_no_poor_fit(
     values[values[:, 1] > np.median(values[:200, 1]), 0] = np.nan  # the top of one cluster
 
     assert not ppl_em.assess(values, family="normal").findings
+
+
+@pytest.mark.parametrize("covariance", ["full", "diag"])
+def test_a_cluster_that_lacks_a_column_may_not_shrink_onto_a_stray_value(covariance):
+    rng = np.random.default_rng(2)
+    far = rng.random(200) < 0.4
+    values = rng.normal(size=(200, 2)) + 6 * far[:, None]
+    values[far, 1] = np.nan
+
+    result = ppl_em.assess(values, 2, family="normal", covariance=covariance)
+
+    assert "degenerate" in [each.code for each in result.findings]

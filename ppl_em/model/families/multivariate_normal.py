@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax
 
 from ppl_em.data.collinear import refuse_collinear_columns
 from ppl_em.data.observations import Array, Data, Indices
@@ -18,7 +18,7 @@ from ppl_em.model.families.formulas import multivariate_normal_formulas
 from ppl_em.model.families.normal import FEWEST
 from ppl_em.model.families.tight_clusters import narrowing
 from ppl_em.model.families.widths import narrowest, rough_groups, within_covariance
-from ppl_em.model.family import Family, Formulas, Totals, Words
+from ppl_em.model.family import Family, Formulas, Totals, Words, log
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.quadratic import scatter, squared_distances
 from ppl_em.model.wishart import COLUMNS, NormalInverseWishart
@@ -334,7 +334,21 @@ class MultivariateNormal(Family):
             inside = np.linalg.norm(gaps, axis=(-2, -1)) < 3 + np.sqrt(columns)
             relative = np.nan_to_num(others @ cov[..., None, :, :] @ others.mT, posinf=0, neginf=0)
             small &= (inside & (np.linalg.eigvalsh(relative)[..., 0] < 0.1**2)).any(axis=-1)
+        if self.blanks and not self.shared and self.covariance != "spherical":
+            flat |= self._fits_few_values(params, cells, left)
         return ((flat | small) & (sizes > 1e-6)).any(axis=-1)
+
+    def _fits_few_values(self, params: Params, cells: Cells, left: Array) -> NDArray[np.bool_]:
+        """Which components narrow onto a column's only values. Its blanks make that very slow."""
+        narrow = left < 0.1 * left.max(axis=-2, keepdims=True)
+        if narrow.any():
+            joint = self.log_kernel(params, cells.statistics) + log(params["weights"])[..., None]
+            shares = softmax(joint, axis=-2) * cells.counts[..., None, :]
+            values = np.round(shares @ ~np.isnan(cells.values))
+            narrow &= (values > 0) & (
+                values <= (left.shape[-1] if self.covariance == "full" else 1)
+            )
+        return narrow.any(axis=-1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
