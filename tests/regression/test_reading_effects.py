@@ -72,8 +72,11 @@ def test_choose_says_that_bic_counts_groups():
 
 def test_no_other_column_stands_in_for_the_outcome_of_new_rows():
     rows = ROWS[["x"]].assign(heads=(ROWS["heads"] > 4) * 1)
-    with pytest.raises(ppl_em.InputError, match="column 'heads', but the new rows lack it"):
-        ppl_em.assess(rows, 1, varying="x").predict({"x": [0.5, 1.5], "smoker": [0, 1]})
+    result = ppl_em.assess(rows, 1, varying="x")
+    predicted = result.predict({"x": [0.5, 1.5], "smoker": [0, 1]})["mle"]
+    log_odds = np.array([[1, 0.5], [1, 1.5]]) @ result.mle.params["coef"][0]
+    assert np.isnan(predicted.log_score)
+    assert predicted.mean == pytest.approx(1 / (1 + np.exp(-log_odds)))
 
 
 @pytest.mark.parametrize(("scale", "step"), [(3e-10, "1e-09"), (3e9, "1e+09")])
