@@ -32,7 +32,7 @@ def predict(
     source = FromCdf(fit, rng) if mixture.has_cdf else BySimulation(fit, rng)
     rows = source.cells.ungrouped()
     rows = replace(rows, values=rows.values[:, : len(mixture.columns)])  # without covariates
-    views = mixture.family.plain_family.views(rows, mixture.columns)
+    views = mixture.family.plain_family.in_words(mixture.family.words).views(rows, mixture.columns)
     drawn = next(iter(views.values()))
     bins = equal_widths(drawn, rows)
     if (size := rows.counts.sum()) < total:

@@ -14,7 +14,8 @@ from ppl_em.printing import printable
 
 
 @click.command(
-    cls=Sectioned, epilog="NEW is a file, or - for standard input. Its columns are matched by name."
+    cls=Sectioned,
+    epilog="NEW is a file, an example, or - for standard input. Its columns are matched by name.",
 )
 @click.argument("folder", type=opt.PATH, metavar="DIR")
 @click.argument("new")

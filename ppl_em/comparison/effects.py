@@ -15,7 +15,7 @@ from ppl_em.phrases import listing
 class Effect(NamedTuple):
     place: int  # among the quantities
     term: str
-    where: str  # such as "in component 2"; empty for one component
+    where: str  # such as "component 2"; empty for one component
     kind: str  # "odds ratio", "rate ratio" or "change in the mean"
     of_weights: bool
     step: float = 1  # of the term, that the effect is for
@@ -47,11 +47,11 @@ def effects(mixture: Mixture) -> list[Effect]:
         if (term := mixture.packing.coords[each.dims[0]][index[-1]]) == INTERCEPT:
             continue
         if of_weights and each.name == "weight_coef":
-            where = f"for {word} {names[index[0]]} against {names[0]}"
+            where = f"{word} {names[index[0]]} against {names[0]}"
             step = _step(of_weights.scaling, index[-1])
             found.append((2, index[-1], Effect(place, term, where, "odds ratio", True, step)))
         elif family.linear_predictor:
-            where = f"in {word} {names[index[0]]}" if each.per_component else f"in every {word}"
+            where = f"{word} {names[index[0]]}" if each.per_component else f"every {word}"
             kind = family.link_function.ratio or "change in the mean"
             column = index[-1] + (
                 0 if each.per_component else 1 + len(family.linear_predictor.varying)

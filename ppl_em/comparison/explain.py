@@ -41,19 +41,18 @@ def explain(result: Result) -> tuple[str, ...]:
 
 def fitted(result: Result) -> str:
     mixture, words = result.mixture, result.mixture.family.words
-    model = indefinite(f"{proper(mixture.family.name)} mixture", capital=True)
-    components = counted(mixture.components, words.component, words.components)
+    kind = f"mixture of {mixture.components} {words.components}" if mixture.names[1:] else "model"
     data = counted(result.data.observations, words.observation, words.observations)
     if mixture.formulas and mixture.formulas.group:
         data += f" of {counted(int(result.data.frequencies.sum()), 'row')} in all"
     if mixture.zero_inflated:
-        components += ", of which the first always gives 0,"
-    return f"{model} of {components} was fitted to {data}."
+        kind += ", of which the first always gives 0,"
+    return f"{indefinite(proper(mixture.family.name), capital=True)} {kind} was fitted to {data}."
 
 
 def _only_effect(result: Result, table: list[Row]) -> Iterator[str]:
     """A model with one ratio, such as a treatment's, was fitted to find it."""
-    ratios = [row for row in table if row.meaning.endswith(" ratio")]
+    ratios = [row for row in table if row.name.startswith("ratio[")]
     if len(ratios) == 1 and result.mle and not result.mle.doubt:
         row = ratios[0]
         if np.isfinite(numbers := row.numbers["mle"]).all():
@@ -79,13 +78,14 @@ def _two_starts(result: Result) -> Iterator[str]:
     own = mixture.packing.pack(fit.params)
     others = mixture.packing.pack(relabel(mixture, stack(ends), fit.params))
     unknown = ~fit.identified[: len(own)] & mixture.listed[: len(own)]
+    unknown &= ~np.isclose(others, own, rtol=1e-3, atol=0).all(axis=0)  # all ends agree on it
     if mixture.components == 2:
         unknown &= np.array(mixture.packing.labels) != f"weights[{mixture.names[1]}]"
     if not (places := np.flatnonzero(unknown)[:MOST_NAMED]).size:
         return
     # In the quantity that they agree on best, the two ends are to be as far apart as can be.
     gaps = np.abs(others - own)[:, places]
-    other = others[(gaps / (gaps.max(axis=0) + 1e-300)).min(axis=1).argmax()]
+    other = others[(gaps / gaps.max(axis=0)).min(axis=1).argmax()]
     larger = np.maximum(np.abs(own), np.abs(other))
     writers = [rounding(np.array([[larger[at], np.nan, np.nan]])) for at in places]
     first, second = (
@@ -96,7 +96,7 @@ def _two_starts(result: Result) -> Iterator[str]:
         yield (
             f"Two starts of EM end with {listing(mixture.quantities[at] for at in places)} at "
             f"({first}) and at ({second}). Both fit equally well: the log-likelihood is "
-            f"{number(fit.log_likelihood, 0.1)}."
+            f"{number(round(fit.log_likelihood, 2) + 0.0, 0.1)}."
         )
 
 
@@ -128,13 +128,12 @@ def _mle_against_map(result: Result, table: list[Row]) -> Iterator[str]:
             yield f"The {MAP} equals the {MLE}, because the prior is flat."
     elif not apart:
         yield f"The prior barely moves the {MAP} from the {MLE}."
-    elif mode.log_likelihood < mle.log_likelihood:  # if not, it lies beside a spike
-        row = apart[0]
+    elif mle.spikes or mode.log_likelihood < mle.log_likelihood:
+        row, why = apart[0], f"The prior pulls the {MAP} away from the {MLE}"
+        if mode.log_likelihood > mle.log_likelihood:  # so the way uphill ends on a spike
+            why = f"The {MAP} lies near a spike, which the {MLE} must leave out"
         before, after = (row.write(row.numbers[each][0]) for each in ("mle", "map"))
-        yield (
-            f"The prior pulls the {MAP} away from the {MLE}: "
-            f"{row.name} goes from {before} to {after}."
-        )
+        yield f"{why}: {row.name} goes from {before} to {after}."
 
 
 def _peak_against_mean(result: Result, table: list[Row]) -> Iterator[str]:
@@ -149,7 +148,7 @@ def _peak_against_mean(result: Result, table: list[Row]) -> Iterator[str]:
         return
     sentence, row = "The posterior mean is an average, not a peak", apart[0]
     peak, (mean, lower, upper) = row.numbers["map"][0], row.numbers["posterior"]
-    instance = f"{row.name} averages {row.write(mean)}"
+    instance = f"{row.name} {'has the median' if row.is_ratio else 'averages'} {row.write(mean)}"
     if draws.mode_masses is not None and (share := draws.mode_masses[0]) < ONE_MODE:
         mass = f"{share:.0%}" if share >= 0.01 else "under 1%"
         yield f"{sentence}: {instance}. There are several peaks, and the MAP's holds {mass}."

@@ -28,6 +28,7 @@ class Row:
     component: int | None = None  # None if it holds for all
     within: str = ""  # its name within a component, such as A
     write: Callable[[float], str] = number
+    is_ratio: bool = False  # then the centre of draws is their median
 
 
 def rows(result: Result) -> list[Row]:
@@ -117,7 +118,7 @@ def _of_coefficient(result: Result, row: Row, each: Parameter, effect: Effect | 
         return replace(row, meaning=f"change in the {scale}{against}")
     numbers = {method: measured(result, method, effect) for method in result.fits}
     row = replace(row, meaning=effect.kind + against, numbers=numbers, within=effect.label)
-    return _renamed(mixture, row, "weight_ratio" if against else "ratio")
+    return _renamed(mixture, replace(row, is_ratio=True), "weight_ratio" if against else "ratio")
 
 
 @np.errstate(all="ignore")

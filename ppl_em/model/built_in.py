@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.covariates import RegressionData, with_covariates
+from ppl_em.data.examples import is_example
 from ppl_em.data.objects import as_data
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices
 from ppl_em.data.reading import read
@@ -46,7 +47,8 @@ class BuiltInMixture(Mixture):
         return with_covariates(data, self.formulas, fitted=True)
 
     def read_new(self, new: Any, like: Data, **reading: Any) -> Data:
-        reader = read if isinstance(new, str | PathLike) or hasattr(new, "readline") else as_data
+        is_file = isinstance(new, str | PathLike) or hasattr(new, "readline")
+        reader = read if is_file and not is_example(new) else as_data
         return self.read(reader(new, self.family, like=like, **reading))
 
     def cells(self, data: Data, *, keep_empty: bool = False) -> Cells:

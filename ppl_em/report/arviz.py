@@ -13,6 +13,7 @@ from ppl_em.report.answers import points
 
 KINDS = ("dist", "pair", "forest")
 TRIMMED = 0.002  # of the draws at each end, where a long tail would coarsen the density's grid
+MOST_PAIRED = 6  # by default; ArviZ refuses a grid of over 40 plots
 SAMPLE = ["chain", "draw"]
 
 
@@ -31,19 +32,29 @@ def plot(result: Result, kind: str = "dist", **options: Any) -> Any:
     tree: Any = result.posterior
     if tree is None:
         raise InputError("this result has no draws to plot; run compare to get some")
-    varying = [name for name, x in tree["posterior"].items() if (x != x[:1, :1].values).any()]
-    options = {"var_names": varying, "sample_dims": SAMPLE} | options
-    renamed = {}
-    if kind == "forest":
+    chosen = {}
+    if kind == "pair":
+        chosen = {key: options.pop(key, None) for key in ("var_names", "filter_vars", "coords")}
+    elif kind == "forest":
         options.setdefault("combined", True)
-        if "column" in tree["posterior"].dims:  # ArviZ keeps that name for the plot's own columns
-            renamed = {"column": "variable"}
-            tree = tree["posterior"].to_dataset().rename(renamed)
+
+    def arranged(dataset: Any) -> Any:
+        if kind == "pair":
+            return _entries(dataset, **chosen)
+        taken = kind == "forest" and "column" in dataset.dims  # for the plot's own columns
+        return dataset.rename(column="variable") if taken else dataset
+
+    tree = tree.copy()
+    tree["posterior"] = draws = arranged(tree["posterior"].to_dataset())
+    varying = [name for name, x in draws.items() if (x != x[:1, :1].values).any()]
+    if kind == "pair" and not chosen["var_names"]:
+        varying = varying[:MOST_PAIRED]
+    options = {"var_names": varying, "sample_dims": SAMPLE} | options
     drawn = getattr(arviz_plots, f"plot_{kind}")(tree, **options)
 
     colours = {}
     for place, each in enumerate(points(result)):
-        at = parameters(result.mixture, stack([stack([each.answer.params])])).rename(renamed)
+        at = arranged(parameters(result.mixture, stack([stack([each.answer.params])])))
         at = at.squeeze(SAMPLE, drop=True)[list(drawn.data)]
         at = at.sel({name: drawn.data[name] for name in drawn.data.coords if name in at.coords})
         # The draws are in ArviZ's blue, which is the MLE's colour elsewhere.
@@ -67,6 +78,15 @@ def plot(result: Result, kind: str = "dist", **options: Any) -> Any:
         handles = [Patch(color=colour, label=label) for label, colour in colours.items()]
         figure.legend(handles=handles, loc="outside right upper", frameon=False)
     return drawn
+
+
+def _entries(dataset: Any, coords: Any, **names: Any) -> Any:
+    """A variable for each entry, such as p[1]: ArviZ 0.8 cannot pair a number with an array."""
+    from arviz_base import dataset_to_dataarray, extract
+
+    dataset = extract(dataset, sample_dims=SAMPLE, combined=False, keep_dataset=True, **names)
+    stacked = dataset_to_dataarray(dataset.sel(coords), SAMPLE)
+    return stacked.reset_coords(drop=True).to_dataset("label")
 
 
 def draw_on(axes: list[Any], kind: str, draws: Array, diverging: Array, **options: Any) -> None:

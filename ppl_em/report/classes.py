@@ -103,19 +103,19 @@ def patterns(result: Result) -> str | None:
     return sentence
 
 
-def pair_residuals(result: Result, most: int = MOST_PAIRS) -> Table | None:
+def pair_residuals(result: Result) -> Table | None:
     if (pairs := result.pair_residuals) is None or pairs.empty:
         return None
     rows = [
         [f"{first}, {second}", f"{squares:,.2f}", str(degrees), f"{residual:,.2f}"]
-        for first, second, squares, degrees, residual in pairs[:most].itertuples(index=False)
+        for first, second, squares, degrees, residual in pairs[:MOST_PAIRS].itertuples(index=False)
     ]
     note = (
         "A pair's residual is the X² of its two-way table over the degrees of freedom. "
         "As a rule of thumb, one above 4 shows items that depend on each other within the classes."
     )
-    if len(pairs) > most:
-        note += f" These are the largest {most} of {len(pairs):,}."
+    if len(pairs) > MOST_PAIRS:
+        note += f" These are the largest {MOST_PAIRS} of {len(pairs):,}."
     say = result.mixture.family.words.say
     header = [capitalised(say("items")), "X²", "df", "residual"]
     return Table(say("Residuals for pairs of items"), header, rows, say(note))

@@ -7,12 +7,7 @@ from ppl_em.comparison.result import Result
 from ppl_em.report.answers import MOST_PANELS, answers, caution, with_draws
 from ppl_em.report.figure import Figure
 from ppl_em.report.forest import Mark, forest
-from ppl_em.report.shapes import (
-    Axis,
-    Panel,
-    method_key,
-    padded,
-)
+from ppl_em.report.shapes import Axis, Panel, method_key, padded
 
 
 def _panel(result: Result, own: list[Effect]) -> Panel:
@@ -26,8 +21,7 @@ def _panel(result: Result, own: list[Effect]) -> Panel:
     if first.is_ratio and ends.max() > 10 * ends.min():
         across = Axis(first.kind, np.exp(padded(np.log(ends[ends > 0]))), log=True)
     title = f"{first.label}, in the weights" if first.of_weights else first.label
-    labels = [each.where.partition(" ")[2] for each in own]
-    return forest(title, labels, rows, across, reference=nothing)
+    return forest(title, [each.where for each in own], rows, across, reference=nothing)
 
 
 def effect_plot(result: Result) -> Figure | None:

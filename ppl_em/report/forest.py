@@ -29,7 +29,10 @@ def in_rows(
     """A panel with a row for each label, at least `pitch` pixels high. Long labels wrap."""
     labels = [textwrap.fill(shortened(each, MOST_LETTERS), LETTERS) for each in labels]
     pitch = max(pitch, *(20 + 15 * each.count("\n") for each in labels))
-    return Panel(shapes, across, rows_axis(labels), title=title, height=70 + pitch * len(labels))
+    margins = 90 if across.title else 70
+    return Panel(
+        shapes, across, rows_axis(labels), title=title, height=margins + pitch * len(labels)
+    )
 
 
 def forest(

@@ -42,7 +42,7 @@ def rungs(result: Result) -> Table | None:
     header, words = ["Method", "Labels", "Parameters", "Time"], result.mixture.family.words
     note = f"A label says which {words.component} is behind {indefinite(words.observation)}."
     if "vb" in names:
-        note += ' "Apart" is as if labels and parameters were independent.'
+        note += " “Apart” is as if labels and parameters were independent."
     if measure:
         header += ["Off by", "sd ratio"]
         note += (

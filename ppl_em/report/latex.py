@@ -1,5 +1,6 @@
 """Text and tables as LaTeX that needs no package and compiles with any engine."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ COMMANDS = {"\\": "textbackslash", "^": "textasciicircum", "~": "textasciitilde"
 COMMANDS |= {"<": "textless", ">": "textgreater", "`": "textquoteleft", "…": "dots", "ß": "ss"}
 COMMANDS |= {"æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L"}
 COMMANDS |= {"–": "textendash", "—": "textemdash", "£": "pounds", "€": "texteuro", "ı": "i"}
+COMMANDS |= {"'": "textquotesingle"}
 SIGNS = {"−": "-", "±": r"\pm", "×": r"\times", "·": r"\cdot", "∞": r"\infty", "°": r"^\circ"}
 SIGNS |= {"≤": r"\le", "≥": r"\ge", "≈": r"\approx", "²": "^2", "³": "^3", "µ": r"\mu"}
 SIGNS |= {
@@ -29,7 +31,7 @@ SPELLINGS = (
 )
 # What fits an article's page in small type, counted in letters and lines.
 LINE_LETTERS = 84
-GAP_LETTERS = 2  # between columns, which are set 8 points apart
+GAP_LETTERS = 1.5  # between columns, which are set 6 points apart
 PAGE_LINES = 52
 HEADER_LINES = 4  # with its rules, and the space to the next tabular
 NAME_LETTERS = 20  # where room is short, a column of words wraps here, between words
@@ -42,6 +44,7 @@ def span(text: Span) -> str:
 
 
 def escape(text: str) -> str:
+    text = re.sub(r"(?<=\w)'(?=\w)", "’", text)  # any other stays straight, as a shell needs it
     letters = "".join(map(_letter, unicodedata.normalize("NFC", text)))
     return letters.replace("--", "-{}-").replace("--", "-{}-")
 
@@ -90,7 +93,7 @@ def floats(table: Table, label: str) -> str:
         caption = rf"\caption{{{title}}}\label{{tab:{label}}}"
         if written:
             caption = rf"\addtocounter{{table}}{{-1}}\caption{{{title} (continued)}}"
-        style = r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\smallskip"
+        style = r"\centering\footnotesize\setlength{\tabcolsep}{3pt}\smallskip"
         body = "\n\n\\medskip\n".join(page)
         written.append(f"\\begin{{table}}[htbp]\n{caption}\n{style}\n{body}\n\\end{{table}}\n")
     return "\\clearpage\n".join(written)

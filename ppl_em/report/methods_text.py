@@ -143,12 +143,14 @@ def _model(result: Result) -> Iterator[str]:
     if mixture.labelled:
         known = int(result.data.counts[result.data.labels != UNKNOWN].sum())
         yield f"The {words.component} was known for {known:,} of the {words.observations}."
+    if mixture.closed_form and np.isnan(result.data.values).any():
+        yield "Rows with blanks were kept, and the blanks taken to be missing at random."
     if mixture.fixed:
         values = mixture.packing.pack(result.estimate.params)
         free = mixture.packing.pack(mixture.is_free)  # type: ignore[arg-type]
         places = np.flatnonzero((free == 0) & mixture.listed[: len(values)])
-        fixed = [f"{mixture.quantities[at]} at {values[at]:g}" for at in places]
-        yield f"The analysis fixed {listing(fixed, len(fixed))}."
+        if fixed := [f"{mixture.quantities[at]} at {values[at]:g}" for at in places]:
+            yield f"The analysis fixed {listing(fixed, len(fixed))}."
     if result.uses_prior:
         priors = (f"{prior} for {name}" for name, prior in mixture.describe_prior().items() if name)
         yield f"The prior was {listing(priors, 20)}."

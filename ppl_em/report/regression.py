@@ -35,7 +35,7 @@ from ppl_em.report.shapes import (
     shortened,
 )
 
-MOST_PANELS, MOST_POINTS, ALONG_CURVE = 4, 1_500, 80
+MOST_PANELS, MOST_POINTS, ALONG_CURVE, BAND_DRAWS = 4, 1_500, 80, 2_000
 
 
 class Covariate(NamedTuple):
@@ -68,6 +68,22 @@ def _covariates(data: Any, kinds: tuple[str, ...]) -> Iterator[Covariate]:
             yield Covariate(name, x, levels, observed, terms)
 
 
+def _plausible(result: Result, rng: np.random.Generator) -> tuple[Params | None, str]:
+    """Draws (chain, draw, ...) for the bands, and where they come from."""
+    for method in with_draws(result):
+        return thinned(method.answer.params), method.look.label
+    fit, packing, free = result.estimate, result.mixture.packing, result.mixture.movable
+    errors = fit.columns.get("se", np.zeros(len(free)))[: len(free)][free]
+    if fit.doubt or not (errors > 0).all():
+        return None, ""
+    covariance = fit.covariance.to_numpy()[np.ix_(*[np.flatnonzero(free)] * 2)]
+    correlation = covariance / np.outer(errors, errors)  # so that the units cannot upset it
+    noise = rng.multivariate_normal(0 * errors, correlation, BAND_DRAWS, check_valid="ignore")
+    points = np.tile(packing.pack(fit.params), (1, BAND_DRAWS, 1))
+    points[..., free] += errors * noise
+    return packing.unpack(points), "Wald"
+
+
 def _figure(
     result: Result,
     linear: LinearPredictor,
@@ -92,11 +108,11 @@ def _figure(
     used = np.flatnonzero(result.data.frequencies)
     rows = np.sort(rng.permutation(used)[:MOST_POINTS])
     colours, panels = style.blended(np.nan_to_num(fit.responsibilities[rows])), []
-    drawn = with_draws(result)[:1]
+    drawn, source = _plausible(result, rng)
     for each in covariates[:MOST_PANELS]:
         shapes: list[Shape] = []
-        for method in drawn:
-            values = inverse_link(predictor(thinned(method.answer.params), each))
+        if drawn:
+            values = inverse_link(predictor(drawn, each))
             lower, upper = np.quantile(values, [0.025, 0.975], axis=(0, 1))
             shapes += [band(each.x, lower[k], upper[k], it.colour) for k, it in enumerate(looks)]
         curves, limits = inverse_link(predictor(fit.params, each)), [0.0, 1.0]
@@ -118,12 +134,12 @@ def _figure(
         )
 
     caption = f"Lines are the {estimate_name(result)}'s."
-    for method in drawn:
-        caption += f" Bands are 95% intervals ({method.look.label})."
+    if drawn:
+        caption += f" Bands are 95% intervals ({source})."
     if heights is not None and len(rows) < len(used):
         caption += f" Shown are {len(rows):,} of {len(used):,} rows."
     if len(covariates) > 1:
-        caption += " The other covariates stay at their median or commonest level."
+        caption += " Other covariates are at their median or mode."
     if weaker := [each.name for each in covariates[MOST_PANELS:]]:
         caption += f" Weaker, and not drawn: {listing(weaker)}."
     legend = [method_key(look, mark=look.dash) for look in looks]

@@ -12,6 +12,7 @@ from ppl_em.comparison.rows import Row, has_profiles, rows
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.methods.job import Answer
+from ppl_em.model.predictor import INTERCEPT
 from ppl_em.phrases import listing, number
 from ppl_em.report import table
 from ppl_em.report.answers import Shown, answers, distributions, points, samplers, with_draws
@@ -49,8 +50,8 @@ class Table:
         """Without the colours, for a file. The note says what the rows mean."""
         headings = [(group.label, name) for group in self.groups for name in group.columns]
         above, header = zip(*headings, strict=True)
-        meanings = {f"{name.partition('[')[0]}: {text}." for name, text in self.names if text}
-        note = " ".join([*sorted(meanings), *self.notes])
+        meanings = (f"{_symbol(name)}: {text}." for name, text in self.names if text)
+        note = " ".join([*dict.fromkeys(meanings), *self.notes])
         lines = [[name, *cells] for name, _, cells in self.rows]
         return table.Table(title, ["", *header], lines, note, groups=above)
 
@@ -58,6 +59,12 @@ class Table:
         """Tables of at most so many groups, to set one under another."""
         parts = np.array_split(range(len(self.groups)), -(-len(self.groups) // most))
         return [replace(self, groups=[self.groups[at] for at in part]) for part in parts]
+
+
+def _symbol(name: str) -> str:
+    """What rows of one meaning have in common. An intercept has a meaning of its own."""
+    symbol = name.partition("[")[0]
+    return f"{symbol}[{INTERCEPT}]" if f"{INTERCEPT}]" in name else symbol
 
 
 def span(write: Callable[[float], str], lower: float, upper: float) -> str:
@@ -169,6 +176,8 @@ def _cautions(result: Result, found: Sequence[Row]) -> Iterator[str]:
     for each in with_draws(result):
         if lost := [x.name for x in result.mixture.derived if np.isnan(each.centre[x.place])]:
             yield f"{each.look.label} gives no {listing(lost)}: in some draws it is not finite."
+    if distributions(result) and any(row.is_ratio for row in found):
+        yield "For a ratio, the median of the draws stands in place of the mean."
     if entangled := describe_entangled(result.mixture):
         yield entangled
     if len(found) > MOST_ROWS:
@@ -188,10 +197,10 @@ def _withheld(result: Result, found: Sequence[Row]) -> Iterator[str]:
 
 
 def _how_made(result: Result, found: Sequence[Row]) -> Iterator[str]:
-    if any(" ratio" in row.meaning for row in found):
+    if any(row.is_ratio for row in found):
         yield "A ratio is for one unit more, or for a level against the reference level."
-        if distributions(result):
-            yield "Of a ratio's draws, the median is shown in place of the mean."
+    if result.mixture.weighting.predictor and result.mixture.family.linear_predictor:
+        yield "In overall, the weights are the shares above, not those at the average covariates."
     yield from interval_kinds(result)
     if rough := [each.look.label for each in with_draws(result) if each.answer.approximate]:
         yield f"The posterior is only approximated by {listing(rough)}."

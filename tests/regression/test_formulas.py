@@ -262,7 +262,7 @@ def column_named_in_r(name):
 def test_columns_are_those_of_r(text):
     theirs = map(column_named_in_r, IN_R[text].split(", "))
     assert_allclose(sorted(map(tuple, columns(text, LETTERED).values())), sorted(theirs))
-    assert "mixture of 1 component" in repr(ppl_em.assess(LETTERED, 1, shared=text))
+    assert "model was fitted" in repr(ppl_em.assess(LETTERED, 1, shared=text))
 
 
 def test_varying_and_shared_terms_are_coded_as_one_formula():

@@ -52,12 +52,20 @@ def test_divergences_are_all_drawn(two_coins, monkeypatch):
 @pytest.mark.parametrize("kind", ["dist", "pair", "forest"])
 def test_a_plot_is_arvizs_own_and_marks_the_estimates(two_coins, kind):
     drawn = two_coins.plot(kind, var_names=["p"], backend="none")
-    assert isinstance(drawn, PlotCollection) and list(drawn.data) == ["p"]
+    assert isinstance(drawn, PlotCollection)
+    assert list(drawn.data) == (["p[1]", "p[2]"] if kind == "pair" else ["p"])
     for method in ("mle", "map"):
         marks = drawn.viz[method] if kind == "pair" else drawn.viz[method]["p"]
         marks = [each for each in marks.values.ravel() if each]
         values = [each[side] for each in marks for side in ("xy" if kind == "pair" else "x")]
         assert_allclose(np.ravel(values), [0.2, 0.85], atol=0.002)
+
+
+@pytest.mark.filterwarnings("ignore:Dataset.to_array")  # within ArviZ
+def test_a_pair_plot_takes_numbers_beside_arrays(two_coins):
+    assert list(two_coins.plot("pair", backend="none").data) == list(two_coins.summary().index)
+    some = two_coins.plot("pair", var_names="~weights", coords={"component": ["2"]}, backend="none")
+    assert list(some.data) == ["p[2]", "overall"]
 
 
 def test_a_plot_says_what_it_lacks(two_coins):

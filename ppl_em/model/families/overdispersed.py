@@ -33,7 +33,7 @@ class Size(Parameter):
         return super().directions(params) * (params[self.name] < INFINITE_SIZE)
 
 
-SIZE = Size("size", Support.POSITIVE, "size", r"\phi")
+SIZE = Size("size", Support.POSITIVE, "size (smaller for more spread)", r"\phi")
 
 
 def stirling_series(x: Array) -> Array:
