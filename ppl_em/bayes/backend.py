@@ -121,7 +121,8 @@ def in_double(outputs: Sequence[Any]) -> list[Any]:
     def wide(x: Any) -> Any:
         return x.astype("float64") if getattr(x, "dtype", "") in SINGLE else x
 
-    outputs, known = _inlined(outputs, {}), {}
+    outputs = _inlined(outputs, {})
+    known: dict[Any, Any] = {}
     for node in toposort(outputs):
         inputs, op = [wide(known.get(x, x)) for x in node.inputs], node.op
         if getattr(node.outputs[0], "dtype", "") not in SINGLE:

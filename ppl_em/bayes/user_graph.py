@@ -13,6 +13,7 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc.pytensorf import reseed_rngs
 from pytensor.gradient import disconnected_grad
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.rewriting.utils import rewrite_graph
 
 from ppl_em.bayes import coordinates
 from ppl_em.bayes.backend import Backend, building, in_double, interpreted, on_batches, stabilised
@@ -50,9 +51,10 @@ class PyMCGraph(Graph):
         self.trials = self.initial + np.random.default_rng(0).normal(
             0, 0.01, (2, self.initial.size)
         )
-        self._by_cell, self.row_cells = self._merged(by_row, self.trials)
+        self._by_cell, self.row_cells = self._merged(by_row, self.trials)  # type: ignore[misc]
         outcomes = terms.observed.reshape(self.rows, -1).mean(axis=1)
-        self.trimmed_outcomes = np.clip(outcomes, *np.quantile(outcomes, [0.05, 0.95]))
+        tails = np.quantile(outcomes, [0.05, 0.95])
+        self.trimmed_outcomes = np.clip(outcomes, *tails)  # type: ignore[misc]
         self.evaluate = self._e_step(int(self.row_cells.max()) + 1)  # type: ignore
 
     def _e_step(self, cells: int) -> Callable[..., Any]:
@@ -130,7 +132,11 @@ class PyMCGraph(Graph):
             weights, means = terms.by_row(terms.weights), terms.means()
             overall = (weights * means).sum(axis=1).mean() * (np.nan if terms.event else 1)
             each = [x.mean(axis=0) * np.ones(self.components) for x in (weights, means)]
-            return self._on_batches(joined([*each, overall]))
+            # PyMC 5 takes some shapes from random variables, which must not be drawn.
+            output = rewrite_graph(
+                clone_replace(joined([*each, overall])), ("ShapeOpt", "canonicalize")
+            )
+            return self._on_batches(output)
 
     def summarise(self, vectors: Array) -> Array:
         blocks = min(len(vectors), 1 + len(vectors) * self.rows // 2**20)
@@ -192,7 +198,7 @@ class PyMCGraph(Graph):
     @np.errstate(all="ignore")
     def row_terms(self, vectors: Array, outcomes: Array, covariates: Array) -> Array:
         table = np.hstack([outcomes, covariates])
-        return np.moveaxis([self._row_terms(each, table) for each in vectors], 2, 0)
+        return np.moveaxis(np.array([self._row_terms(each, table) for each in vectors]), 2, 0)
 
     def derived(self, vectors: Array) -> tuple[Params, Params]:
         terms = self.terms

@@ -14,7 +14,6 @@ from pymc.distributions.moments.means import mean
 from pymc.distributions.transforms import _default_transform
 from pymc.exceptions import UndefinedMomentException
 from pymc.initial_point import make_initial_point_fn
-from pymc.pytensorf import constant_fold
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant
@@ -32,6 +31,8 @@ RESERVED = (
     *("overall", "chain", "draw", "log_likelihood", "log_posterior", "converged", "objective"),
     *("step", "steps", "stop", "starts", "optima", "interval", "intervals", "note", "divergences"),
 )
+# PyMC 5's formulas for the means of these are wrong, or leave out a parameter.
+WRONG_MEANS = ("ExGaussian", "Rice", "SkewStudentT", "Wald") if pm.__version__[0] == "5" else ()
 
 
 def refuse(reason: str) -> InputError:
@@ -133,7 +134,7 @@ class Terms:
         if bounds:  # to censor a mixture is to censor each component
             bounds = [x[..., None] if x.ndim and not self.components[1:] else x for x in bounds]
             self.components = [pm.Censored.dist(each, *bounds) for each in self.components]
-        self.covariates = [
+        self.covariates: list[Any] = [
             each
             for each in ancestors([self.mixture])
             if isinstance(each, Constant) and each.name in {x.name for x in model.data_vars}
@@ -193,13 +194,11 @@ class Terms:
 
         def over_columns(component: Any) -> Any:
             try:
+                if _kind(component) in WRONG_MEANS:
+                    raise NotImplementedError
                 value = mean(component)
             except (NotImplementedError, UndefinedMomentException):
                 return pt.constant(np.nan if self.components[1:] else [np.nan], dtype="float64")
-            # A formula may take its shape from the random variable, which must not be drawn.
-            shape = constant_fold(tuple(component.shape), raise_not_constant=False)
-            zeros = {component: pt.zeros(shape, component.dtype)}
-            value = clone_replace(value, zeros, rebuild_strict=False)
             return value.astype("float64").mean(axis=tuple(range(-self.event, 0)))
 
         return self.by_component(over_columns)

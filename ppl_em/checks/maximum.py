@@ -208,7 +208,7 @@ def _empty_each(fit: Fit) -> tuple[float, float]:
 def boundary(fit: Fit) -> Finding | None:
     mixture = fit.model.mixture
     values = mixture.packing.pack(fit.params)
-    places = np.flatnonzero(on_edge(mixture, fit.params) & fit.identified[: len(values)])
+    places = np.flatnonzero(on_edge(mixture, fit.params) & fit.identified[: len(values)]).tolist()
     written = {mixture.quantities[i]: float(mixture.as_written(i, values[i])) for i in places}
     edges = [f"{name} = {number(value)}" for name, value in written.items()]
     if not edges and (names := _run_away(fit, positive=True)):

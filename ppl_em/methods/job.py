@@ -83,7 +83,7 @@ class Job:
         self, methods: Sequence[Method], tolerated: tuple[type[Exception], ...] = ()
     ) -> dict[str, Outcome]:
         """Each method in turn; and all of them again, if one finds a higher likelihood than EM."""
-        outcomes = {}
+        outcomes, tolerated = {}, (NoMaximum, *tolerated)
         for method in methods:
             if self.pymc:
                 method.load()
@@ -91,7 +91,7 @@ class Job:
             try:
                 if not (reason := method.obstacle(self.model) or ""):
                     answer = method.fit(self)
-            except (NoMaximum, *tolerated) as error:
+            except tolerated as error:
                 reason = str(error).partition("\n")[0] or type(error).__name__
             if before and before.log_posterior is None and answer and not isinstance(answer, Fit):
                 self._challenge(before, answer)

@@ -20,7 +20,7 @@ from ppl_em.model.quantities import evaluate
 from ppl_em.model.unknowns import Unknowns
 
 # From cells, starts (run, ...) and whether to use the prior: the ends, and which are maxima.
-Finisher = Callable[[Cells, Params, bool], tuple[Params, NDArray[np.bool_]]]
+Finisher = Callable[[Cells, Params, bool], tuple[Params, NDArray]]
 
 
 class Simulated(NamedTuple):

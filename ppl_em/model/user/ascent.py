@@ -44,7 +44,7 @@ class Surface:
         def function(point: Array) -> tuple[float, Array]:
             value, gradient = self.function(point)
             pull = (point - centre) / (LONGEST_STEP * self.units) ** 2
-            return value - pull @ (point - centre) / 2, gradient - pull
+            return value - float(pull @ (point - centre)) / 2, gradient - pull
 
         return replace(self, function=function)
 
