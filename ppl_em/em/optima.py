@@ -55,15 +55,17 @@ def distinct_optima(problem: Problem, runs: Runs) -> list[Indices]:
 
     @cache
     def joint(run: int) -> Array:
-        logs = mixture.log_joint(cells, problem.packing.unpack(runs.points[run]))
-        return np.vstack([np.sort(logs[group], axis=0) for group in alike])
+        return mixture.log_joint(cells, problem.packing.unpack(runs.points[run]))
 
     def is_near(first: int, second: int) -> bool:
         """By Hellinger's distance, which is about the squared gap in standard errors."""
         logs = np.array([joint(first), joint(second)])
         roots = np.exp((logs - logs.max(axis=(0, 1))) / 2)
-        gaps = 8 * np.square(roots[0] - roots[1]).sum(axis=0) / np.square(roots).sum(axis=(0, 1))
-        return bool(counts @ gaps < min(SAME_OPTIMUM, SAME_ROW * total))
+        shares = 8 * counts / np.square(roots).sum(axis=(0, 1))
+        gaps = np.square(roots[0, :, None] - roots[1]) @ shares
+        # Each component has one partner for all cells: a swap in only some is another optimum.
+        gap = sum(gaps[np.ix_(group, group)].min(axis=1).sum() for group in alike)
+        return bool(gap < min(SAME_OPTIMUM, SAME_ROW * total))
 
     groups: list[list[int]] = []
     for run in ranked:

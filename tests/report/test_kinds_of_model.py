@@ -42,5 +42,6 @@ def test_where_no_interval_is_valid_no_panel_is_blank():
         ppl_em.example("betablocker"), varying="treatment", weights_by="treatment"
     )
 
+    assert "not_identified" in [each.code for each in result.findings]
     assert all(panel.shapes for each in result.figures().values() for panel in each.panels)
     assert not any("Wald's" in note for note in tables.estimates(result).notes)
