@@ -33,9 +33,10 @@ PROBES = 8  # points at which every cell's own log-likelihood is worked out
 TOLERANCE = 0.04
 MARGIN = 1.25  # a sketch must pass by this much before the chains run, so that few runs are lost
 WORST = 5 * TOLERANCE  # at any one point, even far out
-# The most of the log density's sd that the Laplace approximation may miss. A posterior that is
-# further from Normal has long tails, in which chains would find any sketch wrong.
-NEARLY_NORMAL = 0.25
+NEARLY_NORMAL = 0.25  # the most of the log density's sd that the Laplace approximation may miss
+# Any other posterior has long tails, where chains often find a sketch wrong. So that such lost runs
+# cost little, its sketches must have this many times fewer cells than the data.
+LEAST_SAVING = 10
 
 
 class Sketch:
@@ -65,8 +66,8 @@ class Sketch:
         parabola = shifts @ gradient - (normal**2).sum(axis=1) / 2
         if (wanted - parabola).std() <= NEARLY_NORMAL * parabola.std():
             self.root = root
-            self._larger = self._sketches(peak, scale, gradient, bend, shifts, wanted)
-            self.density = next(self._larger, whole)
+        self._larger = self._sketches(peak, scale, gradient, bend, shifts, wanted)
+        self.density = next(self._larger, whole)
 
     def run_chains(self, starts: Array, effort: Effort, rng: np.random.Generator) -> Chains:
         """A sketch's chains are checked at evenly spaced draws, and at those furthest out."""
@@ -111,7 +112,8 @@ class Sketch:
             few = few.plus(_Quadratic(peak, gradient - own_gradient, hessian))
             return few, wanted - (_values(few, peak + shifts) - own_height)
 
-        while GROWTH * size <= len(whole.cells):
+        saving = LEAST_SAVING if self.root is None else GROWTH
+        while saving * size <= len(whole.cells):
             cells = _sample(whole.cells, influence, size)
             beyond = _beyond_quadratic(whole, cells, peak, shifts[:fitted])
             few, errors = sketch_of(_calibrated(cells, beyond, sketch_of(cells)[1][:fitted]))

@@ -133,7 +133,8 @@ def _script(model: Model, calls: Calls, columns: rows.Columns, file: str | None,
     if has_mode := mixture.has_mode(model.cells):
         densities = densities + mixture.log_prior(modes)
     mode = select(modes, 0)
-    scale = mixture.packing.units(packed := mixture.packing.pack(mode))
+    packed = mixture.packing.pack(mode)
+    in_scales = (np.abs(packed) / mixture.packing.units(packed))[mixture.movable]
     start = select(calls.free_values(stack([_start(model, mode)])), 0)
 
     return _render(
@@ -146,7 +147,7 @@ def _script(model: Model, calls: Calls, columns: rows.Columns, file: str | None,
         has_mode=has_mode,
         several_modes=(densities[1:] > densities[0] - RIVAL).any(),
         seed=seed,
-        digits=5 + int(np.log10(np.clip(np.abs(packed) / scale / 10, 1, 1e12).max())),
+        digits=5 + int(np.log10(np.clip(in_scales / 10, 1, 1e12).max(initial=1))),
         **_sorting(model, mode),
     )
 

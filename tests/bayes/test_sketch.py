@@ -58,13 +58,13 @@ def test_many_columns_have_their_conjugate_posterior():
     assert cov.std(axis=(0, 1)) == pytest.approx(np.sqrt(exact.var()), rel=0.1)
 
 
-def test_a_skewed_posterior_is_sampled_on_all_its_cells():
+def test_a_skewed_posterior_is_not_taken_for_a_normal_one():
     """One event in all: the rate is Gamma, and far from Normal however many rows there are."""
     exposure = np.random.default_rng(1).uniform(1, 2, 5_000)
     data = {"events": np.eye(1, 5_000, dtype=int)[0], "exposure": exposure}
     draws = ppl_em.sample(data, 1, family="poisson", prior="rate=Gamma(1.5,1)")
 
-    assert "weighted cells" not in draws.attempts[0]
+    assert "target acceptance 0.9" in draws.attempts[0]
     mean, mcse = draws.columns["mean"][1], draws.columns["mcse"][1]
     assert mean == pytest.approx(2.5 / (1 + exposure.sum()), abs=4 * mcse)
 
