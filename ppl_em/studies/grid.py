@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -82,7 +83,9 @@ def make_grid(plan: Plan) -> list[Setting]:
         plan.priors, _truths(plan, given, len(pilot.columns)).items()
     ):
         fitted = mixture(truth, prior)
-        source = mixture(truth, ";".join([prior, *plan.true_prior])).prior
+        true = ";".join(plan.true_prior)
+        kept = [x for x in prior.split(";") if _over(x) not in map(_over, true.split(";"))]
+        source = mixture(truth, ";".join([*kept, true])).prior
         first = Setting(plan, 0, 0, 0, separation, prior, truth, fitted, source)
         for flips, trials in product(plan.flips, plan.trials):
             settings.append(replace(first, number=len(settings) + 1, trials=trials, flips=flips))
@@ -125,3 +128,8 @@ def estimated(mixture: Mixture) -> dict[str, int]:
     """The place in `Mixture.quantities` of each one that is not fixed."""
     free = [*mixture.movable, True]
     return {name: place for place, name in enumerate(mixture.quantities) if free[place]}
+
+
+def _over(prior: str) -> str:
+    """The first parameter that a prior is for."""
+    return re.split(r"\W", prior.strip())[0]

@@ -125,7 +125,7 @@ ROWS = {
     "g": [*"ababababccdddeeeff"],
     "k": ["one", None] * 4 + [None] * 10,
 }
-GROUPS = {"g": [*"aabbb"]}
+GROUPS = {"g": [*"ababc"]}
 
 
 def rows(*names):

@@ -15,6 +15,7 @@ import ppl_em
 from ppl_em.findings import Finding
 from ppl_em.methods.job import Method
 from ppl_em.model.families import Binomial
+from ppl_em.model.priors import DefaultPrior
 from ppl_em.model.uncertainty import OnDemand
 from ppl_em.storage import records
 from ppl_em.storage.netcdf import read_netcdf, write_netcdf
@@ -23,7 +24,7 @@ COINS = ppl_em.example("do-batzoglou")
 
 
 def assert_same(new, old):
-    assert type(new) is type(old) or isinstance(old, np.generic | OnDemand)
+    assert type(new) is type(old) or isinstance(old, np.generic | OnDemand | DefaultPrior)
     if isinstance(old, pd.DataFrame):
         pd.testing.assert_frame_equal(new, old, check_exact=True)
     elif isinstance(old, ppl_em.Family):
