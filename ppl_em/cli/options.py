@@ -210,6 +210,7 @@ def take_reading(options: Options) -> Options:
 
 def take_data(options: Options) -> "Data":
     """Remove DATA's options and read the data, leaving the `family` to fit among the options."""
+    from ppl_em.data.covariates import with_covariates
     from ppl_em.data.examples import is_example
     from ppl_em.data.formulas import RegressionFormulas
 
@@ -220,7 +221,8 @@ def take_data(options: Options) -> "Data":
                 f"{source} is a built-in example, and takes no options for reading files"
             )
         options["family"] = take_family(options, ppl_em.EXAMPLES[source].family)
-        return ppl_em.example(source)
+        formulas, data = RegressionFormulas.among(options), ppl_em.example(source)
+        return with_covariates(data, formulas) if formulas else data
     options["family"] = take_family(options)
     if formulas := RegressionFormulas.among(options):
         reading["columns"] = reading.get("columns", {}) | formulas.roles

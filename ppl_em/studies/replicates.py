@@ -82,7 +82,7 @@ def _row(setting: Setting, outcome: Outcome, fresh: Cells) -> Row:
         best = answer.starts[answer.winner].objective
         lowest = best - objective_tolerance(best)
         missed = [start.stop == DEGENERATE or start.objective < lowest for start in answer.starts]
-        row["missed"] = np.count_nonzero(missed) / len(missed)
+        row["missed"] = np.array(missed).mean()
     if isinstance(answer, Draws) and not answer.approximate:
         row |= {
             "r_hat": answer.worst_r_hat,
