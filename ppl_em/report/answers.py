@@ -9,13 +9,14 @@ from ppl_em.bayes.draws import Draws
 from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.checks.maximum import are_weights
 from ppl_em.comparison.result import Result
+from ppl_em.comparison.simplexes import complements
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.methods.job import Answer
+from ppl_em.model.mixture import Mixture
 from ppl_em.phrases import capitalised
 from ppl_em.report import style
 from ppl_em.report.forest import Mark
-from ppl_em.report.quantities import distinct, is_fixed
 from ppl_em.report.shapes import Key, method_key
 
 Kind = TypeVar("Kind", bound=Answer, covariant=True)
@@ -94,6 +95,17 @@ def caution(result: Result) -> str:
 def component_looks(result: Result) -> list[style.Look]:
     word = capitalised(result.mixture.family.words.component)
     return [style.series(k, f"{word} {name}") for k, name in enumerate(result.mixture.names)]
+
+
+def is_fixed(mixture: Mixture) -> list[bool]:
+    return (~mixture.touched(mixture.movable, True)).tolist()
+
+
+def distinct(mixture: Mixture) -> list[int]:
+    """The places of the parameters that can vary and repeat no other, and the overall mean's."""
+    wanted = mixture.listed & ~np.array(is_fixed(mixture)) & ~complements(mixture)
+    copies = [each.shared and any(index[:1]) for each, index in mixture.packing.entries]
+    return [*(at for at, copy in enumerate(copies) if wanted[at] and not copy), len(wanted) - 1]
 
 
 @np.errstate(all="ignore")

@@ -8,14 +8,7 @@ from ppl_em.phrases import capitalised, counted, number
 from ppl_em.report.answers import MOST_PANELS, answers, caution, component_looks, estimate_name
 from ppl_em.report.figure import Figure
 from ppl_em.report.forest import forest, in_rows
-from ppl_em.report.shapes import (
-    Axis,
-    Line,
-    Rule,
-    Shape,
-    marks,
-    method_key,
-)
+from ppl_em.report.shapes import Axis, Line, Rule, Shape, marks, method_key
 from ppl_em.report.table import Table
 
 MOST_ROWS = 40

@@ -13,14 +13,7 @@ from ppl_em.model.parameters import Params
 from ppl_em.report.answers import answers, caution, component_looks
 from ppl_em.report.figure import Figure
 from ppl_em.report.predictions import DATA, over_data
-from ppl_em.report.shapes import (
-    Bars,
-    Line,
-    Panel,
-    Shape,
-    band,
-    method_key,
-)
+from ppl_em.report.shapes import Bars, Line, Panel, Shape, band, method_key
 
 FINE_BINS = 240
 TALLEST_PEAK = 2.5  # times the tallest bar; a narrow component is cut off there

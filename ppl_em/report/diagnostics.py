@@ -11,9 +11,8 @@ from ppl_em.comparison.simplexes import simplex_of
 from ppl_em.data.observations import Array, Indices
 from ppl_em.model.spacing import spaced
 from ppl_em.report import arviz, style
-from ppl_em.report.answers import points, samplers
+from ppl_em.report.answers import distinct, points, samplers
 from ppl_em.report.figure import Figure
-from ppl_em.report.quantities import distinct
 from ppl_em.report.shapes import Axis, Key, Panel, marks
 
 THINNED = 200  # draws of a chain

@@ -78,7 +78,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     jinja.policies["json.dumps_function"] = _dumps
-    jinja.filters.update(math=math, number=phrases.number, counted=phrases.counted)
+    jinja.filters.update(math=math, counted=phrases.counted)
     jinja.filters.update(plotly=plotly_spec, proper=phrases.proper)
     jinja.globals.update(style=style, plotting_library=plotting_library)
     return jinja

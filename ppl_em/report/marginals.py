@@ -6,23 +6,9 @@ from ppl_em.comparison.result import Result
 from ppl_em.data.observations import Array
 from ppl_em.model.spacing import spaced
 from ppl_em.report import arviz, style
-from ppl_em.report.answers import (
-    answers,
-    caution,
-    distributions,
-    featured,
-    with_draws,
-)
+from ppl_em.report.answers import answers, caution, distributions, featured, with_draws
 from ppl_em.report.figure import Figure
-from ppl_em.report.shapes import (
-    Axis,
-    Key,
-    Line,
-    Panel,
-    Shape,
-    band,
-    padded,
-)
+from ppl_em.report.shapes import Axis, Key, Line, Panel, Shape, band, padded
 
 PROFILE = Key("Profile likelihood", style.MLE, "longdash")
 EXACT = Key("Exact posterior", style.EXACT, "dot")

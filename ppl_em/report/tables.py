@@ -15,8 +15,15 @@ from ppl_em.methods.job import Answer
 from ppl_em.model.predictor import INTERCEPT
 from ppl_em.phrases import listing, number
 from ppl_em.report import table
-from ppl_em.report.answers import Shown, answers, distributions, points, samplers, with_draws
-from ppl_em.report.quantities import is_fixed
+from ppl_em.report.answers import (
+    Shown,
+    answers,
+    distributions,
+    is_fixed,
+    points,
+    samplers,
+    with_draws,
+)
 
 MOST_ROWS = 600
 INTERVAL = "95% interval"
