@@ -62,7 +62,7 @@ def distinct_optima(problem: Problem, runs: Runs) -> list[Indices]:
         logs = np.array([joint(first), joint(second)])
         roots = np.exp((logs - logs.max(axis=(0, 1))) / 2)
         shares = 8 * counts / np.square(roots).sum(axis=(0, 1))
-        gaps = np.square(roots[0, :, None] - roots[1]) @ shares
+        gaps = np.array([np.square(root - roots[1]) @ shares for root in roots[0]])
         # Each component has one partner for all cells: a swap in only some is another optimum.
         gap = sum(gaps[np.ix_(group, group)].min(axis=1).sum() for group in alike)
         return bool(gap < min(SAME_OPTIMUM, SAME_ROW * total))
