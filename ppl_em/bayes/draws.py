@@ -146,7 +146,7 @@ def diagnose(
     divergences: int,
 ) -> Draws:
     order = standard_order(mixture, unsorted, like)
-    params = mixture.permute(unsorted, order)
+    params = mixture.unwrap(mixture.permute(unsorted, order), like)
     switched = float((order != np.arange(mixture.components)).any(axis=-1).mean())
     r_hat = by_quantity("rhat", mixture, params)
     return Draws(

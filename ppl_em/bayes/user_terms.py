@@ -33,6 +33,7 @@ RESERVED = (
 )
 # PyMC 5's formulas for the means of these are wrong, or leave out a parameter.
 WRONG_MEANS = ("ExGaussian", "Rice", "SkewStudentT", "Wald") if pm.__version__[0] == "5" else ()
+DIRECTIONS = ("VonMises",)  # their means are angles, whose weighted sum is no mean
 
 
 def refuse(reason: str) -> InputError:
@@ -194,7 +195,7 @@ class Terms:
 
         def over_columns(component: Any) -> Any:
             try:
-                if _kind(component) in WRONG_MEANS:
+                if _kind(component) in WRONG_MEANS + DIRECTIONS:
                     raise NotImplementedError
                 value = mean(component)
             except (NotImplementedError, UndefinedMomentException):

@@ -52,7 +52,8 @@ class Regions:
 
     def nearest(self, points: Array, among: Indices | None = None) -> Indices:
         among = np.arange(self.count) if among is None else among
-        packed = self.mixture.packing.pack(self.density.to_params(points))
+        params = self.mixture.unwrap(self.density.to_params(points), self.like)
+        packed = self.mixture.packing.pack(params)
         centres = self.mixture.packing.pack(self.centres)[among]
         return among[cdist(packed / self.spread, centres / self.spread).argmin(axis=-1)]
 

@@ -44,4 +44,4 @@ def _match(points: Array, reference: Array) -> Indices:
 
 
 def relabel(mixture: Mixture, params: Params, like: Params | None = None) -> Params:
-    return mixture.permute(params, standard_order(mixture, params, like))
+    return mixture.unwrap(mixture.permute(params, standard_order(mixture, params, like)), like)

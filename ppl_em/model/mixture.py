@@ -216,6 +216,10 @@ class Mixture(Unknowns, ABC):
     def permute(self, params: Params, order: Indices) -> Params:
         """One permutation (..., K) of the components, applied to every parameter."""
 
+    def unwrap(self, params: Params, like: Params | None) -> Params:
+        """With any angle within half a turn of that in `like`, so that it can be averaged."""
+        return params
+
     @abstractmethod
     def needs_matching(self, like: Params) -> bool:
         """Whether the means alone cannot tell the components of this fit apart."""

@@ -146,3 +146,19 @@ def test_slow_work_shows_its_progress_in_python(monkeypatch, capsys):
     with progress.task("Sampling", 10) as advance:
         advance(4)
     assert capsys.readouterr().err == "Sampling: 40%\n"
+
+
+def test_an_angle_near_pi_is_not_averaged_across_the_cut():
+    rng = np.random.default_rng(5)
+    angles = np.r_[rng.vonmises(np.pi, 6, 90), rng.vonmises(0.5, 8, 60)]
+    with pm.Model() as model:
+        mu = pm.VonMises("mu", 0, 0.01, shape=2)
+        pm.Mixture("y", pm.Dirichlet("w", [1, 1]), pm.VonMises.dist(mu, 7), observed=angles)
+    result = ppl_em.compare(model, chains=2, draws=300, bootstrap=0)
+    drawn = result.draws.params["mu"].reshape(-1, 2)
+    assert_allclose(drawn.mean(axis=0), result.mle.params["mu"], atol=0.02)
+    assert_allclose(np.sort(drawn.std(axis=0)), (7 * np.array([90, 60])) ** -0.5, rtol=0.25)
+    assert all(
+        np.isfinite(x).all() for x in result.mixture.prior_terms(result.draws.params).values()
+    )
+    assert "overall" not in str(result)

@@ -27,6 +27,7 @@ from ppl_em.model.user.graph import (
 FURTHEST = 69.0  # a transformed coordinate this large is 1e-30 from its edge
 POINTS_AT_ONCE = 16  # each gives all the model's cells, however few are wanted
 NEW = -1  # in place of a cell's number, for a row that the model does not hold
+TURN = 2 * np.pi
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +116,13 @@ class UserFamily(Family):
     def within_limits(self, vectors: Array) -> Array:
         """On an edge itself a density may be NaN."""
         return self.to_vectors(self.to_points(vectors))
+
+    @cached_property
+    def angles(self) -> NDArray[np.bool_]:
+        """The entries that a whole turn brings back to where they were."""
+        vector = self.to_vectors(self.coordinates.pooled)
+        back = self.within_limits(vector + TURN * np.eye(len(vector))).diagonal()
+        return np.isinf(self.packed.bounds).all(axis=0) & (np.abs(back - vector) < 1e-9)
 
     def expect(self, points: Array, prior: Array, counts: Array | float = 0.0) -> Evaluation:
         """The E-step. `prior` is NO_PRIOR, PRIOR or SAMPLERS_PRIOR."""

@@ -20,7 +20,7 @@ from ppl_em.model.parameters import Params, Support, select
 from ppl_em.model.spacing import spaced
 from ppl_em.model.user import maxima, new_rows, spikes
 from ppl_em.model.user.ascent import IMPOSSIBLE, LONGEST_STEP, WORTHWHILE
-from ppl_em.model.user.family import NEW, UserFamily, UserPacking
+from ppl_em.model.user.family import NEW, TURN, UserFamily, UserPacking
 from ppl_em.model.user.graph import NO_PRIOR, SAMPLERS_PRIOR
 from ppl_em.model.user.structure import Structure, swapped
 
@@ -74,6 +74,13 @@ class UserMixture(Mixture):
             vectors = np.where(due, swapped(vectors, swap, sticks), vectors)
             current[..., [j, k]] = np.where(due, current[..., [k, j]], current[..., [j, k]])
         return self.packing.unpack(vectors)
+
+    def unwrap(self, params: Params, like: Params | None) -> Params:
+        if like is None or not self.family.angles.any():
+            return params
+        vectors = self.packing.pack(params)
+        turns = np.round((self.packing.pack(like) - vectors) / TURN)
+        return self.packing.unpack(np.where(self.family.angles, vectors + TURN * turns, vectors))
 
     def read(self, data: Any, like: Data | None = None) -> Data:
         return data if isinstance(data, Data) else new_rows.read(self.family, self.data, data)
@@ -280,6 +287,7 @@ class UserMixture(Mixture):
 
     def _derived(self, params: Params) -> list[Params]:
         vectors, batch = self.packing.pack(params), self.packing.batch(params)
+        vectors = np.where(self.family.angles, self.family.within_limits(vectors), vectors)
         return [
             {name: value.reshape(batch + value.shape[1:]) for name, value in each.items()}
             for each in self.family.graph.derived(vectors.reshape(-1, vectors.shape[-1]))
