@@ -22,7 +22,7 @@ from scipy.optimize import minimize
 
 from ppl_em.data.observations import Array
 
-LogDensity = Callable[[Array], tuple[Array, Array]]  # points (n, d) to values (n,), slopes (n, d)
+LogDensity = Callable[[Array], tuple[Array, Array]]  # from points to values and gradients
 
 FIRST_STEPS, ROUNDS = 600, 4  # each round is twice as long as the last
 LEVEL = 0.1  # the slope that the ELBO may keep, for each sd of a mean or unit of a log sd
@@ -57,34 +57,34 @@ def fit_mean_field(
         mean, sd = _advi(log_density, mean, sd, FIRST_STEPS * 2**round_, losses, rng)
         # Convergence is judged on fresh draws, by the slope of the ELBO itself.
         noise = rng.standard_normal((draws, len(scale)))
-        log_ratios, slopes = _log_ratios(log_density, mean, sd, noise)
-        if converged := _is_level(slopes * sd, noise):
+        log_ratios, gradients = _log_ratios(log_density, mean, sd, noise)
+        if converged := _is_level(gradients * sd, noise):
             break
     elbos = -np.reshape(losses, (-1, 50)).mean(axis=1)
     climb = np.array([50 * np.arange(1, len(elbos) + 1), elbos])
-    ratio = _sd_ratio(slopes * sd, noise)
+    ratio = _sd_ratio(gradients * sd, noise)
     return MeanField(mean, sd, mean + sd * noise, log_ratios, climb, converged, ratio, lead)
 
 
 def _log_ratios(
     log_density: LogDensity, mean: Array, sd: Array, noise: Array
 ) -> tuple[Array, Array]:
-    values, slopes = log_density(mean + sd * noise)
+    values, gradients = log_density(mean + sd * noise)
     log_q = -(np.log(sd) + (noise**2 + np.log(2 * np.pi)) / 2).sum(axis=-1)
-    return np.nan_to_num(values - log_q, nan=-np.inf, neginf=-np.inf), slopes
+    return np.nan_to_num(values - log_q, nan=-np.inf, neginf=-np.inf), gradients
 
 
-def _is_level(slopes: Array, noise: Array) -> bool:
+def _is_level(gradients: Array, noise: Array) -> bool:
     """Whether the ELBO's slope in each mean and log sd is near zero, within Monte Carlo error."""
-    terms = np.hstack([slopes, slopes * noise + 1])
+    terms = np.hstack([gradients, gradients * noise + 1])
     error = np.minimum(terms.std(axis=0) / np.sqrt(len(terms)), 2 * LEVEL)
     return bool((np.abs(terms.mean(axis=0)) < LEVEL + 2 * error).all())
 
 
-def _sd_ratio(slopes: Array, noise: Array) -> float:
+def _sd_ratio(gradients: Array, noise: Array) -> float:
     """From the average curvature, found by regression. Pareto k can miss a thin ridge."""
-    used = np.isfinite(slopes).all(axis=-1)
-    curvature = -np.linalg.lstsq(noise[used] - noise[used].mean(axis=0), slopes[used])[0]
+    used = np.isfinite(gradients).all(axis=-1)
+    curvature = -np.linalg.lstsq(noise[used] - noise[used].mean(axis=0), gradients[used])[0]
     values, axes = np.linalg.eigh((curvature + curvature.T) / 2)
     return float(np.sqrt((axes**2 @ (1 / values)).max())) if values.min() > 0 else np.inf
 

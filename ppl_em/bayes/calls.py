@@ -17,7 +17,7 @@ from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
 from ppl_em.model import families, priors
 from ppl_em.model.families.polytomous import ItemDirichlet
-from ppl_em.model.held import left_over
+from ppl_em.model.fixed import left_over
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.normal_gamma import NormalInverseGamma
 from ppl_em.model.parameters import WEIGHTS, Parameter, Params
@@ -128,7 +128,7 @@ class Calls:
         first = over[0]
         if isinstance(prior, NormalInverseGamma):
             sigma: Any = self._parameter(over[1], "sqrt_inverse_gamma", [prior.shape, prior.scale])
-            if first in self.mixture.partly_held and not over[1].shared:
+            if first in self.mixture.partly_fixed and not over[1].shared:
                 sigma = Call("pt.take", sigma, np.flatnonzero(self.mixture.is_free[first.name]))
             self._parameter(first, "normal_given_sigma", [prior.mean, prior.strength], sigma)
         elif isinstance(prior, NormalInverseWishart):
@@ -177,7 +177,7 @@ class Calls:
             self._add("log_odds", "pm.ZeroSumNormal", "log_odds", sd, dims=dims)
             self._free["log_odds"] = lambda x: (x[each.name] - x[each.name].mean(1)[:, None]).mT
             return
-        is_free = mixture.packing.unpack(mixture.movable.astype(float))[each.name] > 0
+        is_free = mixture.packing.unpack(mixture.estimated.astype(float))[each.name] > 0
         coef: Any = np.where(is_free, np.nan, np.nan_to_num(mixture.fixed.get(each.name, 0)))
         if is_free.any():
             free = self._add("free", "pm.Flat", "log_odds_free", shape=int(is_free.sum()))

@@ -48,7 +48,7 @@ class Regions:
         self.scale = np.median(self.points.std(axis=1), axis=0)
         # Distances are in units of the spread within a run, so that no border cuts through a mode.
         self.spread = np.median(self.mixture.packing.pack(params).std(axis=1), axis=0)
-        self.spread[~self.mixture.movable | (self.spread == 0)] = 1
+        self.spread[~self.mixture.estimated | (self.spread == 0)] = 1
 
     def nearest(self, points: Array, among: Indices | None = None) -> Indices:
         among = np.arange(self.count) if among is None else among

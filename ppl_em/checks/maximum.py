@@ -137,7 +137,7 @@ def weakly_identified(fit: Fit, seed: int) -> Finding | None:
     if not spread:
         return None
     widths = np.nan_to_num(spread.default.upper - spread.default.lower)
-    widths = widths[: len(mixture.movable)] * are_weights(mixture)
+    widths = widths[: len(mixture.estimated)] * are_weights(mixture)
     if spread.missing_fraction > MOSTLY_MISSING and (
         widths.max() > WIDE or "on a ridge" in spread.default.withheld
     ):

@@ -13,7 +13,7 @@ MANY_SWITCHED = 0.01  # of the draws; fewer leave the summaries as they were
 
 def error_in_mcse(draws: Draws, exact: Exact) -> Array:
     errors = (draws.columns["mean"] - exact.mean) / draws.columns["mcse"]
-    errors[len(draws.mixture.movable) : -1] = np.nan  # a derived quantity has no exact mean
+    errors[len(draws.mixture.estimated) : -1] = np.nan  # a derived quantity has no exact mean
     return errors
 
 

@@ -42,7 +42,7 @@ def effects(mixture: Mixture) -> list[Effect]:
     family, of_weights = mixture.family, mixture.weighting.predictor
     found, word, names = [], family.words.component, mixture.names
     for place, (each, index) in enumerate(mixture.packing.entries):
-        if not each.is_coefficient or not mixture.movable[place]:
+        if not each.is_coefficient or not mixture.estimated[place]:
             continue
         if (term := mixture.packing.coords[each.dims[0]][index[-1]]) == INTERCEPT:
             continue

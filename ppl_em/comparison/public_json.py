@@ -34,7 +34,7 @@ def plain(value: Any) -> Any:
 def by_parameter(mixture: Mixture, values: Any) -> dict[str, Any]:
     """A value for each quantity, arranged by parameter."""
     values = np.asarray(values)
-    return mixture.packing.unpack(values[: len(mixture.movable)]) | {"overall": values[-1]}
+    return mixture.packing.unpack(values[: len(mixture.estimated)]) | {"overall": values[-1]}
 
 
 def _columns(mixture: Mixture, **columns: Any) -> dict[str, Any]:

@@ -134,7 +134,7 @@ def _script(model: Model, calls: Calls, columns: rows.Columns, file: str | None,
         densities = densities + mixture.log_prior(modes)
     mode = select(modes, 0)
     packed = mixture.packing.pack(mode)
-    in_scales = (np.abs(packed) / mixture.packing.units(packed))[mixture.movable]
+    in_scales = (np.abs(packed) / mixture.packing.units(packed))[mixture.estimated]
     start = select(calls.free_values(stack([_start(model, mode)])), 0)
 
     return _render(
@@ -143,7 +143,9 @@ def _script(model: Model, calls: Calls, columns: rows.Columns, file: str | None,
         file=file,
         start=_dictionary("start", {name: x.tolist() for name, x in start.items()}),
         components=mixture.components,
-        reported=[name for name, at in mixture.packing.slices.items() if mixture.movable[at].any()],
+        reported=[
+            name for name, at in mixture.packing.slices.items() if mixture.estimated[at].any()
+        ],
         has_mode=has_mode,
         several_modes=(densities[1:] > densities[0] - RIVAL).any(),
         seed=seed,

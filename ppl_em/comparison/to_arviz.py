@@ -38,7 +38,7 @@ def to_arviz(model: Model, answer: Answer, estimates: list[Params], seed: int) -
     if "logp" not in statistics:
         (by_row,) = log_likelihood.values()
         statistics["logp"] = by_row.sum(by_row.dims[2:]).to_numpy() + mixture.log_prior(draws)
-    fixed = [name for name, at in mixture.packing.slices.items() if not mixture.movable[at].any()]
+    fixed = [name for name, at in mixture.packing.slices.items() if not mixture.estimated[at].any()]
 
     def variables(params: Params) -> xr.Dataset:
         derived = labelled(mixture, mixture.deterministics(params))

@@ -32,7 +32,7 @@ def snap_to_edges(problem: Problem, points: Array) -> Array:
     near = (
         problem.packing.parameter_scale(points) < NEAR_EDGE * problem.packing.units(points) + 1e-12
     )
-    if not (near := near & np.isfinite(lower) & problem.mixture.movable).any():
+    if not (near := near & np.isfinite(lower) & problem.mixture.estimated).any():
         return points
     edges = np.where(points - lower < upper - points, lower, upper)
     snapped = problem.feasible(np.where(near, edges, points))

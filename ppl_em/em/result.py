@@ -196,9 +196,9 @@ class Estimate:
     def redundant_components(self) -> list[tuple[int, ...]]:
         """(k,) if k is empty, and (j, k) if they coincide, where that is determined."""
         mixture = self.model.mixture
-        known = mixture.describes & self.identified[: len(mixture.movable)]
+        known = mixture.describes & self.identified[: len(mixture.estimated)]
         # An empty component with no free entry is only a weight on the boundary.
-        free = (mixture.describes & mixture.movable).any(axis=1)
+        free = (mixture.describes & mixture.estimated).any(axis=1)
         fixed = np.asarray(mixture.describes.any(axis=1) & ~free)
         return [
             group
@@ -252,7 +252,7 @@ class Estimate:
         mixture = self.model.mixture
         empty = [group[0] for group in self.redundant_components if len(group) == 1]
         used = np.delete(mixture.describes, empty, axis=0).any(axis=0)
-        void = mixture.describes.any(axis=0) & ~used & mixture.movable
+        void = mixture.describes.any(axis=0) & ~used & mixture.estimated
         void = mixture.touched(void) | self.unbounded
         for each in mixture.derived:  # one arbitrary point on a ridge is no value for it
             void[each.place] |= not self.identified[each.place]
@@ -276,6 +276,7 @@ class Estimate:
 
     def _cautions(self) -> list[str]:
         mixture, cautions = self.model.mixture, []
+        scale = mixture.packing.parameter_scale(mixture.packing.pack(self.params))
         if reason := mixture.why_no_mle:
             cautions.append(f"There is no MLE: {reason}.")
         if self.doubt:
@@ -283,9 +284,7 @@ class Estimate:
         elif self.unbounded.any():
             names = listing(np.array(mixture.quantities)[self.unbounded])
             cautions.append(f"There is no finite estimate of {names}.")
-        elif (
-            mixture.packing.parameter_scale(mixture.packing.pack(self.params))[mixture.movable] <= 0
-        ).any():
+        elif (scale[mixture.estimated] <= 0).any():
             cautions.append("The estimate lies on the boundary.")
         return cautions
 

@@ -20,7 +20,7 @@ from ppl_em.em.step import Expectation, e_step, normalise
 from ppl_em.model import conjugate
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
-from ppl_em.model.held import given
+from ppl_em.model.fixed import given
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Packing, Parameter, Params, Support
 from ppl_em.model.priors import Conjugate, Dirichlet, Prior, ScalarDistribution

@@ -14,7 +14,7 @@ STEP = 1e-3  # of a standard error or a natural unit, whichever is less
 def on_edge(mixture: Mixture, params: Params) -> NDArray[np.bool_]:
     """Which free entries lie on the boundary of their range."""
     scale = mixture.packing.parameter_scale(mixture.packing.pack(params))
-    return (scale <= 0) & mixture.movable
+    return (scale <= 0) & mixture.estimated
 
 
 @np.errstate(all="ignore")

@@ -74,7 +74,7 @@ def _gradients(problem: Variational, point: Array, steps: Array) -> Callable[[Ce
     nudges = np.array([np.where(np.isin(range(len(point)), at), steps, 0) for at in places[1:]])
     up, down = problem.to_q(point + nudges), problem.to_q(point - nudges)
     # What all the weights share cancels in Bayes' rule, which leaves digamma's derivative.
-    alpha, free = point[places[0]], mixture.movable[: mixture.components]
+    alpha, free = point[places[0]], mixture.estimated[: mixture.components]
     # What a fixed weight's component gains, the free ones' total loses. Two such would interact.
     of_fixed = -polygamma(1, alpha @ free) if sum(~free) == 1 else np.nan
     of_weights = np.where(free, polygamma(1, alpha), of_fixed if free.any() else 0)

@@ -45,7 +45,7 @@ def summary(mixture: Mixture, q: Prior, draws: Params) -> dict[str, Array]:
     each = [*moments(mixture, q), *(quantiles(mixture, q, chance) for chance in (0.025, 0.975))]
     limits = np.quantile(mixture.overall(draws), [0.025, 0.975])
     overall = [*_overall_moments(mixture, q, draws), *limits]
-    derived = summarise(mixture.measure(draws)[..., len(mixture.movable) : -1])
+    derived = summarise(mixture.measure(draws)[..., len(mixture.estimated) : -1])
     derived["sd"] **= 2
     parts = mixture.packing.pack(stack(each)), [*derived.values()], overall
     mean, variance, lower, upper = np.column_stack(parts)

@@ -95,7 +95,7 @@ def _sides(fit: Fit, errors: Array) -> list[Side]:
     units = np.where(errors > 0, errors, GUESSED_ERROR * mixture.packing.units(best))
     return [
         Side(entry, best[entry], edge, min(units[entry], abs(edge - best[entry])), [0], [0], [best])
-        for entry in np.flatnonzero(mixture.movable).tolist()
+        for entry in np.flatnonzero(mixture.estimated).tolist()
         for edge in (mixture.bounds[0][entry], mixture.bounds[1][entry])
         if edge != best[entry]
     ]

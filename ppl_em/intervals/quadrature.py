@@ -14,7 +14,7 @@ from scipy.special import betainc
 
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.problem import blocks
-from ppl_em.model.held import PartlyHeld
+from ppl_em.model.fixed import PartlyFixed
 from ppl_em.model.labels import standard_order
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
@@ -93,7 +93,7 @@ def sorted_densities(
         pdf = np.exp(np.maximum(arguments @ terms - some.log_normaliser().T[..., None], -200))
         cdf = panels.cdf(pdf)
         for group in mixture.exchangeable:
-            if not mixture.movable[components + group[0]]:  # fixed alike, so never exchanged
+            if not mixture.estimated[components + group[0]]:  # fixed alike, so never exchanged
                 ranks[part, group, group] = 1
                 continue
             for k in group:
@@ -109,7 +109,7 @@ def sorted_densities(
     return density, ranks
 
 
-def weight_marginals(weights: PartlyHeld, ranks: Array) -> tuple[list[Array], Array]:
+def weight_marginals(weights: PartlyFixed, ranks: Array) -> tuple[list[Array], Array]:
     """Each free weight is a mixture of scaled Betas: their densities, and limits (2, weight)."""
     free, given = np.flatnonzero(weights.free), weights.shares
     left, ranks = weights.left[free[0]], ranks[:, free][..., free]

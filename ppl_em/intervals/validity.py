@@ -22,9 +22,9 @@ def obstacles(estimate: Estimate) -> Reasons:
         everywhere = f"on a ridge, with a redundant {mixture.family.words.component}"
     edge = on_edge(mixture, estimate.params)
     # With every component on an edge, the overall mean looks surer than it is.
-    cornered = bool(edge.any() and edge[mixture.describes.any(axis=0) & mixture.movable].all())
+    cornered = bool(edge.any() and edge[mixture.describes.any(axis=0) & mixture.estimated].all())
     reasons = np.select(
-        [~mixture.touched(mixture.movable, True), ~estimate.identified, estimate.unbounded],
+        [~mixture.touched(mixture.estimated, True), ~estimate.identified, estimate.unbounded],
         ["fixed", "not identified", "no finite estimate"],
         np.where(
             mixture.touched(edge, cornered), everywhere or "on the boundary", everywhere or ""

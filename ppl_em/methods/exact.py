@@ -25,7 +25,7 @@ from ppl_em.intervals.quadrature import (
 from ppl_em.methods.job import Method
 from ppl_em.model import conjugate
 from ppl_em.model.allocations import allocation_cost, allocations
-from ppl_em.model.held import PartlyHeld
+from ppl_em.model.fixed import PartlyFixed
 from ppl_em.model.labels import relabel
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params, select, stack
@@ -131,7 +131,7 @@ def _closed_form(model: Model, like: Params | None) -> Exact:
     chances = ndtr(np.linspace(-4, 4, 201))
     places = mixture.packing.pack(stack([quantiles(mixture, q, each) for each in chances])).T
     densities = {}
-    for entry in np.flatnonzero(mixture.movable):
+    for entry in np.flatnonzero(mixture.estimated):
         x, first = np.unique(places[entry], return_index=True)
         densities[mixture.quantities[entry]] = np.array([x, np.gradient(chances[first], x)])
     evidence = float(vb_step(mixture, model.cells, q)[1])
@@ -180,11 +180,11 @@ def solve(model: Model, like: Params | None = None) -> Exact:
     many = _draw(model, chances, alphas, posteriors, MANY_DRAWS, np.random.default_rng(0))
     overall_limits = np.quantile(mixture.overall(many), TAILS)
     many = relabel(mixture, many, like) if mixture.derived else many
-    derived = summarise(mixture.measure(many)[None, :, len(mixture.movable) : -1])
+    derived = summarise(mixture.measure(many)[None, :, len(mixture.estimated) : -1])
     for row, row_mass in zip(density, mass, strict=True):
         body = (row_mass.cumsum() > 1e-6) & (row_mass.cumsum() < 1 - 1e-6)
         curves.append(np.array([values[body], row[body] * np.exp(-log_slope[body])]))
-    named = zip(compress(mixture.quantities, mixture.movable), curves, strict=True)
+    named = zip(compress(mixture.quantities, mixture.estimated), curves, strict=True)
     return Exact(
         model,
         like,
@@ -227,10 +227,10 @@ def log_evidence(model: Model) -> float:
     return _by_allocation(model)[0]
 
 
-def _shares(mixture: Mixture, alpha: Array) -> PartlyHeld:
+def _shares(mixture: Mixture, alpha: Array) -> PartlyFixed:
     """The weights, of which any number may be fixed."""
     none = np.full(mixture.components, np.nan if mixture.components > 1 else 1.0)
-    return PartlyHeld(Dirichlet(alpha), mixture.fixed.get("weights", none))
+    return PartlyFixed(Dirichlet(alpha), mixture.fixed.get("weights", none))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -253,7 +253,7 @@ def _by_allocation(model: Model) -> tuple[float, Array, Array, Any]:
     logs = (
         log_ways
         + each.sum(axis=1)
-        + sizes @ np.log(np.where(shares.free, shares.left, shares.held))
+        + sizes @ np.log(np.where(shares.free, shares.left, shares.fixed))
     )
     log_total = logsumexp(logs)
     chances = np.exp(logs - log_total)

@@ -80,7 +80,7 @@ def _gibbs_sd(problem: Variational, point: Array, rng: np.random.Generator) -> A
     starts = conjugate.draw(mixture, problem.to_q(np.tile(point, (CHAINS, 1))), rng)
     visited = gibbs_chain(mixture, problem.cells, starts, SWEEPS, seed=int(rng.integers(2**32)))
     ordered = relabel(mixture, mixture.packing.unpack(visited), means)
-    return np.where(mixture.movable, mixture.packing.pack(ordered).std(axis=(0, 1)), 0)
+    return np.where(mixture.estimated, mixture.packing.pack(ordered).std(axis=(0, 1)), 0)
 
 
 def _search(job: Job, problem: Variational, rng: np.random.Generator) -> tuple[Array, bool, Array]:

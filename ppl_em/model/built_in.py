@@ -20,7 +20,7 @@ from ppl_em.model import conjugate, identifiability, information
 from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import LOG_ZERO
-from ppl_em.model.held import given
+from ppl_em.model.fixed import given
 from ppl_em.model.mixture import Information, Jacobian, Mixture, Simulated
 from ppl_em.model.parameters import Params, Support, hold, stack
 from ppl_em.model.predictor import INTERCEPT

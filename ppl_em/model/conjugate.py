@@ -11,7 +11,7 @@ from ppl_em.model.unknowns import Unknowns
 
 def of_components(mixture: Unknowns, totals: Totals) -> Distribution:
     fixed = [mixture.fixed.get(each.name) for each in mixture.family.parameters]
-    return mixture.family.update(mixture.prior.components.holding(*fixed), totals)
+    return mixture.family.update(mixture.prior.components.with_fixed(*fixed), totals)
 
 
 def posterior(mixture: Unknowns, sizes: Array, totals: Totals) -> Prior:

@@ -55,21 +55,21 @@ class Probabilities(Parameter):
         whole = np.allclose(sum_within(value, self.sizes), 1, rtol=0, atol=1e-9)
         return None if whole else "sum to 1 over the answers of each item"
 
-    def feasible(self, value: Array, held: Array | None) -> Array:
-        """The free entries of a group share what the held ones leave."""
-        if held is None:
+    def feasible(self, value: Array, fixed: Array | None) -> Array:
+        """The free entries of a group share what the fixed ones leave."""
+        if fixed is None:
             return value / sum_within(value + 1e-300, self.sizes)
-        free = np.where(np.isnan(held), value + 1e-300, 0.0)
-        left = 1 - sum_within(np.nan_to_num(held), self.sizes)
+        free = np.where(np.isnan(fixed), value + 1e-300, 0.0)
+        left = 1 - sum_within(np.nan_to_num(fixed), self.sizes)
         shares = free / np.maximum(sum_within(free, self.sizes), 1e-300)
-        return np.where(np.isnan(held), np.where(value == 0, 0, left * shares), held)
+        return np.where(np.isnan(fixed), np.where(value == 0, 0, left * shares), fixed)
 
 
 @dataclass(frozen=True)
 class Mean(Parameter):
     """A vector whose `scale` is a covariance matrix."""
 
-    can_be_held = one_unit = False
+    can_be_fixed = one_unit = False
 
     def natural_scale(self, params: Params) -> Array:
         return standard_deviations(params[str(self.scale)])
@@ -84,7 +84,7 @@ class Covariance(Parameter):
 
     structure: str = "full"
 
-    can_be_held = one_unit = False
+    can_be_fixed = one_unit = False
 
     def bounds(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
         lowest = np.where(np.eye(shape[-1]), 0.0, -np.inf)
@@ -118,7 +118,7 @@ class Covariance(Parameter):
             return f"be symmetric, and {self.structure!r} in form"
         return None if np.isfinite(whiten(value)[1]).all() else "be positive definite"
 
-    def feasible(self, value: Array, held: Array | None) -> Array:
+    def feasible(self, value: Array, fixed: Array | None) -> Array:
         return project((value + value.mT) / 2, self.structure)
 
 

@@ -20,11 +20,11 @@ def representable(point: Array, steps: Array) -> Array:
 def differentiate(
     function: Callable[[Params], Array], parameters: Sequence[Parameter], params: Params
 ) -> Params:
-    """The slopes (K, n, *dims) of a function (K, n) in each parameter, by central differences.
+    """The gradients (K, n, *dims) of a function (K, n) in each parameter, by central differences.
 
     A component's row depends on its own parameters alone, so all components move at once.
     """
-    slopes = {}
+    gradients = {}
     for each in parameters:
         value, (lowest, highest) = params[each.name], each.support.bounds
         if each.support is Support.REAL:
@@ -40,5 +40,5 @@ def differentiate(
             step[:, *index] = steps[:, *index]
             up, down = (function(params | {each.name: value + sign * step}) for sign in (1, -1))
             columns.append((up - down) / (2 * step[:, *index, None]))
-        slopes[each.name] = np.stack(columns, axis=-1).reshape(*up.shape, *value.shape[1:])
-    return slopes
+        gradients[each.name] = np.stack(columns, axis=-1).reshape(*up.shape, *value.shape[1:])
+    return gradients

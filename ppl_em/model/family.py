@@ -117,10 +117,10 @@ class Family(ABC):
         """The log density, less any `log_constant`: (..., K, cell)."""
 
     @abstractmethod
-    def maximise(self, totals: Totals, prior: Any, held: Params) -> Params:
+    def maximise(self, totals: Totals, prior: Any, fixed: Params) -> Params:
         """The M-step: the best parameters for these totals. `prior` is None for the MLE.
 
-        The caller restores held values, so only an estimate that depends on another needs `held`.
+        The caller restores fixed values, so only an estimate that depends on another needs `fixed`.
         """
 
     @abstractmethod
@@ -182,10 +182,10 @@ class Family(ABC):
         """The posterior, if the totals had been observed."""
         raise NotImplementedError
 
-    def expected_log_kernel(self, q: Any, held: Params, statistics: Array) -> Array:
-        """The kernel averaged over q, the conjugate distribution of the entries not `held`."""
+    def expected_log_kernel(self, q: Any, fixed: Params, statistics: Array) -> Array:
+        """The kernel averaged over q, the conjugate distribution of the entries not `fixed`."""
         names = [each.name for each in self.parameters]
-        params = hold(held | dict(zip(names, q.two_points(), strict=False)), held)
+        params = hold(fixed | dict(zip(names, q.two_points(), strict=False)), fixed)
         params = dict(zip(params, np.broadcast_arrays(*params.values()), strict=True))
         return self.log_kernel(params, statistics).mean(axis=0)
 
@@ -274,9 +274,9 @@ class Family(ABC):
         return 1e-12 if self.gives("score") else NUMERICAL_ROUNDING
 
     def score(self, params: Params, statistics: Array) -> Params:
-        """The kernel's slope in each parameter, for one fit: (K, *dims, cell)."""
-        slopes = differentiate(lambda at: self.log_kernel(at, statistics), self.parameters, params)
-        return {name: np.moveaxis(slope, 1, -1) for name, slope in slopes.items()}
+        """The kernel's gradient in each parameter, for one fit: (K, *dims, cell)."""
+        scores = differentiate(lambda at: self.log_kernel(at, statistics), self.parameters, params)
+        return {name: np.moveaxis(score, 1, -1) for name, score in scores.items()}
 
     def curvature(self, params: Params, statistics: Array, shares: Array) -> Array:
         """Each component's Hessian of Σ shares · kernel, with all its parameters: (K, n, n)."""
@@ -286,8 +286,8 @@ class Family(ABC):
             return np.concatenate([x.reshape(*x.shape[:axis], -1) for x in parts], axis=axis)
 
         def gradient(at: Params) -> Array:
-            slopes = self.score(at, statistics).items()
-            used = {name: np.where(shares.T > 0, np.moveaxis(x, 0, -1), 0) for name, x in slopes}
+            scores = self.score(at, statistics).items()
+            used = {name: np.where(shares.T > 0, np.moveaxis(x, 0, -1), 0) for name, x in scores}
             return flat(
                 {name: np.einsum("...ck,kc->k...", x, shares) for name, x in used.items()}, 1
             )
@@ -295,7 +295,7 @@ class Family(ABC):
         return flat(differentiate(gradient, self.parameters, params), 2)
 
     def split_scores(self, params: Params, cells: Cells) -> list[Array]:
-        """Sets of slopes (K, n, cell). By each, EM's search tries to split a component in two."""
+        """Sets of scores (K, n, cell). By each, EM's search tries to split a component in two."""
         scores = self.score(params, cells.statistics)
         own = (scores[each.name] for each in self.parameters if not each.shared)
         return [each.reshape(len(each), -1, len(cells)) for each in own]

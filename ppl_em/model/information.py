@@ -12,7 +12,7 @@ from ppl_em.data.observations import Array, Indices
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Probabilities
 from ppl_em.model.derivatives import representable
-from ppl_em.model.held import groups
+from ppl_em.model.fixed import groups
 from ppl_em.model.mixture import Information, Mixture
 from ppl_em.model.newton import BLOCK, gram
 from ppl_em.model.parameters import WEIGHTS, Params
@@ -46,7 +46,7 @@ def directions(mixture: Mixture, cells: Cells, params: Params) -> Array:
         rows.append(packing.pack(mixture.weighting.following(params, cells, steps)))
     found = np.concatenate(rows)
     found = found[found.any(axis=1)].T
-    return found if mixture.movable.all() else found @ null_basis(found[~mixture.movable])
+    return found if mixture.estimated.all() else found @ null_basis(found[~mixture.estimated])
 
 
 def null_basis(rows: Array) -> Array:

@@ -301,7 +301,7 @@ class Mixture(Unknowns, ABC):
     @property
     def has_profile(self) -> bool:
         """Whether the M-step can fix any one entry. An average weight cannot be fixed."""
-        fixable = all(each.can_be_held for each in self.family.parameters)
+        fixable = all(each.can_be_fixed for each in self.family.parameters)
         return self.closed_form and fixable and not self.weighting.predictor
 
     @property

@@ -34,16 +34,16 @@ class NormalInverseGamma(Conjugate):
         (of_precision,) = Gamma(self.shape, self.scale).log_densities(sigma**-2)
         return of_mu, of_precision + np.log(2) - 3 * np.log(sigma)
 
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
-        sigma = held[1] if held else None
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
+        sigma = fixed[1] if fixed else None
         if sigma is None:
             sigma = rng.gamma(self.shape, 1 / self.scale) ** -0.5
         mu = rng.normal(self.mean, sigma / np.sqrt(self.strength))
         return mu, np.broadcast_to(sigma, mu.shape)
 
-    def holding(self, *held: Array | None) -> Self:
-        """A held value is the limit of a prior that is sure of it."""
-        prior, (mu, sigma) = self, held
+    def with_fixed(self, *fixed: Array | None) -> Self:
+        """A fixed value is the limit of a prior that is sure of it."""
+        prior, (mu, sigma) = self, fixed
         if mu is not None:
             mean, strength = np.where(np.isnan(mu), [self.mean, self.strength], [mu, 0 * mu + 1e30])
             prior = replace(prior, mean=mean, strength=strength)
@@ -58,8 +58,8 @@ class NormalInverseGamma(Conjugate):
         """The distribution of 1 / sigma²."""
         return Gamma(self.shape, self.scale)
 
-    def given(self, *held: Array | None) -> Conjugate:
-        return self if held[1] is None else Normal(self.mean, held[1] / np.sqrt(self.strength))
+    def given(self, *fixed: Array | None) -> Conjugate:
+        return self if fixed[1] is None else Normal(self.mean, fixed[1] / np.sqrt(self.strength))
 
     @np.errstate(all="ignore")
     def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:

@@ -48,7 +48,7 @@ class Parameter:
 
     # Here every entry is free on its own. constrained.py has parameters for which that is not so.
 
-    can_be_held: ClassVar[bool] = True  # whether it can be fixed, and profiled entry by entry
+    can_be_fixed: ClassVar[bool] = True  # whether it can be fixed, and profiled entry by entry
     one_unit: ClassVar[bool] = True  # whether all its entries are measured in the same unit
     is_coefficient: ClassVar[bool] = False  # of a linear predictor
     is_size: ClassVar[bool] = False  # its upper bound stands for infinity
@@ -80,7 +80,7 @@ class Parameter:
         """What a user's value fails to do, although each entry is within its bounds."""
         return None
 
-    def feasible(self, value: Array, held: Array | None) -> Array:
+    def feasible(self, value: Array, fixed: Array | None) -> Array:
         """Restore the constraints between entries, which rounding or a jump may have broken."""
         return value
 
@@ -239,18 +239,18 @@ class Packing:
         return scale
 
 
-def hold(params: Params, held: Params) -> Params:
-    """Put held values back. NaN in `held` marks an entry that is free."""
+def hold(params: Params, fixed: Params) -> Params:
+    """Put fixed values back. NaN in `fixed` marks an entry that is free."""
     result = dict(params)
-    for name in held.keys() & params.keys():
-        free = np.isnan(held[name])
+    for name in fixed.keys() & params.keys():
+        free = np.isnan(fixed[name])
         value = params[name]
         if name == "weights" and free.any():
-            # The free weights share what the held ones leave; evenly, if they are all empty.
+            # The free weights share what the fixed ones leave; evenly, if they are all empty.
             value = np.where(free, value + 1e-300, 0.0)
-            left = 1 - np.nansum(held[name], axis=-1, keepdims=True)
+            left = 1 - np.nansum(fixed[name], axis=-1, keepdims=True)
             value = left * (value / np.maximum(value.sum(axis=-1, keepdims=True), 1e-300))
-        result[name] = np.where(free, value, held[name])
+        result[name] = np.where(free, value, fixed[name])
     return result
 
 

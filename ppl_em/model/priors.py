@@ -50,8 +50,8 @@ class Distribution(ABC):
         """One term for each parameter, entry by entry."""
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
-        """One draw for each entry. A parameter given in `held` is conditioned on."""
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
+        """One draw for each entry. A parameter given in `fixed` is conditioned on."""
 
     def unbounded(self) -> bool:
         """Whether the density grows without limit at an edge."""
@@ -60,8 +60,8 @@ class Distribution(ABC):
     def flat(self) -> bool:
         return False
 
-    def holding(self, *held: Array | None) -> Self:
-        """The prior to update, where held entries (those not NaN) bear on the others' posterior."""
+    def with_fixed(self, *fixed: Array | None) -> Self:
+        """The prior to update, where fixed entries (not NaN) bear on the others' posterior."""
         return self
 
     def broadcast(self, shape: tuple[int, ...]) -> Self:
@@ -113,8 +113,8 @@ class Conjugate(Distribution):
         """
         raise NotImplementedError
 
-    def given(self, *held: Array | None) -> Conjugate:
-        """The distribution of the other parameters, if some are held."""
+    def given(self, *fixed: Array | None) -> Conjugate:
+        """The distribution of the other parameters, if some are fixed."""
         return self
 
 
@@ -158,7 +158,7 @@ class Beta(ScalarDistribution):
         (p,) = values
         return (xlogy(self.a - 1, p) + xlog1py(self.b - 1, -p) - self.log_normaliser(),)
 
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         return (rng.beta(self.a, self.b),)
 
     def unbounded(self) -> bool:
@@ -211,7 +211,7 @@ class Gamma(ScalarDistribution):
         (value,) = values
         return (xlogy(self.shape - 1, value) - self.rate * value - self.log_normaliser(),)
 
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         return (rng.gamma(self.shape, 1 / self.rate),)
 
     def unbounded(self) -> bool:
@@ -261,7 +261,7 @@ class Normal(Conjugate):
         z = (values[0] - self.mean) / self.sd
         return (-0.5 * (z**2 + np.log(2 * np.pi)) - np.log(self.sd),)
 
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         return (rng.normal(self.mean, self.sd),)
 
     def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
@@ -285,7 +285,7 @@ class LogNormal(Normal):
         logs = np.log(np.maximum(values[0], 1e-300))
         return (super().log_densities(logs)[0] - logs,)
 
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         return (rng.lognormal(self.mean, self.sd),)
 
     def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
@@ -316,7 +316,7 @@ class Dirichlet(Conjugate):
         (weights,) = values
         return (xlogy(self.alpha - 1, weights) - self.log_normaliser(),)
 
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         sizes = rng.gamma(self.alpha) + 1e-300
         return (sizes / self.total(sizes),)
 

@@ -21,7 +21,7 @@ from ppl_em.model.built_in import BuiltInMixture
 from ppl_em.model.cells import Cells
 from ppl_em.model.families import as_family, suited
 from ppl_em.model.family import Family
-from ppl_em.model.held import Held, read_fixed
+from ppl_em.model.fixed import Fixed, read_fixed
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.notation import Numbers, Priors, as_texts, parse_params, parse_prior
 from ppl_em.model.parameters import Params
@@ -45,7 +45,7 @@ class ModelOptions(TypedDict, total=False):
     covariance: str | None  # of several Normal columns: "full", "tied", "diag" or "spherical"
     prior: Priors | None  # "p=Beta(2,2)", or several such
     start: Numbers | None  # K − 1 weights, then the component parameters
-    fix: Held  # "rate[1]=0", or several such; with no value, the start's is held
+    fix: Fixed  # "rate[1]=0", or several such; with no value, the start's is fixed
     symbols: Symbols | None  # "π,p,q": what to call each value of a start
     words: Nouns | None  # "heads=boy,trial=family": the nouns for sentences, axes and tables
     quantity: Definitions | None  # "gap=p[2]-p[1]", or several such
@@ -149,8 +149,8 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
 
     packing = weighting.packing(family.packing(names, data.columns))
     symbols = read_symbols(given, packing) if (given := options.get("symbols")) else {}
-    held = [in_labels(text, symbols) for text in as_texts(options.get("fix") or ())]
-    fixed = read_fixed(held, packing, start)
+    to_fix = [in_labels(text, symbols) for text in as_texts(options.get("fix") or ())]
+    fixed = read_fixed(to_fix, packing, start)
     if zero_inflated:
         fixed = with_zeros(fixed, family, packing)
     known = tuple(map(names.index, labelled))

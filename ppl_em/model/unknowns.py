@@ -1,4 +1,4 @@
-"""What there is to estimate, once some values are held, and the rows that tables give it."""
+"""What there is to estimate, once some values are fixed, and the rows that tables give it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Probabilities
 from ppl_em.model.family import Family
-from ppl_em.model.held import groups, left_over
+from ppl_em.model.fixed import groups, left_over
 from ppl_em.model.parameters import (
     Packing,
     Parameter,
@@ -37,7 +37,7 @@ class Unknowns:
     names: tuple[str, ...]  # of the components: their labels in the data, or 1, 2, ...
     columns: tuple[str, ...]  # of the data
     prior: Prior
-    fixed: Params  # of each parameter with a held entry; NaN marks the free ones
+    fixed: Params  # of each parameter with a fixed entry; NaN marks the free ones
     labelled: tuple[int, ...] = ()  # the components that some row is known to come from
     definitions: tuple[str, ...] = ()  # of derived quantities, such as "gap=p[2]-p[1]"
     symbols: dict[str, str] = field(default_factory=dict)  # a book's, such as "q" for "p[2]"
@@ -71,19 +71,19 @@ class Unknowns:
 
     @cached_property
     def constants(self) -> Params:
-        """The parameters of which every entry is held."""
+        """The parameters of which every entry is fixed."""
         return {name: x for name, x in self.fixed.items() if not np.isnan(x).any()}
 
     @cached_property
     def is_free(self) -> dict[str, NDArray[np.bool_]]:
-        """Which entries of each parameter are not held."""
+        """Which entries of each parameter are not fixed."""
         return {
             name: np.broadcast_to(np.isnan(self.fixed.get(name, np.nan)), shape)
             for name, shape in self.packing.shapes.items()
         }
 
     @cached_property
-    def movable(self) -> NDArray[np.bool_]:
+    def estimated(self) -> NDArray[np.bool_]:
         """Which packed entries are estimated. A lone weight is 1, and the first log odds are 0."""
         free = dict(self.is_free)
         if self.components == 1:
@@ -97,17 +97,17 @@ class Unknowns:
         """How many numbers it takes to set the free entries of each parameter that has any."""
         sizes = {name: n for name, n in self.packing.sizes.items() if name not in self.constants}
         for each in self.packing.parameters:
-            if each in self.partly_held:
+            if each in self.partly_fixed:
                 free = self.is_free[each.name][0 if each.shared else ...]
                 sizes[each.name] = int(free.sum()) - len(self.free_groups(each))
             elif each.is_coefficient and each.name in sizes:
-                sizes[each.name] = int(self.movable[self.packing.slices[each.name]].sum())
+                sizes[each.name] = int(self.estimated[self.packing.slices[each.name]].sum())
         if self.weighting.predictor:
             del sizes["weights"]  # they follow from the coefficients
         return sizes
 
     @property
-    def partly_held(self) -> list[Parameter]:
+    def partly_fixed(self) -> list[Parameter]:
         """But for coefficients, which the Newton step and the sampler fix as constraints."""
         names = self.fixed.keys() - self.constants.keys()
         return [x for x in self.packing.parameters if x.name in names and not x.is_coefficient]
@@ -129,9 +129,9 @@ class Unknowns:
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
-        """Of each packed entry. Held probabilities leave less for the others."""
+        """Of each packed entry. Fixed probabilities leave less for the others."""
         lower, upper = self.packing.bounds[0], self.packing.bounds[1].copy()
-        for each in self.partly_held:
+        for each in self.partly_fixed:
             if groups(each, self.packing):
                 left = left_over(each, self.packing, self.fixed[each.name])
                 upper[self.packing.slices[each.name]] = left.ravel()
@@ -145,10 +145,10 @@ class Unknowns:
         return values
 
     def hold(self, params: Params) -> Params:
-        """Put the held values back, and share out what they leave of any probabilities."""
+        """Put the fixed values back, and share out what they leave of any probabilities."""
         shared_out = {
             each.name: each.feasible(params[each.name], self.fixed[each.name])
-            for each in self.partly_held
+            for each in self.partly_fixed
         }
         return hold(params | shared_out, self.fixed)
 
@@ -182,10 +182,10 @@ class Unknowns:
 
     @cached_property
     def free_priors(self) -> list[Part]:
-        """The same, but one over a partly held parameter has its free entries' arguments, flat."""
+        """The same, but one over a partly fixed parameter has its free entries' arguments, flat."""
         parts = []
         for (each, *others), part in self.priors:
-            if each in self.partly_held and not others:
+            if each in self.partly_fixed and not others:
                 free = self.is_free[each.name]
                 own = {
                     key: np.broadcast_to(x, free.shape)[free] for key, x in part.arguments.items()

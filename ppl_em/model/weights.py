@@ -187,7 +187,7 @@ class ZeroSumNormal(Distribution):
         z = _zero_sum(coef) / self.sd
         return (-0.5 * z**2 - (1 - 1 / coef.shape[-2]) * np.log(np.sqrt(2 * np.pi) * self.sd),)
 
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         coef = rng.normal(0, self.sd)
         return (coef - coef[..., :1, :],)
 

@@ -119,7 +119,7 @@ class NormalInverseWishart(Conjugate):
         trace = ((whitening @ self.scale) * whitening).sum(axis=(-2, -1))
         return self._by_entry(of_mu, -self.power * log_det - trace - self.log_normaliser())
 
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         """Bartlett's decomposition gives a square root of the precision."""
         shapes = self._shapes[..., :1] if self.structure == "spherical" else self._shapes
         root = np.sqrt(rng.gamma(shapes) + 1e-200)[..., None] * np.eye(self.size)

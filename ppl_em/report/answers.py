@@ -98,7 +98,7 @@ def component_looks(result: Result) -> list[style.Look]:
 
 
 def is_fixed(mixture: Mixture) -> list[bool]:
-    return (~mixture.touched(mixture.movable, True)).tolist()
+    return (~mixture.touched(mixture.estimated, True)).tolist()
 
 
 def distinct(mixture: Mixture) -> list[int]:
@@ -130,6 +130,6 @@ def featured(
         apart = np.nan_to_num(np.ptp(centres, axis=0) / result.draws.columns["sd"])
         chosen = f"the weights, then those {rule}, in posterior sds"
         apart[np.flatnonzero(are_weights(mixture))] = np.inf
-    apart[len(mixture.movable) : overall] = np.inf
+    apart[len(mixture.estimated) : overall] = np.inf
     shown = sorted(places, key=lambda at: -apart[at])[:MOST_PANELS]
     return sorted(shown), f" Shown are {MOST_PANELS} of {len(places):,} quantities: {chosen}."

@@ -128,7 +128,7 @@ def ellipses(result: Result) -> Figure | None:
     for pair in pairs:
         shapes: list[Shape] = []
         for each in methods:
-            own, look = mixture.packing.unpack(each.centre[: len(mixture.movable)]), each.look
+            own, look = mixture.packing.unpack(each.centre[: len(mixture.estimated)]), each.look
             shapes.append(Line(*outlines(own, pair), look.colour, look.dash, 1.6, name=look.label))
         panel = _panel(result, pair, shapes, params)
         panels.append(replace(panel, height=260) if pairs[1:] else panel)

@@ -72,7 +72,7 @@ def _plausible(result: Result, rng: np.random.Generator) -> tuple[Params | None,
     """Draws (chain, draw, ...) for the bands, and where they come from."""
     for method in with_draws(result):
         return thinned(method.answer.params), method.look.label
-    fit, packing, free = result.estimate, result.mixture.packing, result.mixture.movable
+    fit, packing, free = result.estimate, result.mixture.packing, result.mixture.estimated
     errors = fit.columns.get("se", np.zeros(len(free)))[: len(free)][free]
     if fit.doubt or not (errors > 0).all():
         return None, ""

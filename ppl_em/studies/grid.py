@@ -117,7 +117,7 @@ def parameter_groups(mixture: Mixture) -> dict[str, list[str]]:
     """The quantities that are estimated, under the name of their parameter."""
     groups: dict[str, list[str]] = {}
     for (each, _), name, free in zip(
-        mixture.packing.entries, mixture.quantities, mixture.movable, strict=False
+        mixture.packing.entries, mixture.quantities, mixture.estimated, strict=False
     ):
         if free:
             groups.setdefault(each.name, []).append(name)
@@ -126,7 +126,7 @@ def parameter_groups(mixture: Mixture) -> dict[str, list[str]]:
 
 def estimated(mixture: Mixture) -> dict[str, int]:
     """The place in `Mixture.quantities` of each one that is not fixed."""
-    free = [*mixture.movable, True]
+    free = [*mixture.estimated, True]
     return {name: place for place, name in enumerate(mixture.quantities) if free[place]}
 
 

@@ -132,7 +132,7 @@ def bound_curves(problem: TeachingProblem, steps: int = 3) -> BoundCurves:
     """Of several parameters and starts, the run whose steps are easiest to see."""
     moving = moving_entries(problem)
     own = np.r_[problem.packing.slices[problem.packing.entries[moving[0]][0].name]]
-    own = own[problem.mixture.movable[own]]
+    own = own[problem.mixture.estimated[own]]
     entries = moving if len(moving) < 2 else own[spaced(len(own), MOST_TRIED)].tolist()
     runs = [(entry, path) for entry in entries for path in _runs_in(problem, entry, steps)]
     entry, path = max(runs, key=lambda run: _clearness(problem, steps, *run))

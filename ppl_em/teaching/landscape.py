@@ -46,12 +46,13 @@ def moving_entries(problem: TeachingProblem) -> list[int]:
     entries = np.arange(len(problem.best))[packing.slices[each.name]].reshape(
         mixture.components, -1
     )
-    item = np.lexsort([-np.ptp(problem.best[entries], axis=0), -mixture.movable[entries].sum(0)])[0]
+    spread = np.ptp(problem.best[entries], axis=0)
+    item = np.lexsort([-spread, -mixture.estimated[entries].sum(0)])[0]
     if each == WEIGHTS:
-        return [int(mixture.movable.argmax())]  # the others follow from it
+        return [int(mixture.estimated.argmax())]  # the others follow from it
     order = np.argsort(-packing.unpack(problem.best)["weights"].round(6), kind="stable")
     moving = entries[order[: 1 if each.shared else None], item]
-    return moving[mixture.movable[moving]].tolist()
+    return moving[mixture.estimated[moving]].tolist()
 
 
 def spreads(problem: TeachingProblem) -> list[str]:

@@ -281,7 +281,7 @@ class Marker:
         """Which columns must be filled: not one that is fixed, or that follows from the others."""
         entries, mixture = self.steps.entries, self._problem.mixture
         needed = np.isin(entries, listed_entries(mixture.packing)) | (0 not in entries)
-        return np.append(mixture.movable[entries] & needed, True)[: len(self._columns)]
+        return np.append(mixture.estimated[entries] & needed, True)[: len(self._columns)]
 
     @cached_property
     def _orders(self) -> list[Indices]:

@@ -29,8 +29,8 @@ class BetaBinomial(Overdispersed):
         spread = log_rising(a, heads) + log_rising(b, tails) - log_rising(size, heads + tails)
         return binomial + spread
 
-    def maximise(self, totals: Totals, prior: Any, held: Params) -> Params:
-        params = Binomial().maximise(totals, None, held)
+    def maximise(self, totals: Totals, prior: Any, fixed: Params) -> Params:
+        params = Binomial().maximise(totals, None, fixed)
         return params | {"size": np.full(params["p"].shape, INFINITE_SIZE)}
 
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:

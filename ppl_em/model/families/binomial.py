@@ -43,7 +43,7 @@ class Binomial(Family):
         sums = shares @ statistics
         return {"heads": sums[..., 0], "tails": sums[..., 1]}
 
-    def maximise(self, totals: Totals, prior: Beta | None, held: Params) -> Params:
+    def maximise(self, totals: Totals, prior: Beta | None, fixed: Params) -> Params:
         """p = heads / flips. A Beta prior adds a − 1 heads and b − 1 tails."""
         heads, tails = totals["heads"], totals["tails"]
         if prior is not None:
@@ -58,7 +58,7 @@ class Binomial(Family):
     def update(self, prior: Beta, totals: Totals) -> Beta:
         return Beta(prior.a + totals["heads"], prior.b + totals["tails"])
 
-    def expected_log_kernel(self, q: Beta, held: Params, statistics: Array) -> Array:
+    def expected_log_kernel(self, q: Beta, fixed: Params, statistics: Array) -> Array:
         """heads · E[log p] + tails · E[log(1 − p)]."""
         return np.stack(q.expected_logs(), axis=-1) @ statistics.mT
 

@@ -46,7 +46,7 @@ class LatentClass(Family):
         sums, items = shares @ statistics, statistics.shape[-1] // 2
         return {"yes": sums[..., :items], "no": sums[..., items:]}
 
-    def maximise(self, totals: Totals, prior: Beta | None, held: Params) -> Params:
+    def maximise(self, totals: Totals, prior: Beta | None, fixed: Params) -> Params:
         yes, no = totals["yes"], totals["no"]
         if prior is not None:
             yes, no = yes + (prior.a - 1), no + (prior.b - 1)
@@ -58,7 +58,7 @@ class LatentClass(Family):
     def update(self, prior: Beta, totals: Totals) -> Beta:
         return Beta(prior.a + totals["yes"], prior.b + totals["no"])
 
-    def expected_log_kernel(self, q: Beta, held: Params, statistics: Array) -> Array:
+    def expected_log_kernel(self, q: Beta, fixed: Params, statistics: Array) -> Array:
         return np.concatenate(q.expected_logs(), axis=-1) @ statistics.mT
 
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:

@@ -30,8 +30,8 @@ ENOUGH_ROWS_A_COLUMN = 10  # to show their covariance roughly
 
 def _shift(forced: Array, cov: Array) -> Array:
     """Where some entries of a mean are forced to move, the others (NaN) follow by regression."""
-    held = ~np.isnan(forced)
-    both = held[..., :, None] & held[..., None, :]
+    fixed = ~np.isnan(forced)
+    both = fixed[..., :, None] & fixed[..., None, :]
     whitening, _ = whiten(np.where(both, cov, np.eye(cov.shape[-1])))
     return (cov @ whitening.mT @ whitening @ np.nan_to_num(forced)[..., None])[..., 0]
 
@@ -140,7 +140,7 @@ class MultivariateNormal(Family):
         squares -= sums[..., :, None] * shift[..., None, :]
         return {"size": size, "mean": current["mu"] + shift, "scatter": (squares + squares.mT) / 2}
 
-    def maximise(self, totals: Totals, prior: NormalInverseWishart | None, held: Params) -> Params:
+    def maximise(self, totals: Totals, prior: NormalInverseWishart | None, fixed: Params) -> Params:
         """The weighted mean and covariance; with a prior, the mode of the conjugate posterior."""
         size, structure = totals["size"], self.structure
         if prior is None:
@@ -153,9 +153,9 @@ class MultivariateNormal(Family):
             posterior = self.update(prior, totals)
             mu, size, squares = posterior.mean, posterior.strength, 2 * posterior.scale
             degrees = 2 * posterior.power + self._pool(np.ones_like(size))  # and mu's share
-        if "mu" in held:
-            cov = held.get("cov", np.nan)
-            shift = _shift(held["mu"] - mu, np.where(np.isnan(cov), squares, cov))
+        if "mu" in fixed:
+            cov = fixed.get("cov", np.nan)
+            shift = _shift(fixed["mu"] - mu, np.where(np.isnan(cov), squares, cov))
             more = size[..., None, None] * shift[..., :, None] * shift[..., None, :]
             mu, squares = mu + shift, squares + project(self._pool(more, 2), structure)
         cov = squares / degrees[..., None, None]
@@ -222,7 +222,7 @@ class MultivariateNormal(Family):
         )
 
     def expected_log_kernel(
-        self, q: NormalInverseWishart, held: Params, statistics: Array
+        self, q: NormalInverseWishart, fixed: Params, statistics: Array
     ) -> Array:
         """Bishop 10.64 and 10.65."""
         whitening, log_det = q.expected_precision()

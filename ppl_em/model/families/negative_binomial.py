@@ -77,7 +77,7 @@ class NegativeBinomial(Overdispersed):
         terms["squared_exposure"] = exposure**2
         return {name: np.vecdot(shares, term[..., None, :]) for name, term in terms.items()}
 
-    def maximise(self, totals: Totals, prior: Any, held: Params) -> Params:
+    def maximise(self, totals: Totals, prior: Any, fixed: Params) -> Params:
         """For a start, by moments: E[y (y − 1)] = m² (1 + 1 / size). The size stays finite."""
         rate = totals["events"] / totals["exposure"]
         excess = totals["pairs"] / (rate**2 * totals["squared_exposure"] + 1e-300) - 1

@@ -118,11 +118,11 @@ class Normal(Family):
         squares = np.vecdot(shares, _squares(statistics, mean[..., None]))
         return {"size": size, "mean": mean, "squares": squares}
 
-    def maximise(self, totals: Totals, prior: NormalInverseGamma | None, held: Params) -> Params:
+    def maximise(self, totals: Totals, prior: NormalInverseGamma | None, fixed: Params) -> Params:
         size, mean = totals["size"], totals["mean"]
-        free = np.isnan(held.get("mu", np.nan))  # a held mu has no prior
+        free = np.isnan(fixed.get("mu", np.nan))  # a fixed mu has no prior
         kappa, centre = (0.0, 0.0) if prior is None else (prior.strength * free, prior.mean)
-        mu = hold({"mu": mean + kappa * (centre - mean) / (size + kappa)}, held)["mu"]
+        mu = hold({"mu": mean + kappa * (centre - mean) / (size + kappa)}, fixed)["mu"]
         squares = totals["squares"] + size * (mean - mu) ** 2 + kappa * (centre - mu) ** 2
         if prior is None:
             variance = self._pool(squares) / self._pool(size)
@@ -179,10 +179,10 @@ class Normal(Family):
             scale + self._pool(squares) / 2,
         )
 
-    def expected_log_kernel(self, q: NormalInverseGamma, held: Params, statistics: Array) -> Array:
+    def expected_log_kernel(self, q: NormalInverseGamma, fixed: Params, statistics: Array) -> Array:
         """With precision λ: (E[log λ] − E[λ] (x − mean)² − 1 / strength) / 2 (Bishop 10.64–65)."""
-        if not isinstance(q, NormalInverseGamma):  # every sigma is held
-            return super().expected_log_kernel(q, held, statistics)
+        if not isinstance(q, NormalInverseGamma):  # every sigma is fixed
+            return super().expected_log_kernel(q, fixed, statistics)
         kernel = _squares(statistics, q.mean[..., None])
         kernel *= -0.5 * (q.shape / q.scale)[..., None]
         kernel += 0.5 * (q.precision.expected_log() - 1 / q.strength)[..., None]

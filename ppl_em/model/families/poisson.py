@@ -37,7 +37,7 @@ class Poisson(Family):
         sums = shares @ statistics
         return {"events": sums[..., 0], "exposure": sums[..., 1]}
 
-    def maximise(self, totals: Totals, prior: Gamma | None, held: Params) -> Params:
+    def maximise(self, totals: Totals, prior: Gamma | None, fixed: Params) -> Params:
         events, exposure = totals["events"], totals["exposure"]
         if prior is not None:
             events, exposure = events + (prior.shape - 1), exposure + prior.rate
@@ -52,7 +52,7 @@ class Poisson(Family):
     def update(self, prior: Gamma, totals: Totals) -> Gamma:
         return Gamma(prior.shape + totals["events"], prior.rate + totals["exposure"])
 
-    def expected_log_kernel(self, q: Gamma, held: Params, statistics: Array) -> Array:
+    def expected_log_kernel(self, q: Gamma, fixed: Params, statistics: Array) -> Array:
         """events · E[log rate] − exposure · E[rate]."""
         return np.stack([q.expected_log(), -q.shape / q.rate], axis=-1) @ statistics.mT
 

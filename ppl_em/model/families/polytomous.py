@@ -95,11 +95,11 @@ class Polytomous(Family):
     def totals(self, statistics: Array, shares: Array) -> Totals:
         return {"answers": shares @ statistics}
 
-    def maximise(self, totals: Totals, prior: ItemDirichlet | None, held: Params) -> Params:
+    def maximise(self, totals: Totals, prior: ItemDirichlet | None, fixed: Params) -> Params:
         """Each answer's share of its item's. A Dirichlet prior adds alpha − 1 to each."""
         counts = totals["answers"] + (0 if prior is None else prior.alpha - 1)
-        if "p" in held:
-            return {"p": self.parameters[0].feasible(counts + 1e-300, held["p"])}
+        if "p" in fixed:
+            return {"p": self.parameters[0].feasible(counts + 1e-300, fixed["p"])}
         return {"p": counts / sum_within(counts, self.sizes)}
 
     # The conjugate prior
@@ -110,7 +110,7 @@ class Polytomous(Family):
     def update(self, prior: ItemDirichlet, totals: Totals) -> ItemDirichlet:
         return ItemDirichlet(prior.alpha + totals["answers"], sizes=self.sizes)
 
-    def expected_log_kernel(self, q: ItemDirichlet, held: Params, statistics: Array) -> Array:
+    def expected_log_kernel(self, q: ItemDirichlet, fixed: Params, statistics: Array) -> Array:
         return q.expected_log() @ statistics.mT
 
     # Simulation and prediction

@@ -154,12 +154,12 @@ class Regression(Family):
         """No summary short of the rows themselves will do."""
         return {"statistics": statistics, "shares": shares}
 
-    def maximise(self, totals: Totals, prior: Any, held: Params) -> Params:
+    def maximise(self, totals: Totals, prior: Any, fixed: Params) -> Params:
         """Roughly: a few steps from the best fit that has no slopes."""
         statistics, shares = totals["statistics"], totals["shares"]
         params = self.level(statistics, shares)
         for _ in range(ROUGH_STEPS if self.plain.sure_step < np.inf else 1):
-            params = self.m_step(statistics, shares, hold(params, held), prior, held)
+            params = self.m_step(statistics, shares, hold(params, fixed), prior, fixed)
         return params
 
     def level(self, statistics: Array, shares: Array) -> Params:

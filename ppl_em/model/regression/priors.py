@@ -35,7 +35,7 @@ class SqrtInverseGamma(Distribution):
         (of_precision,) = Gamma(self.shape, self.scale).log_densities(sigma**-2)
         return (of_precision + np.log(2) - 3 * np.log(sigma),)
 
-    def draw(self, rng: np.random.Generator, *held: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         return (rng.gamma(self.shape, 1 / self.scale) ** -0.5,)
 
 

@@ -48,7 +48,7 @@ class UserMixture(Mixture):
         return len(self.family.coordinates.units)
 
     @cached_property
-    def movable(self) -> NDArray[np.bool_]:
+    def estimated(self) -> NDArray[np.bool_]:
         return np.ones(len(self.packing.entries), dtype=bool)
 
     @cached_property

@@ -134,7 +134,7 @@ def gibbs_figure(numbers: LessonNumbers) -> Figure:
     problem, (em, drawn) = numbers.problem, numbers.gibbs
     mixture, packing, steps = problem.mixture, problem.packing, np.arange(len(em))
     entries = sorted(moving_entries(problem)[:2])
-    if mixture.movable[0] and mixture.components > 1:
+    if mixture.estimated[0] and mixture.components > 1:
         entries = sorted({0, *entries})
     # In this run's own order of the components.
     best = packing.pack(relabel(mixture, packing.unpack(problem.best), packing.unpack(em[-1])))

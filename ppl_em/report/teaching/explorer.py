@@ -55,7 +55,7 @@ def explorer_context(
 ) -> dict[str, Any]:
     mixture, cells, name = problem.mixture, problem.cells, objective_name(problem)
     last_weight = mixture.components - 1  # it follows from the others
-    others = [int(entry) for entry in np.flatnonzero(mixture.movable) if entry != last_weight]
+    others = [int(entry) for entry in np.flatnonzero(mixture.estimated) if entry != last_weight]
     columns = sorted([*dict.fromkeys([*surface.entries, *others])][:MOST_COLUMNS])
     units = mixture.packing.units(problem.neutral)[columns]
     decimals = np.clip(3 - np.floor(np.log10(units)), 0, 15).astype(int)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.data.observations import UNKNOWN, Array
-from ppl_em.model.held import groups
+from ppl_em.model.fixed import groups
 from ppl_em.model.parameters import WEIGHTS, Parameter, Params
 from ppl_em.phrases import indefinite, listing
 from ppl_em.report.document import Block, Heading, Paragraph, prose

@@ -1,6 +1,6 @@
-"""Values that are held fixed, as in `rate[1]=0`. In their arrays, NaN marks an entry that is free.
+"""Values that are fixed, as in `rate[1]=0`. In their arrays, NaN marks an entry that is free.
 
-A held entry is a constant of the model. It has no prior, and the other entries keep theirs.
+A fixed entry is a constant of the model. It has no prior, and the other entries keep theirs.
 """
 
 from __future__ import annotations
@@ -24,12 +24,12 @@ from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params
 from ppl_em.model.priors import Beta, Dirichlet
 from ppl_em.model.quantities import find_entry
 
-Held = str | Sequence[str] | Mapping[str, Any]
+Fixed = str | Sequence[str] | Mapping[str, Any]
 
 FORM = re.compile(r"\s*(\w+)\s*(\[.*\])?\s*(?:=([^\]]*))?")
 
 
-def read_fixed(given: Held, packing: Packing, start: Params | None) -> Params:
+def read_fixed(given: Fixed, packing: Packing, start: Params | None) -> Params:
     """From "p[2]=0.5", "p=0.2,0.8" and the like. With no value, the start's is taken."""
     values = np.full(len(packing.entries), np.nan)
     for text in as_texts(given):
@@ -52,17 +52,17 @@ def groups(each: Parameter, packing: Packing) -> tuple[int, ...]:
     return packing.shapes["weights"] if each == WEIGHTS else ()
 
 
-def left_over(each: Parameter, packing: Packing, held: Array) -> Array:
-    """For each entry, what the held probabilities of its set leave; or 1, if it is in no set."""
+def left_over(each: Parameter, packing: Packing, fixed: Array) -> Array:
+    """For each entry, what the fixed probabilities of its set leave; or 1, if it is in no set."""
     sizes = groups(each, packing)
-    return 1 - sum_within(np.nan_to_num(held), sizes) if sizes else np.ones(held.shape)
+    return 1 - sum_within(np.nan_to_num(fixed), sizes) if sizes else np.ones(fixed.shape)
 
 
 def _read(text: str, packing: Packing, start: Params | None) -> tuple[Indices, Array]:
     if not (match := FORM.fullmatch(text)):
         raise InputError(f"cannot fix {quoted(text)}; write it like 'p[2]=0.5' or 'weights'")
     name, index, written = match.groups()
-    fixable = {each.name: each for each in packing.parameters if each.can_be_held}
+    fixable = {each.name: each for each in packing.parameters if each.can_be_fixed}
     if name not in fixable:
         raise InputError(f"cannot fix {name!r}; choose from {', '.join(fixable)}")
     each, target = fixable[name], name + (index or "")
@@ -93,10 +93,10 @@ def _read(text: str, packing: Packing, start: Params | None) -> tuple[Indices, A
     return entries, np.resize(numbers, len(entries)) + 0.0  # no negative zero
 
 
-def _completed(each: Parameter, held: Array, sizes: tuple[int, ...]) -> Array:
+def _completed(each: Parameter, fixed: Array, sizes: tuple[int, ...]) -> Array:
     """The last free one of a set of probabilities is settled too; and all, if nothing is left."""
-    free = sum_within(np.isnan(held) * 1.0, sizes)
-    left = 1 - sum_within(np.nan_to_num(held), sizes)
+    free = sum_within(np.isnan(fixed) * 1.0, sizes)
+    left = 1 - sum_within(np.nan_to_num(fixed), sizes)
     nothing = np.abs(left) < 1e-9
     bad = np.where(free > 0, nothing & (each == WEIGHTS), ~nothing) | (left < -1e-9)
     if bad.any():
@@ -104,30 +104,30 @@ def _completed(each: Parameter, held: Array, sizes: tuple[int, ...]) -> Array:
         raise InputError(
             f"the fixed values of {each.name} must sum to {wanted}, not {1 - left[bad][0]:g}"
         )
-    return np.where(np.isnan(held) & (nothing | (free == 1)), left * ~nothing, held)
+    return np.where(np.isnan(fixed) & (nothing | (free == 1)), left * ~nothing, fixed)
 
 
 @dataclass(frozen=True, eq=False)
-class PartlyHeld:
-    """A Dirichlet with some entries held. The others' shares of what is left are Dirichlet.
+class PartlyFixed:
+    """A Dirichlet with some entries fixed. The others' shares of what is left are Dirichlet.
 
     The methods are those of `Conjugate`.
     """
 
     whole: Dirichlet
-    held: Array
+    fixed: Array
 
     @cached_property
     def free(self) -> Array:
-        return np.isnan(self.held) * 1.0
+        return np.isnan(self.fixed) * 1.0
 
     @cached_property
     def left(self) -> Array:
-        return np.where(self.free, 1 - self.whole.total(np.nan_to_num(self.held)), 1.0)
+        return np.where(self.free, 1 - self.whole.total(np.nan_to_num(self.fixed)), 1.0)
 
     @cached_property
     def total(self) -> Array:
-        """The sum of the free entries' alpha; for a held entry, anything above its own."""
+        """The sum of the free entries' alpha; for a fixed entry, anything above its own."""
         alpha = self.whole.alpha
         return np.where(self.free, self.whole.total(alpha * self.free), alpha + 1)
 
@@ -135,8 +135,8 @@ class PartlyHeld:
     def shares(self) -> Beta:
         return Beta(self.whole.alpha, self.total - self.whole.alpha)
 
-    def _or_held(self, values: Array) -> Array:
-        return np.where(self.free, values, self.held)
+    def _or_fixed(self, values: Array) -> Array:
+        return np.where(self.free, values, self.fixed)
 
     def log_normaliser(self) -> Array:
         count = np.maximum(self.whole.total(self.free), 1)
@@ -151,22 +151,22 @@ class PartlyHeld:
         return digamma(self.whole.alpha) - digamma(self.total)
 
     def expected_log(self) -> Array:
-        return log(self._or_held(self.left)) + self.free * self._expected_log_shares()
+        return log(self._or_fixed(self.left)) + self.free * self._expected_log_shares()
 
     def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
         mean, variance = self.shares.moments()
-        return ((self._or_held(self.left * mean), self.free * self.left**2 * variance),)
+        return ((self._or_fixed(self.left * mean), self.free * self.left**2 * variance),)
 
     def quantiles(self, chance: float) -> tuple[Array, ...]:
-        return (self._or_held(self.left * self.shares.quantiles(chance)[0]),)
+        return (self._or_fixed(self.left * self.shares.quantiles(chance)[0]),)
 
-    def divergences(self, prior: PartlyHeld) -> tuple[Array, ...]:
+    def divergences(self, prior: PartlyFixed) -> tuple[Array, ...]:
         kernel = self.free * (self.whole.alpha - prior.whole.alpha) * self._expected_log_shares()
         return (kernel - self.log_normaliser() + prior.log_normaliser(),)
 
 
-def given(part: Any, held: Array | None) -> Any:
-    """The distribution of the free entries, which only in a Dirichlet depends on the held ones."""
-    if isinstance(part, Dirichlet) and held is not None:
-        return PartlyHeld(part, held)
+def given(part: Any, fixed: Array | None) -> Any:
+    """The distribution of the free entries, which only in a Dirichlet depends on the fixed ones."""
+    if isinstance(part, Dirichlet) and fixed is not None:
+        return PartlyFixed(part, fixed)
     return part
