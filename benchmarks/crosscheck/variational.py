@@ -71,7 +71,8 @@ def plain_hard_em(problem: Problem, params: Params) -> tuple[Params, float]:
     """Where it ends, and the classification log-likelihood there."""
     family, labels = problem.family, None
     for _ in range(EM_STEPS):
-        if np.array_equal(labels, labels := problem.log_joint(params).argmax(axis=1)):
+        joint = problem.log_joint(params).round(9)  # the first wins a tie, and rounding must not
+        if np.array_equal(labels, labels := joint.argmax(axis=1)):
             break
         shares = problem.counts[:, None] * np.eye(problem.components)[labels]
         weights = shares.sum(axis=0) / shares.sum()
