@@ -198,13 +198,12 @@ class Estimate:
         mixture = self.model.mixture
         known = mixture.describes & self.identified[: len(mixture.estimated)]
         # An empty component with no free entry is only a weight on the boundary.
-        free = (mixture.describes & mixture.estimated).any(axis=1)
-        fixed = np.asarray(mixture.describes.any(axis=1) & ~free)
+        free = np.asarray((mixture.describes & mixture.estimated).any(axis=1))
         return [
             group
             for group in redundant_components(self.problem, mixture.packing.pack(self.params))
             if known[list(group)].any() or not mixture.describes[list(group)].any()
-            if len(group) > 1 or not fixed[group[0]]
+            if len(group) > 1 or free[group[0]]
         ]
 
     @property

@@ -162,3 +162,13 @@ def test_an_angle_near_pi_is_not_averaged_across_the_cut():
         np.isfinite(x).all() for x in result.mixture.prior_terms(result.draws.params).values()
     )
     assert "overall" not in str(result)
+
+
+def test_with_no_extra_zeros_the_rate_is_still_an_estimate():
+    counts = np.random.default_rng(5).binomial(12, 0.3, 200)
+    with pm.Model() as model:
+        pm.ZeroInflatedPoisson("y", pm.Beta("psi", 1, 1), pm.Gamma("mu", 2, 0.5), observed=counts)
+    result = ppl_em.assess(model, bootstrap=0)
+    assert result.mle.doubt is None
+    assert "boundary" in codes(result) and "collapsed" not in codes(result)
+    assert_allclose(result.mle.columns["se"][1], (counts.mean() / 200) ** 0.5, rtol=1e-3)
