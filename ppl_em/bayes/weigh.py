@@ -90,6 +90,18 @@ class Regions:
         masses = np.bincount(landed, softmax(log_weights), self.count).astype(float)
         return Importance(proposals, log_weights, landed, masses, kept)
 
+    def peaks_above(self, points: Array) -> Indices:
+        """For each region, the mode that is uphill of its draws.
+
+        Those near a narrow spike mostly lie on the slope of a broad neighbour.
+        """
+        homes, above = self.nearest(points), np.arange(self.count)
+        for mode in np.flatnonzero(self.explored(homes)[1:]) + 1:
+            start = points[homes == mode].mean(axis=0, keepdims=True)
+            peak = relabel(self.mixture, find_mode(self.density, start, self.scale)[0], self.like)
+            above[mode] = self.nearest(self.density.to_points(peak)[None])[0]
+        return above
+
     def _laplace(self, mode: int) -> tuple[Array, Array] | None:
         """The centre and covariance of a mode that NUTS left at once.
 
@@ -167,6 +179,7 @@ def weigh_modes(
         samples.append(sample)
 
     statistics = {name: value.ravel()[np.array(chosen)] for name, value in runs.statistics.items()}
-    masses = np.mean([each.masses for each in samples], axis=0)
+    by_region = np.mean([each.masses for each in samples], axis=0)
+    masses = np.bincount(regions.peaks_above(np.vstack(pools)), by_region, regions.count)
     k = pareto_k(np.concatenate([each.log_weights for each in samples]))
-    return Chains(np.array(chains), statistics), masses, k
+    return Chains(np.array(chains), statistics), masses.astype(float), k

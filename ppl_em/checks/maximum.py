@@ -128,9 +128,10 @@ def weakly_identified(fit: Fit, seed: int) -> Finding | None:
         return None
     words, fewer = mixture.family.words, mixture.components - 1
     if (gain := _gain_over_fewer(fit, seed)) is not None:
+        higher = "no higher" if gain < 1e-3 else f"only {number(gain, digits=2)} higher"
         return Finding(
             "weakly_identified",
-            f"The log-likelihood is only {number(gain, digits=2)} higher than with "
+            f"The log-likelihood is {higher} than with "
             f"{counted(fewer, words.component, words.components)}, which may be chance.",
             f"Do not take the {words.components} for real groups yet.",
         )

@@ -1,6 +1,9 @@
 """A result as plain text: what `compare` and `em` print, and what `print(result)` does."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
@@ -40,8 +43,7 @@ def as_text(result: Result | Choice | Sweep, *, details: bool = False) -> str:
 
     estimates = tables.estimates(result, by_component=not details, brief=not details)
     if not details and len(estimates.names) > MOST_ROWS:
-        note = f"These are the first {MOST_ROWS} rows; --details has the rest."
-        estimates = Table(estimates.groups, estimates.names[:MOST_ROWS], [note, *estimates.notes])
+        estimates = _shortened(estimates)
 
     findings = [
         wrapped(f"[{each.code}] {each.message} {each.advice}", indent="  ")
@@ -57,6 +59,19 @@ def as_text(result: Result | Choice | Sweep, *, details: bool = False) -> str:
         *(_details(result) if details else ()),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _shortened(whole: Table) -> Table:
+    """The first rows of each parameter, so that a long one does not crowd out the others."""
+    symbols = [meaning + name[: name.find("[") + 1] for name, meaning in whole.names]
+    places = defaultdict[str, Iterator[int]](count)
+    kept = np.sort(np.argsort([next(places[x]) for x in symbols], kind="stable")[:MOST_ROWS])
+    groups = [
+        replace(group, columns={key: [x[at] for at in kept] for key, x in group.columns.items()})
+        for group in whole.groups
+    ]
+    note = f"These are {MOST_ROWS} of the {len(symbols):,} rows; --details has the rest."
+    return Table(groups, [whole.names[at] for at in kept], [note, *whole.notes])
 
 
 def _sentences(*texts: str) -> str:

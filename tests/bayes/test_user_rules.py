@@ -172,3 +172,16 @@ def test_with_no_extra_zeros_the_rate_is_still_an_estimate():
     assert result.mle.doubt is None
     assert "boundary" in codes(result) and "collapsed" not in codes(result)
     assert_allclose(result.mle.columns["se"][1], (counts.mean() / 200) ** 0.5, rtol=1e-3)
+
+
+def test_a_narrow_spike_is_not_credited_with_the_slope_of_the_main_peak():
+    """The other maxima of these data are at least 8 lower in log-likelihood, and far narrower."""
+    rng = np.random.default_rng(2)
+    hidden = rng.choice(3, 240, p=[0.3, 0.45, 0.25])
+    values = rng.normal(np.take([-3, 0.5, 4], hidden), np.take([0.6, 1.2, 0.8], hidden))
+    with pm.Model() as model:
+        ordered = pm.distributions.transforms.ordered
+        means = pm.Normal("means", 0, 6, shape=3, transform=ordered, initval=[-2, 0, 2])
+        sds, weights = pm.HalfNormal("sds", 2, shape=3), pm.Dirichlet("weights", np.ones(3))
+        pm.NormalMixture("values", weights, means, sigma=sds, observed=values)
+    assert "several peaks" not in " ".join(ppl_em.compare(model, draws=300).explanation)

@@ -71,3 +71,12 @@ def test_an_examples_name_serves_as_new_rows():
 
 def test_latex_keeps_a_commands_quotes_straight():
     assert latex.escape("EM's 'p'") == r"EM's \textquotesingle{}p\textquotesingle{}"
+
+
+def test_a_long_table_in_the_terminal_keeps_every_parameter():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(300, 22)) + 5 * rng.integers(2, size=(300, 1))
+    lines = str(ppl_em.compare(values, family="normal", covariance="diag", methods="mle"))
+    assert "These are 40 of the" in lines
+    assert lines.count("column 19 ") == 2  # its mean and its sd
+    assert "poor_fit" not in lines  # the model is true

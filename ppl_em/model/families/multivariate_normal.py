@@ -24,6 +24,7 @@ from ppl_em.model.quadratic import scatter, squared_distances
 from ppl_em.model.wishart import COLUMNS, NormalInverseWishart
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
+FEW_COLUMNS = 5
 ENOUGH_CELLS = 2_000  # to show how wide the clusters are
 ENOUGH_ROWS_A_COLUMN = 10  # to show their covariance roughly
 
@@ -259,8 +260,10 @@ class MultivariateNormal(Family):
         for name, axis in zip(columns, np.eye(len(columns)), strict=True):
             words = replace(self.words, outcome=name, counted="")
             views[f"the column {name!r}"] = Projection(axis=axis).in_words(words)
-        views["the first principal component"] = Projection(axis=principal[-1])
-        views["the last principal component"] = Projection(axis=principal[0])
+        # Of many columns these axes are extreme by chance, which only a full covariance can match.
+        if self.covariance in ("full", "tied") or len(columns) <= FEW_COLUMNS:
+            views["the first principal component"] = Projection(axis=principal[-1])
+            views["the last principal component"] = Projection(axis=principal[0])
         return views
 
     def as_points(self, values: Array) -> Array:
