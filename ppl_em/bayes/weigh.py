@@ -180,6 +180,7 @@ def weigh_modes(
 
     statistics = {name: value.ravel()[np.array(chosen)] for name, value in runs.statistics.items()}
     by_region = np.mean([each.masses for each in samples], axis=0)
-    masses = np.bincount(regions.peaks_above(np.vstack(pools)), by_region, regions.count)
+    above = regions.peaks_above(pools.reshape(-1, density.size))
+    masses = np.bincount(above, by_region, regions.count)
     k = pareto_k(np.concatenate([each.log_weights for each in samples]))
     return Chains(np.array(chains), statistics), masses.astype(float), k

@@ -261,7 +261,7 @@ class MultivariateNormal(Family):
             words = replace(self.words, outcome=name, counted="")
             views[f"the column {name!r}"] = Projection(axis=axis).in_words(words)
         # Of many columns these axes are extreme by chance, which only a full covariance can match.
-        if self.covariance in ("full", "tied") or len(columns) <= FEW_COLUMNS:
+        if self.structure == "full" or len(columns) <= FEW_COLUMNS:
             views["the first principal component"] = Projection(axis=principal[-1])
             views["the last principal component"] = Projection(axis=principal[0])
         return views
