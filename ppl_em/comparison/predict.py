@@ -43,7 +43,8 @@ class Prediction:
 def likeliest_of(memberships: Array, names: tuple[str, ...]) -> list[str | None]:
     """Each row's likeliest component, if any can give it."""
     chosen = np.array(names, object)[memberships.argmax(axis=1)]
-    return np.where(np.isnan(memberships).any(axis=1), None, chosen).tolist()  # type: ignore[call-overload]
+    chosen[np.isnan(memberships).any(axis=1)] = None
+    return chosen.tolist()
 
 
 class Predicted(dict[str, Prediction]):

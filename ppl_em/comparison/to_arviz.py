@@ -44,7 +44,7 @@ def to_arviz(model: Model, answer: Answer, estimates: list[Params], seed: int) -
         derived = labelled(mixture, mixture.deterministics(params))
         return parameters(mixture, params).drop_vars(fixed).assign(derived)
 
-    groups = {
+    groups: dict[str, Any] = {
         "posterior": variables(draws),
         "sample_stats": sample_stats(statistics),
         "log_likelihood": log_likelihood.map(_uneven),

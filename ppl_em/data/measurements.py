@@ -78,7 +78,7 @@ def _several(roles: Roles, missing: Collection[Meaning]) -> dict[str, Array]:
     cells = roles.table.rows[roles.taken["value"]]
     codes = {*missing, *spelling.MISSING}
     gaps = {name: columns.cells_meaning(column, codes) for name, column in cells.items()}
-    empty = np.all([*gaps.values()], axis=0)
+    empty = np.asarray(np.all([*gaps.values()], axis=0))
     columns.refuse_gaps(cells, dict.fromkeys(gaps, empty), "and no other measurement is there")
     values = {name: np.full(len(cells), np.nan) for name in gaps}
     for name, gap in gaps.items():

@@ -124,7 +124,8 @@ def _incremented(tape: Tape, op: Any, x: Places, y: Places, indices: list[Any]) 
     """x[indices] += y, where an index may occur more than once."""
     if any(isinstance(each, Taped) for each in indices):
         raise NotRecorded("an index that depends on the inputs")
-    index: Any = indices_from_subtensor(indices, getattr(op, "idx_list", ()))
+    layout: Any = getattr(op, "idx_list", ())
+    index: Any = indices_from_subtensor(indices, layout)
     targets = np.arange(x.size).reshape(x.shape)[index]
     order = np.argsort(targets, axis=None, kind="stable")
     counts = np.bincount(targets.ravel(), minlength=x.size)

@@ -122,7 +122,7 @@ def featured(
     places += [each.place for each in mixture.derived if not is_fixed(mixture)[each.place]]
     if not has_many_answers(result.model):
         places.append(overall)
-    places = [at for at in places if np.isfinite(centres).any(axis=0)[at]]
+    places = [at for at in places if np.isfinite(centres)[:, at].any()]
     if len(places) <= MOST_PANELS:
         return places, ""
     apart, chosen = np.zeros(len(mixture.quantities)), "the first"

@@ -124,7 +124,7 @@ class Surface:
             for most in (10, 10, 10, 3, 2):
                 drops = [value - self.height(point + x * widths[at] * axis) for x in (1, -1)]
                 drop = np.mean([each for each in drops if each < -IMPOSSIBLE] or [np.inf])
-                factor = np.clip(np.sqrt(loss / max(drop, ROUNDING)), 1 / most, most)
+                factor = np.clip(np.sqrt(loss / np.maximum(drop, ROUNDING)), 1 / most, most)
                 widths[at] *= factor
                 if 0.7 < factor < 1.4:
                     break

@@ -52,7 +52,8 @@ def fit_pooled(family: UserFamily, data: Data) -> UserFamily:
     limits = np.where(linear, _limits(family, point), family.coordinates.limits)
     located = np.isinf(limits).all(axis=0)
     surface = replace(family.surface(NO_PRIOR, shares=shares * possible), limits=limits)
-    used = family.expect(family.generic_points(3), NO_PRIOR, data.counts).gradient.any(axis=0)
+    gradients = family.expect(family.generic_points(3), NO_PRIOR, data.counts).gradient
+    used = np.asarray(gradients.any(axis=0))
     for _ in range(MOST_ROUNDS):
         before = point
         point = surface.pulled_to(np.where(located, point, initial)).uphill(point, gain=0.01)
