@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -10,6 +11,9 @@ from hypothesis import HealthCheck, settings
 
 # As in the command line: only Numba code is run, so the tests need no C compiler.
 os.environ.setdefault("PYTENSOR_FLAGS", "cxx=")
+
+# A shell's background job ignores Ctrl-C, which some tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # `benchmarks` is not installed. The checkout comes last, so an installed ppl_em is still tested.
 sys.path.append(str(Path(__file__).parents[1]))

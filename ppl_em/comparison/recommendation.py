@@ -59,7 +59,7 @@ def reason(
         return f"{rival.against(model, bic)} The best mixture has {choice}: {_margin(scores)}."
     else:
         verdict = f"Use {choice}: {_margin(scores)}."
-    doubt = next(_doubts(fits, scores, rival), None)
+    doubt = next(_doubts(fits, scores, rival, all_rows=not outliers), None)
     return f"{verdict} {doubt}" if doubt else verdict
 
 
@@ -78,7 +78,7 @@ def _margin(scores: dict[Candidate, Row]) -> str:
 
 
 def _doubts(
-    fits: dict[Candidate, Fit], scores: dict[Candidate, Row], rival: Rival | None
+    fits: dict[Candidate, Fit], scores: dict[Candidate, Row], rival: Rival | None, all_rows: bool
 ) -> Iterator[str]:
     """A sentence each, gravest first."""
     k, kind = best = lowest_bic(scores)
@@ -96,7 +96,7 @@ def _doubts(
     picks = _other_picks(alike, fits[best])
     # A measure whose pick is not eligible offers no alternative.
     others = {name: pick for name, pick in picks.items() if pick != k and alike["eligible"][pick]}
-    if others:
+    if others and all_rows:  # or else the table that is shown would not bear it out
         among = f"with {kind} covariance, " if len(alike) < len(scores) else ""
         yield f"But {among}{listing(f'{name} prefers K = {x}' for name, x in others.items())}."
     if rival:

@@ -96,6 +96,7 @@ def improve_each(
     return {each.name: params[each.name] for each in parameters}
 
 
+@np.errstate(invalid="ignore")  # where q is flat, there is no step
 def _improve(q: Callable[[Array], Array], point: Array) -> Array:
     up, here, down = q(point + DIFFERENCE), q(point), q(point - DIFFERENCE)
     gradient, information = (up - down) / (2 * DIFFERENCE), (2 * here - up - down) / DIFFERENCE**2
