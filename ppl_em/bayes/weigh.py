@@ -98,9 +98,14 @@ class Regions:
         homes, above = self.nearest(points), np.arange(self.count)
         for mode in np.flatnonzero(self.explored(homes)[1:]) + 1:
             start = points[homes == mode].mean(axis=0, keepdims=True)
-            peak = relabel(self.mixture, find_mode(self.density, start, self.scale)[0], self.like)
-            above[mode] = self.nearest(self.density.to_points(peak)[None])[0]
+            _, above[mode] = self._climb(start, jacobian=False)
         return above
+
+    def _climb(self, start: Array, *, jacobian: bool) -> tuple[Array, int]:
+        """The peak uphill of `start`, and the mode in whose region it lies."""
+        params, _, _ = find_mode(self.density, start, self.scale, jacobian=jacobian)
+        peak = self.density.to_points(relabel(self.mixture, params, self.like))
+        return peak, int(self.nearest(peak[None])[0])
 
     def _laplace(self, mode: int) -> tuple[Array, Array] | None:
         """The centre and covariance of a mode that NUTS left at once.
@@ -109,9 +114,8 @@ class Regions:
         """
         density = self.density
         start = density.to_points(select(self.centres, [mode]))
-        peak, _, _ = find_mode(density, start, self.scale, jacobian=True)
-        centre = density.to_points(relabel(self.mixture, peak, self.like))
-        if self.nearest(centre[None])[0] != mode:
+        centre, home = self._climb(start, jacobian=True)
+        if home != mode:
             return None
         covariance = laplace(curvature(density, centre, self.scale))
         return None if covariance is None else (centre, covariance)
