@@ -59,7 +59,7 @@ def sample_posterior(
         if weighed:
             runs, masses, k = weigh_modes(density, runs, modes, rng)
         params, mixture = density.to_params(runs.points), density.mixture
-        if len(mixture.sortable) < len(mixture.exchangeable):  # each order has had its due share
+        if mixture.sorts_unlike_components:  # each order has had its due share
             order = standard_order(mixture, params, select(modes, 0), mixture.sortable)
             params, masses = mixture.permute(params, order), None
         result = diagnose(density.mixture, params, runs.statistics, select(modes, 0), divergences)

@@ -240,7 +240,7 @@ def local_optima(fit: Fit) -> Finding | None:
         )
     if not fit.converged or fit.equivalence or len(plausible_modes(fit)) == 1:
         return None
-    if len(fit.model.mixture.sortable) < len(fit.model.mixture.exchangeable):
+    if fit.model.mixture.sorts_unlike_components:
         return None  # the prior makes a peak of each order of the labels
     best, *others = fit.optima
     close = [each for each in others if each.objective > best.objective - NEGLIGIBLE]

@@ -24,7 +24,7 @@ MOST_MODES = 24
 def fit(job: Job) -> Draws:
     check_sampling(job.model, job.chains, job.draws)
     mixture, modes = job.model.mixture, plausible_modes(job.modes)
-    if mixture.components > ALL_ORDERS and len(mixture.sortable) < len(mixture.exchangeable):
+    if mixture.components > ALL_ORDERS and mixture.sorts_unlike_components:
         modes = modes[:1]  # the orders of a long stick are too many to weigh, and are sorted away
     effort: dict[str, Any] = {"chains": job.chains, "draws": job.draws, "retry": job.retry}
     return draw_posterior(job.model, modes, like=job.order, seed=job.seed, **effort)

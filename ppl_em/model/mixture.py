@@ -208,6 +208,11 @@ class Mixture(Unknowns, ABC):
         """Groups of components that the prior, the fixed values and the labels all treat alike."""
 
     @property
+    def sorts_unlike_components(self) -> bool:
+        """Whether draws are sorted across components that the prior tells apart."""
+        return len(self.sortable) < len(self.exchangeable)
+
+    @property
     def sortable(self) -> list[Indices]:
         """Groups whose labels mean nothing, though the prior may favour one order of weights."""
         return self.exchangeable
