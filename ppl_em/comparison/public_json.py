@@ -1,50 +1,136 @@
-"""The parts of the documented JSON."""
+"""The documented JSON."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ppl_em.bayes.draws import Draws
-from ppl_em.checks.prior_sensitivity import PriorSensitivity
-from ppl_em.data.covariates import RegressionData
+from ppl_em.checks.item_fit import item_answers
+from ppl_em.checks.sampler import error_in_mcse
 from ppl_em.data.formulas import OPTIONS
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate, Fit
-from ppl_em.methods.exact import Exact
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.uncertainty import LAPLACE, Intervals, Uncertainty
 
+if TYPE_CHECKING:
+    from ppl_em.comparison.result import Result
+
+Json = dict[str, Any]
+
 FORMAT = 2
+NOT_RUN = "not run; ask for it with --bootstrap N"
 DIAGNOSTICS = ("mcse", "r_hat", "ess_bulk", "ess_tail", "mcse_lower", "mcse_upper", "error_in_mcse")
 
 
 def plain(value: Any) -> Any:
     """Built-in types only, with null for NaN and infinity."""
-    if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isfinite(value).all():
-        return value.tolist()
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
     if isinstance(value, dict):
         return {key: plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [plain(each) for each in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+    if isinstance(value, float | np.ndarray | np.generic):
+        value = np.asarray(value)
+        if value.dtype.kind == "f":
+            value = np.where(np.isfinite(value), value, None)
+        return value.tolist()
+    return value
 
 
-def by_parameter(mixture: Mixture, values: Any) -> dict[str, Any]:
+def _named(record: Any, *names: str) -> Json:
+    return {name: getattr(record, name) for name in names}
+
+
+def of_result(result: Result) -> Json:
+    """All that has been computed so far: this runs no bootstrap."""
+    mixture, data, draws = result.mixture, result.data, result.draws
+    content: Json = {
+        "format": FORMAT,
+        "family": mixture.family.name,
+        "components": mixture.components,
+        "observations": data.observations,
+        "component_names": mixture.names,
+        "data": {"name": data.source.name, "columns": mixture.columns, "read": data.source.notes},
+        "methods": list(result.fits),
+    }
+    for name, columns in result.columns.items():
+        if name == "exact" and result.exact and draws and not draws.approximate:
+            columns = columns | {"error_in_mcse": error_in_mcse(draws, result.exact)}
+        content[name] = answer(mixture, result.fits.get(name, result.exact), columns)
+    if result.mle:
+        content["mle"] = result.criteria | content["mle"]  # a user's variable may be called so
+    if mixture.formulas:
+        terms = {  # the names along the last axis of each kind of coefficient
+            each.name: mixture.packing.coords[each.dims[0]]
+            for each in mixture.packing.parameters
+            if each.is_coefficient
+        }
+        content |= {
+            "formulas": {name: getattr(mixture.formulas, name) or None for name in OPTIONS},
+            "terms": terms,
+            "rows": int(data.frequencies.sum()),
+            "groups": data.groups or None,
+        }
+        for name in result.fits:
+            content[name]["terms"] = terms
+    if result.pulls:
+        content["prior_pull"] = [
+            _named(each, "name", "prior", "method", "reliable")
+            | _columns(mixture, _named(each, "map", "mean", "lower", "upper"))
+            for each in result.pulls
+        ]
+    if result.pair_residuals is not None:
+        content["latent_classes"] = {
+            "answers": dict(zip(mixture.columns, item_answers(result.model), strict=True)),
+            **_named(result.classification, "entropy", "assigned", "average_membership"),
+            "patterns": result.pattern_fit and vars(result.pattern_fit),
+            "pairs": result.pair_residuals.to_dict("records"),
+        }
+    if result.uses_prior:
+        content["prior"] = mixture.describe_prior()
+    if mixture.derived:
+        identified = result.estimate.identified
+        content["quantities"] = {
+            each.name: {"formula": each.expression, "identified": identified[each.place]}
+            for each in mixture.derived
+        }
+    content |= {
+        "fixed": mixture.fixed_names,
+        "predictive_p": result.predictions and result.predictions.misfit,
+        "findings": [vars(finding) for finding in result.findings],
+    }
+    return plain(content | _named(result, "skipped", "explanation", "seed", "command", "versions"))
+
+
+def answer(mixture: Mixture, fit: object, columns: dict[str, Array]) -> Json:
+    """One method's point estimate or distribution."""
+    if isinstance(fit, Estimate):
+        return _estimate(mixture, fit)
+    if not isinstance(fit, Draws):
+        return _named(fit, "log_evidence") | _columns(mixture, columns)
+    # Null where they mean nothing, so that one program can read every method's draws.
+    lacking = {key: np.nan * fit.r_hat for key in DIAGNOSTICS if key not in columns}
+    described = _columns(mixture, columns | lacking | _named(fit, "r_hat_unsorted"))
+    described |= _named(fit, "divergences", "converged", "attempts", "mode_masses", "pareto_k")
+    return described | fit.extras
+
+
+def _by_parameter(mixture: Mixture, values: Any) -> Json:
     """A value for each quantity, arranged by parameter."""
-    values = np.asarray(values)
-    return mixture.packing.unpack(values[: len(mixture.estimated)]) | {"overall": values[-1]}
+    return mixture.packing.unpack(np.asarray(values)) | {"overall": values[-1]}
 
 
-def _columns(mixture: Mixture, **columns: Any) -> dict[str, Any]:
-    split = {key: by_parameter(mixture, values) for key, values in columns.items()}
-    names = [*mixture.packing.shapes, "overall"]
-    described = {name: {key: each[name] for key, each in split.items()} for name in names}
-    return described | _derived(mixture, **columns)
+def _columns(mixture: Mixture, columns: Json) -> Json:
+    described: Json = {}
+    for key, values in columns.items():
+        for name, own in _by_parameter(mixture, values).items():
+            described.setdefault(name, {})[key] = own
+    return described | _derived(mixture, columns)
 
 
-def _derived(mixture: Mixture, **columns: Any) -> dict[str, Any]:
+def _derived(mixture: Mixture, columns: Json) -> Json:
     quantities = {
         each.name: {key: values[each.place] for key, values in columns.items()}
         for each in mixture.derived
@@ -52,98 +138,60 @@ def _derived(mixture: Mixture, **columns: Any) -> dict[str, Any]:
     return {"quantities": quantities} if quantities else {}
 
 
-def _intervals(mixture: Mixture, intervals: Intervals) -> dict[str, Any]:
-    withheld = np.array(intervals.withheld, dtype=object)
-    described = _columns(mixture, lower=intervals.lower, upper=intervals.upper, withheld=withheld)
-    return described | ({"note": intervals.note} if intervals.note else {})
+def _estimate(mixture: Mixture, fit: Estimate) -> Json:
+    described = _by_parameter(mixture, fit.columns["value"])
+    described |= _named(fit, "log_likelihood", "converged")
+    columns: Json = {"standard_error" if key == "se" else key: x for key, x in fit.columns.items()}
+    if fit.log_posterior is not None:
+        described["log_posterior"] = fit.log_posterior
+    if isinstance(fit, Fit):
+        described |= _named(fit, "steps", "stop")
+        described["starts"] = [_named(each, "objective", "steps", "stop") for each in fit.starts]
+        described["optima"] = [x.params | _named(x, "objective", "starts") for x in fit.optima]
+    if fit.uncertainty:
+        described |= _uncertainty(mixture, fit.uncertainty)
+        columns["withheld"] = fit.uncertainty.default.withheld
+    return described | _derived(mixture, columns) | fit.extras
 
 
-def _estimate(estimate: Estimate, values: Array) -> dict[str, Any]:
-    described = by_parameter(estimate.model.mixture, values) | {
-        "log_likelihood": estimate.log_likelihood
-    }
-    if estimate.log_posterior is not None:
-        described["log_posterior"] = estimate.log_posterior
-    described["converged"] = estimate.converged
-    if isinstance(estimate, Fit):
-        described |= {"steps": estimate.steps, "stop": estimate.stop}
-        described["starts"] = [
-            {"objective": start.objective, "steps": start.steps, "stop": start.stop}
-            for start in estimate.starts
-        ]
-        described["optima"] = [
-            each.params | {"objective": each.objective, "starts": each.starts}
-            for each in estimate.optima
-        ]
-    if estimate.uncertainty:
-        described |= _uncertainty(estimate.model.mixture, estimate.uncertainty)
-    own = {"standard_error" if key == "se" else key: x for key, x in estimate.columns.items()}
-    if estimate.uncertainty:
-        own["withheld"] = np.array(estimate.uncertainty.default.withheld, dtype=object)
-    return described | _derived(estimate.model.mixture, **own) | estimate.extras
+def so_far(spread: Uncertainty) -> dict[str, Intervals]:
+    """Every kind of interval. One that nobody has read is withheld, as NOT_RUN."""
+    not_run = Intervals.none([None] * len(spread.standard_errors), NOT_RUN)
+    return dict.fromkeys(spread.intervals, not_run) | spread.computed
 
 
-def trace_json(fit: Fit) -> list[dict[str, Any]]:
-    return plain(
-        [
-            {"step": step.number, **step.params, "log_likelihood": step.log_likelihood}
-            | {
-                "responsibilities": step.responsibilities,
-                "expected": {"size": step.sizes} | step.totals,
-            }
-            for step in fit.trace
-        ]
-    )
+def _uncertainty(mixture: Mixture, spread: Uncertainty) -> Json:
+    def limits(intervals: Intervals) -> Json:
+        described = _columns(mixture, _named(intervals, "lower", "upper", "withheld"))
+        return described | ({"note": intervals.note} if intervals.note else {})
 
-
-def _uncertainty(mixture: Mixture, spread: Uncertainty) -> dict[str, Any]:
-    intervals = {name: _intervals(mixture, each) for name, each in spread.intervals.items()}
+    intervals = {kind: limits(each) for kind, each in so_far(spread).items()}
     labels = dict(zip(mixture.quantities, mixture.packing.labels, strict=False))  # not symbols
     return {
-        "standard_errors": by_parameter(mixture, spread.standard_errors),
+        "standard_errors": _by_parameter(mixture, spread.standard_errors),
         "missing_information": spread.missing_fraction,
         "plain_steps_per_digit": spread.predicted_steps,
-        "interval": _intervals(mixture, spread.default),
+        "interval": limits(spread.default),
         "intervals": intervals,
         "profiles": {
             labels.get(name, name): {"value": x, "log_likelihood_drop": -y}
             for name, (x, y) in spread.curves.items()
         },
         "determined": {
-            name: dict(zip(("estimate", "lower", "upper"), each, strict=True))
-            for name, each in spread.determined.items()
+            name: {"estimate": value, "lower": lower, "upper": upper}
+            for name, (value, lower, upper) in spread.determined.items()
         },
     } | ({"laplace": intervals[LAPLACE]} if LAPLACE in intervals else {})
 
 
-def answer(mixture: Mixture, fit: object, columns: dict[str, Array]) -> dict[str, Any]:
-    """One method's point estimate or distribution."""
-    if isinstance(fit, Estimate):
-        return _estimate(fit, columns["value"])
-    if isinstance(fit, Draws):
-        keys = ("divergences", "converged", "attempts", "mode_masses", "pareto_k")
-        # Null where they mean nothing, so that one program can read every method's draws.
-        lacking = {key: np.nan * fit.r_hat for key in DIAGNOSTICS if key not in columns}
-        described = _columns(mixture, **columns, **lacking, r_hat_unsorted=fit.r_hat_unsorted)
-        return described | {key: getattr(fit, key) for key in keys} | fit.extras
-    assert isinstance(fit, Exact)
-    return {"log_evidence": fit.log_evidence} | _columns(mixture, **columns)
-
-
-def pull(mixture: Mixture, each: PriorSensitivity) -> dict[str, Any]:
-    described = {key: getattr(each, key) for key in ("name", "prior", "method", "reliable")}
-    return described | _columns(
-        mixture, map=each.map, mean=each.mean, lower=each.lower, upper=each.upper
-    )
-
-
-def regression(mixture: Mixture, data: RegressionData) -> dict[str, Any]:
-    """The formulas, and the names along the last axis of each kind of coefficient."""
-    coords = mixture.packing.coords
-    named = (x for x in mixture.packing.parameters if x.dims and x.dims[0].endswith("term"))
-    return {
-        "formulas": {name: getattr(data.formulas, name) or None for name in OPTIONS},
-        "terms": {each.name: coords[each.dims[0]] for each in named},
-        "rows": int(data.frequencies.sum()),
-        "groups": data.groups or None,
-    }
+def trace_json(fit: Fit) -> list[Json]:
+    steps = [
+        {
+            "step": step.number,
+            **step.params,
+            **_named(step, "log_likelihood", "responsibilities"),
+            "expected": {"size": step.sizes} | step.totals,
+        }
+        for step in fit.trace
+    ]
+    return plain(steps)

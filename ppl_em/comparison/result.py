@@ -20,7 +20,6 @@ from ppl_em.checks.prior_sensitivity import PriorSensitivity
 from ppl_em.checks.sampler import error_in_mcse
 from ppl_em.comparison import public_json
 from ppl_em.comparison.predict import Predicted
-from ppl_em.data.covariates import RegressionData
 from ppl_em.data.observations import Array, Data
 from ppl_em.em.average import pooled
 from ppl_em.em.result import Estimate, Fit
@@ -188,63 +187,10 @@ class Result:
         return Predicted(self.model, data, self.fits, self.estimate.doubt)
 
     def to_json(self) -> dict[str, Any]:
-        """What `--json` prints and results.json holds."""
-        mixture, source = self.mixture, self.data.source
-        content: dict[str, Any] = {
-            "format": public_json.FORMAT,
-            "family": mixture.family.name,
-            "components": mixture.components,
-            "observations": self.data.observations,
-            "component_names": mixture.names,
-            "data": {"name": source.name, "columns": mixture.columns, "read": source.notes},
-            "methods": list(self.fits),
-        }
-        for name, columns in self.columns.items():
-            content[name] = public_json.answer(mixture, self.fits.get(name, self.exact), columns)
-        if self.mle:
-            content["mle"] = self.criteria | content["mle"]  # a user's variable may be called so
-        if self.exact and self.draws and not self.draws.approximate:
-            errors = public_json.by_parameter(mixture, error_in_mcse(self.draws, self.exact))
-            for name, error in errors.items():
-                content["exact"][name]["error_in_mcse"] = error
-        if isinstance(self.data, RegressionData):
-            content |= public_json.regression(mixture, self.data)
-            for name in self.fits:
-                content[name]["terms"] = content["terms"]
-        if self.pulls:
-            content["prior_pull"] = [public_json.pull(mixture, each) for each in self.pulls]
-        if self.pair_residuals is not None:
-            content["latent_classes"] = {
-                "answers": dict(
-                    zip(mixture.columns, item_fit.item_answers(self.model), strict=True)
-                ),
-                "entropy": self.classification.entropy,
-                "assigned": self.classification.assigned,
-                "average_membership": self.classification.average_membership,
-                "patterns": self.pattern_fit and vars(self.pattern_fit),
-                "pairs": self.pair_residuals.to_dict("records"),
-            }
-        if self.uses_prior:
-            content["prior"] = mixture.describe_prior()
-        derived = {
-            each.name: {
-                "formula": each.expression,
-                "identified": self.estimate.identified[each.place],
-            }
-            for each in mixture.derived
-        }
-        content |= {
-            "skipped": self.skipped,
-            **({"quantities": derived} if derived else {}),
-            "fixed": mixture.fixed_names,
-            "predictive_p": self.predictions.misfit if self.predictions else None,
-            "findings": [vars(finding) for finding in self.findings],
-            "explanation": self.explanation,
-            "seed": self.seed,
-            "command": self.command,
-            "versions": self.versions,
-        }
-        return public_json.plain(content)
+        """What `--json` prints. It runs any bootstrap that has not been read yet."""
+        if self.uncertainty:
+            _ = dict(self.uncertainty.intervals)
+        return public_json.of_result(self)
 
     @property
     def uses_prior(self) -> bool:

@@ -5,8 +5,8 @@ build again. Where that leaves a choice, as for a method's answer, the dict says
 """
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
-from functools import cache
+from dataclasses import fields, is_dataclass, replace
+from functools import cache, partial
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -14,11 +14,13 @@ import numpy as np
 import pandas as pd
 
 from ppl_em.bayes.draws import Draws
+from ppl_em.comparison.public_json import NOT_RUN, so_far
 from ppl_em.comparison.result import Result
 from ppl_em.data.covariates import RegressionData
 from ppl_em.data.observations import Data
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.errors import InputError
+from ppl_em.intervals.uncertainty import _default_bootstrap
 from ppl_em.methods.exact import Exact
 from ppl_em.model.built_in import BuiltInMixture
 from ppl_em.model.families import FAMILIES
@@ -27,6 +29,7 @@ from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Packing, Parameter, Support
 from ppl_em.model.priors import Distribution
 from ppl_em.model.specify import Model
+from ppl_em.model.uncertainty import OnDemand, Uncertainty
 from ppl_em.model.user import Coordinates, Graph, UserMixture, UserPacking
 from ppl_em.model.words import Nouns
 from ppl_em.storage.mixtures import describe_mixture, restore_mixture
@@ -57,14 +60,14 @@ _annotations = cache(get_type_hints)
 
 def describe_result(result: Result) -> Plain:
     shared, plain = _shared(result.model), describe_model(result.model)
+    if isinstance(result.mixture, UserMixture):
+        plain["worked_out"] = _describe(worked_out(result, result.mixture.family.graph), {})
     for each in fields(result):
         value = getattr(result, each.name)
         if same := [name for name, answer in result.fits.items() if answer is value]:
             plain[each.name] = {KIND: "method", "name": same[0]}
         elif each.name not in plain:
             plain[each.name] = _describe(value, shared)
-    if isinstance(result.mixture, UserMixture):
-        plain["worked_out"] = _describe(worked_out(result, result.mixture.family.graph), {})
     return plain
 
 
@@ -72,6 +75,8 @@ def restore_result(plain: Plain, words: Nouns | None = None) -> Result:
     model = restore_model(plain).in_words(words)
     shared = _shared(model)
     known = {"model": model, "fits": _restore(plain["fits"], Any, shared)}
+    if isinstance(mle := known["fits"].get("mle"), Fit):
+        known["fits"]["mle"] = _with_bootstraps(mle, plain["seed"])
     for name, value in plain.items():
         if isinstance(value, dict) and value.get(KIND) == "method":
             known[name] = known["fits"][value["name"]]
@@ -79,6 +84,17 @@ def restore_result(plain: Plain, words: Nouns | None = None) -> Result:
     if "worked_out" in plain:
         recall(result, _restore(plain["worked_out"], Any, {}))
     return result
+
+
+def _with_bootstraps(mle: Fit, seed: int) -> Fit:
+    """Those that were not run before saving run when they are read, as they would have then."""
+    if not mle.uncertainty:
+        return mle
+    kinds = {
+        kind: partial(_default_bootstrap, mle, kind, seed) if NOT_RUN in each.withheld else each
+        for kind, each in mle.uncertainty.intervals.items()
+    }
+    return replace(mle, uncertainty=replace(mle.uncertainty, intervals=OnDemand(kinds)))
 
 
 def describe_model(model: Model) -> Plain:
@@ -119,6 +135,8 @@ def _describe(value: Any, shared: Shared) -> Any:
             return {KIND: "table", "names": describe(tuple(value.columns)), "columns": columns}
         case Support():
             return {KIND: "support", "name": value.name.lower()}
+        case Uncertainty():
+            value = replace(value, intervals=so_far(value))
         case BuiltInMixture():
             return describe_mixture(value, describe)
         case Family():  # all its attributes, whether or not they are fields

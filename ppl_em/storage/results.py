@@ -8,7 +8,7 @@ from typing import Any
 
 from ppl_em.comparison.findings import in_sentences
 from ppl_em.comparison.predict import likeliest_of
-from ppl_em.comparison.public_json import FORMAT
+from ppl_em.comparison.public_json import FORMAT, of_result
 from ppl_em.comparison.result import Result
 from ppl_em.data.writing import beside, write_csv
 from ppl_em.errors import InputError
@@ -36,7 +36,7 @@ def save(result: Result, folder: str | PathLike[str], *, report: bool = True) ->
     """Write every file or none. Earlier results are replaced; no other file ever is."""
     folder = as_folder(folder)
     check_kind(folder, FILES)
-    public, tables = result.to_json(), _tables(result)
+    public, tables = of_result(result), _tables(result)
 
     def write_page(path: Path) -> None:
         text_writer(result.html())(path)

@@ -109,6 +109,6 @@ def test_the_bootstraps_run_once_and_only_when_read(monkeypatch, tmp_path):
 
     loaded = ppl_em.load(result.save(tmp_path, report=False))
     lower = loaded.uncertainty.intervals[PARAMETRIC].lower
-    assert len(runs) == 2
+    assert len(runs) == 1
     assert_array_equal(lower, copy.intervals[PARAMETRIC].lower)
     assert_array_equal(lower, ppl_em.bootstrap(result.mle, 200).interval[0])

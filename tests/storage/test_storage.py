@@ -35,6 +35,24 @@ def test_results_load_back_whole(saxony, saved):
     assert loaded.data.rows.equals(saxony.data.rows)
 
 
+def test_saving_runs_no_bootstrap_and_the_loaded_result_still_gives_them(tmp_path, monkeypatch):
+    result = ppl_em.compare(ppl_em.simulate("0.4,0.2,0.8", 100), methods="mle", seed=7)
+    with monkeypatch.context() as patch:
+        patch.setattr("ppl_em.intervals.bootstrap.bootstrap", lambda *_, **__: 1 / 0)
+        ppl_em.load(result.save(tmp_path)).save(tmp_path, report=False)
+    stored = json.loads((tmp_path / "results.json").read_text())["mle"]["intervals"]
+    opened = ppl_em.load(tmp_path).to_json()
+
+    assert opened == result.to_json()
+    for kind, parametric in (("parametric bootstrap", True), ("nonparametric bootstrap", False)):
+        refits = ppl_em.bootstrap(result.mle, 200, parametric=parametric, seed=7)
+        assert opened["mle"]["intervals"][kind]["p"]["lower"] == [*refits.interval[0, 2:4]]
+        assert stored[kind]["p"]["lower"] == [None, None]
+        assert "--bootstrap" in stored[kind]["p"]["withheld"][0]
+    result.save(tmp_path, report=False)  # now that they have been read
+    assert json.loads((tmp_path / "results.json").read_text()) == opened
+
+
 def test_a_second_save_replaces_the_first_even_while_it_is_open(saxony, saved):
     with xr.open_datatree(saved / "posterior.nc", engine="h5netcdf") as tree:
         assert tree["posterior"]["p"].mean() == pytest.approx(0.545, abs=0.005)
