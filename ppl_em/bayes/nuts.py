@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from ctypes import pythonapi
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -119,16 +118,9 @@ class _Chain:
 
     def _keep(self, point: Array) -> dict[str, Array]:
         self.drawn += 1
-        # Python makes a state for nutpie's thread at each call and then frees it, which takes
-        # longer than a small model's density. Held from the first draw to the last, it is reused.
-        if self.drawn == 1:
-            self.state = pythonapi.PyGILState_Ensure()
-        if self.drawn == self.total:
-            pythonapi.PyGILState_Release(self.state)
         return {"point": point}
 
     def begin(self, effort: Effort, adaptation: dict[str, Any]) -> _Chain:
-        self.total = effort.tune + effort.draws
         model = from_pyfunc(
             len(self.start),
             make_logp_fn=lambda: self.log_density,
