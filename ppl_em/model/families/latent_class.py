@@ -5,21 +5,20 @@ import numpy as np
 from ppl_em.data.observations import Answers, Array, Data
 from ppl_em.model.cells import Cells
 from ppl_em.model.families.formulas import LATENT_CLASS
-from ppl_em.model.family import Family, Totals, Words, log
+from ppl_em.model.families.items import Items
+from ppl_em.model.family import Totals, Words, log
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.priors import Beta
 
 
-class LatentClass(Family):
+class LatentClass(Items):
     """Class k says yes to item j with probability p[k, j]. Values are 1, 0 or NaN for each item."""
 
-    name = layout = "latent-class"
+    name = "latent-class"
     words = Words(
         "class", "row", "answers", "share of yes answers", "overall chance of yes", "yes answers"
     )
     parameters = (Parameter("p", Support.UNIT, "chance of yes", "p", dims=("item",)),)
-    outcome_columns = slice(None)
-    discrete = True
     formulas = LATENT_CLASS
 
     def statistics(self, values: Array) -> Array:
@@ -35,12 +34,6 @@ class LatentClass(Family):
         yes, no = np.split(statistics.T, 2)
         p = params["p"][..., None]
         return {"p": yes / p - no / (1 - p)}
-
-    def curvature(self, params: Params, statistics: Array, shares: Array) -> Array:
-        """Items are independent within a class, so the matrix is diagonal."""
-        totals, p = self.totals(statistics, shares), params["p"]
-        diagonal = np.nan_to_num(totals["yes"] / p**2 + totals["no"] / (1 - p) ** 2, posinf=0)
-        return -diagonal[..., None] * np.eye(p.shape[-1])
 
     def totals(self, statistics: Array, shares: Array) -> Totals:
         sums, items = shares @ statistics, statistics.shape[-1] // 2
@@ -64,18 +57,6 @@ class LatentClass(Family):
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
         return design + (rng.random(design.shape) < params["p"])
 
-    def outcomes(self, params: Params, design: Array, most: int) -> Array | None:
-        answered = np.flatnonzero(design == 0)
-        if 2 ** len(answered) > most:
-            return None
-        patterns = np.arange(2 ** len(answered))[:, None] >> np.arange(len(answered)) & 1
-        values = np.tile(design, (len(patterns), 1))
-        values[:, answered] = patterns
-        return values
-
-    def divisor(self, values: Array) -> Array:
-        return np.maximum((~np.isnan(values)).sum(axis=-1), 1.0)
-
     def mean(self, params: Params) -> Array:
         return params["p"].mean(axis=-1)
 
@@ -86,15 +67,6 @@ class LatentClass(Family):
     def answer_chances(self, params: Params) -> Array:
         p = params["p"]
         return np.stack([1 - p, p], axis=-1).reshape(*p.shape[:-1], -1)
-
-    def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
-        """The number of yes answers, built up one item at a time."""
-        chances = np.zeros((*params["p"].shape[:-1], len(design) + 1))
-        chances[..., 0] = 1
-        for item in np.flatnonzero(design == 0):
-            p = params["p"][..., item, None]
-            chances = chances * (1 - p) + np.roll(chances, 1, axis=-1) * p
-        return chances @ (np.arange(len(design) + 1)[:, None] <= outcomes)
 
     def too_little(self, cells: Cells, components: int) -> str | None:
         """The answer patterns must outnumber the unknowns (Goodman 1974)."""
@@ -107,11 +79,3 @@ class LatentClass(Family):
             f"With {items} item{'s' * (items != 1)}, only the overall chances of the answers can "
             f"be known: telling {components} classes apart takes at least {needed} items."
         )
-
-    def determined(self, params: Params, cells: Cells) -> dict[str, tuple[Array, float]]:
-        overall = (params["weights"][..., None] * params["p"]).sum(axis=-2)
-        answers = cells.counts @ ~np.isnan(cells.values)
-        return {
-            f"overall chance of yes on item {item + 1}": (overall[..., item], answers[item])
-            for item in np.flatnonzero(answers)
-        }

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import prod
 
 import numpy as np
 
@@ -11,9 +10,10 @@ from ppl_em.model.categorical import categorical
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Probabilities, sum_within
 from ppl_em.model.families.formulas import POLYTOMOUS
-from ppl_em.model.family import Family, Totals, Words, log
-from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support
-from ppl_em.model.priors import Dirichlet, write_rows
+from ppl_em.model.families.items import Items
+from ppl_em.model.family import Totals, Words, log
+from ppl_em.model.parameters import Parameter, Params, Support
+from ppl_em.model.priors import Dirichlet, Distribution, write_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,8 @@ class ItemDirichlet(Dirichlet):
     """An independent Dirichlet for each item, with all their answers along the last axis."""
 
     sizes: tuple[int, ...] = field(kw_only=True)
+
+    read = Distribution.read  # one number for all answers
 
     def total(self, values: Array) -> Array:
         return sum_within(values, self.sizes)
@@ -34,15 +36,12 @@ class ItemDirichlet(Dirichlet):
 
 
 @dataclass(frozen=True, eq=False)
-class Polytomous(Family):
-    """Class k gives the answer a of an item with probability p[k, a], as poLCA's model does.
-
-    Values are each answer's place among those of its item, from 0, or NaN.
-    """
+class Polytomous(Items):
+    """Class k gives the answer a of an item with probability p[k, a], as poLCA's model does."""
 
     answers: Answers  # type: ignore[misc]
 
-    name, layout, outcome_columns, discrete = "latent-class", "latent-class", slice(None), True
+    name = "latent-class"
     words = Words(
         "class", "row", "answers", "place of the answers, from first (0) to last (1)",
         "overall place of the answers", "sum of the answers' places",
@@ -71,14 +70,9 @@ class Polytomous(Family):
         """Each answer's place within its item."""
         return np.concatenate([np.arange(size) for size in self.sizes])
 
-    def packing(self, components: Sequence[str], columns: Sequence[str]) -> Packing:
-        labels = (
-            f"{columns[j]}={self.answers[j][a]}"
-            for j, a in zip(self.items, self.places, strict=True)
-        )
-        return Packing(
-            (WEIGHTS, *self.parameters), {"component": tuple(components), "answer": tuple(labels)}
-        )
+    def parameter_coords(self, columns: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        items = zip(columns, self.answers, strict=True)
+        return {"answer": tuple(f"{item}={answer}" for item, own in items for answer in own)}
 
     # The log density, which is all that the E-step needs
 
@@ -121,17 +115,6 @@ class Polytomous(Family):
             drawn[:, item] += categorical(p, rng)
         return drawn
 
-    def outcomes(self, params: Params, design: Array, most: int) -> Array | None:
-        answered = np.flatnonzero(design == 0)
-        if (count := prod(sizes := [self.sizes[item] for item in answered])) > most:
-            return None
-        values = np.tile(design, (count, 1))
-        values[:, answered] = np.indices(sizes).reshape(len(sizes), count).T
-        return values
-
-    def divisor(self, values: Array) -> Array:
-        return np.maximum(~np.isnan(values) @ (np.array(self.sizes) - 1.0), 1.0)
-
     def as_points(self, values: Array) -> Array:
         return self.statistics(values)
 
@@ -144,34 +127,5 @@ class Polytomous(Family):
     def answer_chances(self, params: Params) -> Array:
         return params["p"]
 
-    def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
-        """The sum of the answers' places, built up one item at a time."""
-        chances = np.zeros((*params["p"].shape[:-1], sum(self.sizes) - len(self.sizes) + 1))
-        chances[..., 0] = 1
-        for item in np.flatnonzero(design == 0):
-            own = np.moveaxis(params["p"][..., self.items == item], -1, 0)
-            chances = np.sum(
-                [np.roll(chances, a, -1) * p[..., None] for a, p in enumerate(own)], axis=0
-            )
-        return chances @ (np.arange(chances.shape[-1])[:, None] <= outcomes)
-
-    # Derivatives, and what the data can determine
-
     def score(self, params: Params, statistics: Array) -> Params:
         return {"p": statistics.T / params["p"][..., None]}
-
-    def curvature(self, params: Params, statistics: Array, shares: Array) -> Array:
-        diagonal = np.nan_to_num(shares @ statistics / params["p"] ** 2, posinf=0)
-        return -diagonal[..., None] * np.eye(diagonal.shape[-1])
-
-    def determined(self, params: Params, cells: Cells) -> dict[str, tuple[Array, float]]:
-        overall = (params["weights"][..., None] * params["p"]).sum(axis=-2)
-        answered = cells.counts @ ~np.isnan(cells.values)
-        return {
-            f"overall chance of {self.answers[j][a]} on item {j + 1}": (
-                overall[..., at],
-                answered[j],
-            )
-            for at, (j, a) in enumerate(zip(self.items, self.places, strict=True))
-            if answered[j]
-        }
