@@ -19,9 +19,8 @@ from ppl_em.model import families, priors
 from ppl_em.model.families.polytomous import ItemDirichlet
 from ppl_em.model.fixed import left_over
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.normal_gamma import NormalInverseGamma
+from ppl_em.model.normal_gamma import NormalInverseGamma, SqrtInverseGamma
 from ppl_em.model.parameters import WEIGHTS, Parameter, Params
-from ppl_em.model.regression.priors import SqrtInverseGamma
 from ppl_em.model.wishart import NormalInverseWishart
 
 # Each takes the family's parameters, and then the columns that are set beforehand. Any other family

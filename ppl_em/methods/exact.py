@@ -250,11 +250,7 @@ def _by_allocation(model: Model) -> tuple[float, Array, Array, Any]:
         each = np.where(np.isnan(fixed), each, (added * prior.from_real(real)[2][:, None]).sum(0))
     shares, before = (_shares(mixture, x.weights.alpha) for x in (after, mixture.prior))
     each += shares.log_normaliser() - before.log_normaliser()
-    logs = (
-        log_ways
-        + each.sum(axis=1)
-        + sizes @ np.log(np.where(shares.free, shares.left, shares.fixed))
-    )
+    logs = log_ways + each.sum(axis=1) + sizes @ np.log(shares.left)
     log_total = logsumexp(logs)
     chances = np.exp(logs - log_total)
     order = np.argsort(chances)

@@ -165,12 +165,14 @@ class Family(ABC):
         labelled = bool((labels != UNKNOWN).any())
         return Cells(values, counts, labels, statistics, self.log_constant(values), labelled)
 
-    def packing(self, components: Sequence[str], columns: Sequence[str]) -> Packing:
+    def parameter_coords(self, columns: Sequence[str]) -> dict[str, tuple[str, ...]]:
         outcomes = tuple(columns[self.outcome_columns])
-        coords = {
-            dim: self.coords.get(dim, outcomes) for each in self.parameters for dim in each.dims
-        }
-        return Packing((WEIGHTS, *self.parameters), {"component": tuple(components), **coords})
+        dims = (dim for each in self.parameters for dim in each.dims)
+        return {dim: self.coords.get(dim, outcomes) for dim in dims}
+
+    def packing(self, components: Sequence[str], columns: Sequence[str]) -> Packing:
+        coords = {"component": tuple(components), **self.parameter_coords(columns)}
+        return Packing((WEIGHTS, *self.parameters), coords)
 
     # Optional: a conjugate prior, which brings MAP-EM, VB, Gibbs sampling and the exact posterior
 
@@ -228,10 +230,6 @@ class Family(ABC):
     @property
     def link_function(self) -> Link:
         return LINKS[self.parameters[0].support]
-
-    def at_average(self, params: Params) -> Params:
-        """The plain family's parameters with every covariate at its average."""
-        return params
 
     def by_row(self, params: Params, statistics: Array) -> Params:
         """The plain family's parameters for each row: (..., row or 1, K)."""
@@ -408,11 +406,16 @@ def nested(location: Array, spread: Array) -> bool:
     return bool((apart < 0.5 * np.abs(np.log(spread / spread[:, None]))).any())
 
 
-def outcomes_between(low: float, high: float, design: Array, most: int) -> Array | None:
-    """Copies of one row of design with the outcomes from `low` to `high`, if few enough."""
-    low, high = max(np.floor(low), 0), np.ceil(high)
+def likely_counts(
+    means: Array, dispersions: Array | float, design: Array, most: int, highest: float = np.inf
+) -> Array | None:
+    """Copies of one row of design with every likely count, if there are at most `most`.
+
+    A dispersion is the variance divided by the mean.
+    """
+    margins = 9 * np.sqrt(means * dispersions) + 30 * np.maximum(dispersions, 1)
+    low, high = np.clip([(means - margins).min(), (means + margins).max()], 0, highest)
     if high - low >= most:
         return None
-    values = np.tile(design, (int(high - low) + 1, 1))
-    values[:, 0] = np.arange(low, high + 1)
-    return values
+    counts = np.arange(np.floor(low), np.ceil(high) + 1)
+    return np.column_stack([counts, np.full(len(counts), design[1])])

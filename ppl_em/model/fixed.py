@@ -7,12 +7,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, gammaln, xlogy
 
 from ppl_em.data.observations import Array, Indices
 from ppl_em.data.spelling import quoted
@@ -37,7 +34,7 @@ def read_fixed(given: Fixed, packing: Packing, start: Params | None) -> Params:
         for entry, number in zip(entries, numbers, strict=True):
             if not np.isnan(values[entry]) and values[entry] != number:
                 raise InputError(f"{packing.labels[entry]} is fixed at two different values")
-            values[packing.ties(entry) if packing.entries[entry][0].shared else entry] = number
+            values[packing.ties(entry)] = number
     fixed = {name: x for name, x in packing.unpack(values).items() if not np.isnan(x).all()}
     for each in packing.parameters:
         if each.name in fixed and (sizes := groups(each, packing)):
@@ -66,10 +63,9 @@ def _read(text: str, packing: Packing, start: Params | None) -> tuple[Indices, A
     if name not in fixable:
         raise InputError(f"cannot fix {name!r}; choose from {', '.join(fixable)}")
     each, target = fixable[name], name + (index or "")
-    entries = np.arange(len(packing.entries))[packing.slices[name]]
-    components = packing.coords["component"]
-    if index and each.dims and each.per_component and index[1:-1].strip() in components:
-        entries = entries.reshape(len(components), -1)[components.index(index[1:-1].strip())]
+    entries, components = packing.places[name].ravel(), packing.coords["component"]
+    if index and each.per_component and (inside := index[1:-1].strip()) in components:
+        entries = packing.places[name][components.index(inside)]
     elif index:
         entries = np.array([packing.labels.index(find_entry(target, packing))])
 
@@ -107,62 +103,37 @@ def _completed(each: Parameter, fixed: Array, sizes: tuple[int, ...]) -> Array:
     return np.where(np.isnan(fixed) & (nothing | (free == 1)), left * ~nothing, fixed)
 
 
-@dataclass(frozen=True, eq=False)
-class PartlyFixed:
+class PartlyFixed(Dirichlet):
     """A Dirichlet with some entries fixed. The others' shares of what is left are Dirichlet.
 
-    The methods are those of `Conjugate`.
+    Each fixed entry is a set of its own, whose whole it takes.
     """
 
-    whole: Dirichlet
-    fixed: Array
+    def __init__(self, whole: Dirichlet, fixed: Array) -> None:
+        super().__init__(whole.alpha)
+        self.whole, self.free = whole, np.isnan(fixed)
+        self.left = np.where(self.free, 1 - whole.total(np.nan_to_num(fixed)), fixed)
 
-    @cached_property
-    def free(self) -> Array:
-        return np.isnan(self.fixed) * 1.0
-
-    @cached_property
-    def left(self) -> Array:
-        return np.where(self.free, 1 - self.whole.total(np.nan_to_num(self.fixed)), 1.0)
-
-    @cached_property
-    def total(self) -> Array:
-        """The sum of the free entries' alpha; for a fixed entry, anything above its own."""
-        alpha = self.whole.alpha
-        return np.where(self.free, self.whole.total(alpha * self.free), alpha + 1)
+    def total(self, values: Array) -> Array:
+        return np.where(self.free, self.whole.total(values * self.free), values)
 
     @property
     def shares(self) -> Beta:
-        return Beta(self.whole.alpha, self.total - self.whole.alpha)
-
-    def _or_fixed(self, values: Array) -> Array:
-        return np.where(self.free, values, self.fixed)
-
-    def log_normaliser(self) -> Array:
-        count = np.maximum(self.whole.total(self.free), 1)
-        return self.free * (gammaln(self.whole.alpha) - gammaln(self.total) / count)
+        return self.marginal
 
     def log_densities(self, *values: Array) -> tuple[Array, ...]:
         """That of the shares, as a PyMC model has it."""
-        kernel = xlogy(self.free * (self.whole.alpha - 1), values[0] / self.left)
-        return (kernel - self.log_normaliser(),)
-
-    def _expected_log_shares(self) -> Array:
-        return digamma(self.whole.alpha) - digamma(self.total)
+        return super().log_densities(np.where(self.free, values[0] / (self.left + 1e-300), 1))
 
     def expected_log(self) -> Array:
-        return log(self._or_fixed(self.left)) + self.free * self._expected_log_shares()
+        return log(self.left) + super().expected_log()
 
     def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
-        mean, variance = self.shares.moments()
-        return ((self._or_fixed(self.left * mean), self.free * self.left**2 * variance),)
+        mean, variance = self.marginal.moments()
+        return ((self.left * mean, self.left**2 * variance),)
 
     def quantiles(self, chance: float) -> tuple[Array, ...]:
-        return (self._or_fixed(self.left * self.shares.quantiles(chance)[0]),)
-
-    def divergences(self, prior: PartlyFixed) -> tuple[Array, ...]:
-        kernel = self.free * (self.whole.alpha - prior.whole.alpha) * self._expected_log_shares()
-        return (kernel - self.log_normaliser() + prior.log_normaliser(),)
+        return (self.left * np.where(self.free, *super().quantiles(chance), 1),)
 
 
 def given(part: Any, fixed: Array | None) -> Any:

@@ -17,16 +17,15 @@ def standard_order(
     Given `like`, one set of parameters, components take its order instead; and where their means
     cannot tell them apart, they are matched to its components on their `features`.
     """
-    means = mixture.family.mean(params)
     matching = like is not None and mixture.needs_matching(like)
-    order = np.empty(means.shape, dtype=np.intp)
+    order = np.empty((*mixture.packing.batch(params), mixture.components), dtype=np.intp)
     for group in groups or mixture.exchangeable:
         if like is not None and matching and len(group) > 1:
             ours, theirs = (mixture.features(each, like)[..., group, :] for each in (params, like))
             centre = theirs.mean(axis=0)  # a far offset would cost the products their digits
             within = _match(ours - centre, theirs - centre)
         else:
-            within = np.argsort(means[..., group], axis=-1, kind="stable")
+            within = np.argsort(mixture.family.mean(params)[..., group], axis=-1, kind="stable")
             if like is not None:
                 ranks = mixture.family.mean(like)[group].argsort(kind="stable").argsort()
                 within = within[..., ranks]

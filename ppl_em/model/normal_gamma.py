@@ -9,7 +9,23 @@ import numpy as np
 from scipy import special
 
 from ppl_em.data.observations import Array
-from ppl_em.model.priors import Conjugate, Gamma, Normal
+from ppl_em.model.priors import Conjugate, Distribution, Gamma, Normal
+
+
+@dataclass(frozen=True, eq=False)
+class SqrtInverseGamma(Distribution):
+    """Of a standard deviation whose square is InverseGamma."""
+
+    shape: Any
+    scale: Any
+
+    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+        (sigma,) = values
+        (of_precision,) = Gamma(self.shape, self.scale).log_densities(sigma**-2)
+        return (of_precision + np.log(2) - 3 * np.log(sigma),)
+
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
+        return (rng.gamma(self.shape, 1 / self.scale) ** -0.5,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +45,8 @@ class NormalInverseGamma(Conjugate):
     def log_densities(self, *values: Array) -> tuple[Array, ...]:
         """The density is that of sigma itself, the parameter that is reported."""
         mu, sigma = values
-        variance = sigma**2 / self.strength
-        of_mu = -0.5 * (np.log(2 * np.pi * variance) + (mu - self.mean) ** 2 / variance)
-        (of_precision,) = Gamma(self.shape, self.scale).log_densities(sigma**-2)
-        return of_mu, of_precision + np.log(2) - 3 * np.log(sigma)
+        of_mu = Normal(self.mean, sigma / np.sqrt(self.strength)).log_densities(mu)
+        return of_mu + SqrtInverseGamma(self.shape, self.scale).log_densities(sigma)
 
     def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         sigma = fixed[1] if fixed else None

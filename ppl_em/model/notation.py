@@ -1,17 +1,19 @@
 """Starts, truths and priors as users write them."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS
 from ppl_em.model.family import Family
-from ppl_em.model.parameters import Packing, Params, Support
-from ppl_em.model.priors import Dirichlet, Gamma, Prior
+from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params
+from ppl_em.model.predictor import INTERCEPT
+from ppl_em.model.priors import Distribution, Gamma, LogNormal, Part, Prior
 from ppl_em.model.weights import Weighting
 
 Numbers = str | Sequence[float] | np.ndarray | Mapping[str, Any]
@@ -27,22 +29,6 @@ def as_texts(given: str | Sequence[str] | Mapping[str, Any] | None) -> list[str]
     if isinstance(given, Mapping):
         return [f"{name}={','.join(map(str, np.ravel(value)))}" for name, value in given.items()]
     return [given] if isinstance(given, str) else [*map(str, given or ())]
-
-
-def prior_texts(given: Priors | None, joint: Collection[str] = ()) -> list[str]:
-    """Priors for a whole parameter, then those for one entry, so that none overwrites another.
-
-    The parameters in `joint` have one prior between them.
-    """
-    found: dict[tuple[str, str], str] = {}
-    for text in as_texts(given):
-        if not (match := PRIOR.fullmatch(text)):
-            raise InputError(f"cannot read the prior {text!r}; write it like 'p=Beta(2,2)'")
-        name, entry = match[1].partition(",")[0].strip(), (match[2] or "").strip()
-        earlier = found.setdefault((entry, "" if name in joint else name), text)
-        if earlier != text:
-            raise InputError(f"{earlier!r} and {text!r} set the same prior; give one of them")
-    return [found[key] for key in sorted(found)]
 
 
 def parse_numbers(text: str, what: str) -> list[float]:
@@ -111,77 +97,90 @@ def _from_mapping(
 
 
 def _from_sequence(
-    numbers: np.ndarray, packing: Callable[[int], Packing], components: int | None, what: str
+    numbers: Array, packing_for: Callable[[int], Packing], components: int | None, what: str
 ) -> Params:
-    def sizes(k: int) -> list[int]:
-        return [*packing(k).sizes.values()]
-
-    candidates = [components] if components else range(1, LIMITS["components"] + 1)
-    matching = [k for k in candidates if sum(sizes(k)) == len(numbers)]
-    if not matching:
-        k = components or 2
-        names = packing(k).shapes
-        parts = ", ".join(f"{n} for {name}" for n, name in zip(sizes(k), names, strict=True))
+    candidates = map(
+        packing_for, [components] if components else range(1, LIMITS["components"] + 1)
+    )
+    matching = (each for each in candidates if sum(each.sizes.values()) == len(numbers))
+    packing = next(matching, packing_for(components or 2))
+    *firsts, total = np.cumsum([*packing.sizes.values()])
+    if total != len(numbers):
+        parts = ", ".join(f"{size} for {name}" for name, size in packing.sizes.items())
         raise InputError(
-            f"{what} has {len(numbers)} numbers, but K = {k} takes {sum(sizes(k))}: {parts}"
+            f"{what} has {len(numbers)} numbers, but K = {components or 2} takes {total}: {parts}"
         )
-    k = matching[0]
-    weights, *values = np.split(numbers, np.cumsum(sizes(k))[:-1])
-    params: Params = {"weights": np.append(weights, 1 - weights.sum())}
-    shapes = packing(k).shapes
-    for each, value in zip(packing(k).parameters[1:], values, strict=True):
-        shape = shapes[each.name]
-        if not each.per_component:
-            params[each.name] = value.reshape(shape)
-            continue
-        by_component = np.resize(value, (k, len(each.free_entries(shape[1:]))))  # repeats if shared
-        params[each.name] = each.from_numbers(by_component, shape[1:])
+    params = {}
+    for each, value in zip(packing.parameters, np.split(numbers, firsts), strict=True):
+        by_component = np.resize(value, packing.free_places(each).shape)  # repeats if shared
+        whole = each.from_numbers(by_component, packing.own_shape(each))
+        params[each.name] = whole.reshape(packing.shapes[each.name])
+    params["weights"][-1] = 1 - params["weights"][:-1].sum()
     return params
 
 
-def parse_prior(given: Priors | None, family: Family, names: Sequence[str], prior: Prior) -> Prior:
-    """Change `prior` as told: "p=Beta(2,2)", "p[1]=Beta(8,2)", "weights=Dirichlet(4)"."""
-    own = [each.name for each in family.parameters]
-    for text in prior_texts(given, own if family.conjugate else ()):
-        match = PRIOR.fullmatch(text)
-        assert match
-        target, component, kind, written = match.groups()
-        what = f"prior for {target}"
-        if target != "weights" and not set(re.split(r"\s*,\s*", target)) <= set(own):
-            raise InputError(f"{what}: the parameters are weights, {', '.join(own)}")
-        over, current = next(
-            (over, part)
-            for over, part in prior.parts(family.parameters)
-            if re.split(r"\s*,\s*", target)[0] in (each.name for each in over)
-        )
-        positive = not family.conjugate and over[0].support == Support.POSITIVE
-        if positive and kind.lower() == "gamma" and component is None:
-            current = Gamma(*current.arguments.values())
-        form, numbers = current.form, parse_numbers(written, what)
-        values = current.read(numbers)
-        if target == "weights":
-            values = {"alpha": numbers} if len(numbers) in (1, len(names)) else None
-        if kind.lower() != form.partition("(")[0].lower() or values is None:
-            raise InputError(f"{what}: expected {form}, not {kind}({written})")
-        for name, number in ((name, x) for name, each in values.items() for x in np.ravel(each)):
-            largest, signed = IN_DATA_UNITS.get(name, LARGEST_ARGUMENT), name in current.signed
-            if not (abs(number) <= largest and (signed or number > 0)):
-                allowed = "within ±" if signed else "above 0 and at most "
+def parse_prior(given: Priors, packing: Packing, prior: Prior, factors: list[Part]) -> Prior:
+    """Change `prior` as told: "p=Beta(2,2)", "p[1]=Beta(8,2)", "weights=Dirichlet(4)".
+
+    "coef=Normal(0,1)" is for every slope, and "coef[Intercept]=Normal(-2,1)" for one term.
+    """
+    overs, parts = map(list, zip(*factors, strict=True))
+    factor_of = {each.name: at for at, over in enumerate(overs) for each in over}
+    found: dict[tuple[str, int], re.Match[str]] = {}
+    for text in as_texts(given):
+        if not (match := PRIOR.fullmatch(text)):
+            raise InputError(f"cannot read the prior {text!r}; write it like 'p=Beta(2,2)'")
+        names = re.split(r"\s*,\s*", match[1])
+        if not factor_of.keys() >= set(names):
+            raise InputError(f"prior for {match[1]}: the parameters are {', '.join(factor_of)}")
+        earlier = found.setdefault(((match[2] or "").strip(), factor_of[names[0]]), match)[0]
+        if earlier != text:
+            raise InputError(f"{earlier!r} and {text!r} set the same prior; give one of them")
+
+    # Those for a whole parameter come first, so that none overwrites one for an entry.
+    for (index, at), match in sorted(found.items()):
+        what, (kind, written), part = f"prior for {match[1]}", match.group(3, 4), parts[at]
+        if isinstance(part, LogNormal) and kind.lower() == "gamma" and not index:
+            part = Gamma(part.mean, part.sd)  # for their shapes alone
+        arguments = {name: value.copy() for name, value in part.arguments.items()}
+        for name, value in _arguments(part, kind, written, overs[at][0], what).items():
+            arguments[name][_chosen(index, overs[at], packing, what)] = value
+        parts[at] = replace(part, **arguments)
+    if isinstance(prior.components, Distribution):
+        return Prior(*parts)
+    return Prior(parts[0], {name: parts[factor_of[name]] for name in prior.components})
+
+
+def _arguments(part: Distribution, kind: str, written: str, over: Parameter, what: str) -> Params:
+    """Those that the user wrote, if they suit this kind of distribution."""
+    form, arguments = part.form, part.read(parse_numbers(written, what))
+    if kind.lower() != form.partition("(")[0].lower() or arguments is None:
+        raise InputError(f"{what}: expected {form}, not {kind}({written})")
+    for name, numbers in arguments.items():
+        least, largest, signed = 0.0, IN_DATA_UNITS.get(name, LARGEST_ARGUMENT), name in part.signed
+        if over.is_coefficient:  # the Newton step adds its precision to the data's
+            least, largest = 1 / LARGEST_ARGUMENT, LARGEST_ARGUMENT
+        for number in np.ravel(numbers):
+            if not (abs(number) <= largest and (signed or number > least)):
+                allowed = "within ±" if signed else f"above {least:g} and at most "
                 raise InputError(
                     f"{what}: {name} in {form} must be {allowed}{largest:g}, not {number:g}"
                 )
-        single = target != "weights" and not any(each.shared for each in over)
-        if component is not None and (component not in names or not single):
-            raise InputError(f"{what}: cannot be set for component {component!r} alone")
+    return arguments
 
-        if target == "weights":
-            prior = Prior(Dirichlet(np.resize(numbers, len(names))), prior.components)
-            continue
-        arguments = {name: value.copy() for name, value in current.arguments.items()}
-        for name, value in arguments.items():
-            value[slice(None) if component is None else names.index(component)] = values[name]
-        part = replace(current, **arguments)
-        prior = Prior(
-            prior.weights, part if family.conjugate else prior.components | {over[0].name: part}
-        )
-    return prior
+
+def _chosen(index: str, over: tuple[Parameter, ...], packing: Packing, what: str) -> Any:
+    """The entries of a prior's arguments that are for this term or component, or for all."""
+    if over[0].is_coefficient:
+        terms = packing.coords[over[0].dims[0]]
+        chosen = [term == index if index else term != INTERCEPT for term in terms]
+        if not any(chosen):
+            lacking = f"term {index!r}" if index else "slopes"
+            raise InputError(f"{what}: it has no {lacking}; name one of {', '.join(terms)}")
+        return ..., chosen
+    if not index:
+        return ...
+    names = packing.coords["component"]
+    if index not in names or any(each.shared or each == WEIGHTS for each in over):
+        raise InputError(f"{what}: cannot be set for component {index!r} alone")
+    return names.index(index)

@@ -12,6 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 from scipy.special import expit, logit
 
 from ppl_em.data.observations import Array, Indices
@@ -101,21 +102,38 @@ class Packing:
             each.name: tuple(len(self.coords[dim]) for dim in each.axes) for each in self.parameters
         }
 
+    def own_shape(self, each: Parameter) -> tuple[int, ...]:
+        """Of one component's value."""
+        return self.shapes[each.name][each.per_component :]
+
+    @cached_property
+    def places(self) -> dict[str, Indices]:
+        """Where each parameter lies in the vector: (K or 1, entry)."""
+        every = np.arange(sum(map(prod, self.shapes.values())))
+        return {
+            each.name: every[self.slices[each.name]].reshape(-1, prod(self.own_shape(each)))
+            for each in self.parameters
+        }
+
+    def free_places(self, each: Parameter) -> Indices:
+        """Those of `places` that settle the rest."""
+        return self.places[each.name][:, each.free_entries(self.own_shape(each))]
+
+    @cached_property
+    def listed(self) -> dict[str, Indices]:
+        """The entries that a start lists: a shared value once, and not the last weight."""
+        listed = {}
+        for each in self.parameters:
+            free = self.free_places(each)
+            listed[each.name] = free[0] if each.shared else free.ravel()
+        if WEIGHTS in self.parameters:
+            listed["weights"] = listed["weights"][:-1]
+        return listed
+
     @cached_property
     def sizes(self) -> dict[str, int]:
         """How many numbers it takes to set each parameter."""
-        sizes = {}
-        for each in self.parameters:
-            copies, shape = self._split(each)
-            sizes[each.name] = (1 if each.shared else copies) * len(each.free_entries(shape))
-        if WEIGHTS in self.parameters:
-            sizes["weights"] -= 1  # they sum to one
-        return sizes
-
-    def _split(self, each: Parameter) -> tuple[int, tuple[int, ...]]:
-        """How many components have this parameter, and its shape in each."""
-        shape = self.shapes[each.name]
-        return prod(shape[: each.per_component]), shape[each.per_component :]
+        return {name: len(entries) for name, entries in self.listed.items()}
 
     @cached_property
     def slices(self) -> dict[str, slice]:
@@ -150,11 +168,11 @@ class Packing:
 
     def ties(self, entry: int) -> Indices:
         """The entries that always equal this one: itself, or its like in every component."""
-        each, index = self.entries[entry]
-        places = np.arange(len(self.entries))[self.slices[each.name]].reshape(
-            self.shapes[each.name]
+        each, _ = self.entries[entry]
+        places = self.places[each.name]
+        return (
+            places[:, (places == entry).any(axis=0)].ravel() if each.shared else np.array([entry])
         )
-        return np.moveaxis(places, 0, -1)[index[1:]] if each.shared else np.array([entry])
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
@@ -166,31 +184,19 @@ class Packing:
 
     def spread_out(self, each: Parameter, by_component: Sequence[Array]) -> Array:
         """Each component's directions for one parameter, as directions of the whole vector."""
-        places = np.arange(len(self.entries))[self.slices[each.name]].reshape(len(by_component), -1)
-        whole = np.zeros((len(by_component), len(by_component[0]), len(self.entries)))
-        for k, own in enumerate(by_component):
-            whole[k][:, places[k]] = own
-        return whole.sum(axis=0) if each.shared else np.concatenate(whole)
-
-    @cached_property
-    def basis(self) -> Array:
-        """How the vector changes with each free entry: (free entry, entry)."""
-        rows = []
-        for each in self.parameters:
-            copies, shape = self._split(each)
-            own = each.from_numbers(np.eye(len(each.free_entries(shape))), shape)
-            rows.append(self.spread_out(each, [own.reshape(len(own), -1)] * copies))
-        return np.concatenate(rows)
+        own = np.hstack(by_component) if each.shared else block_diag(*by_component)
+        whole = np.zeros((len(own), len(self.entries)))
+        whole[:, self.slices[each.name]] = own
+        return whole
 
     @cached_property
     def implied(self) -> NDArray[np.bool_]:
         """The entries that a matrix's structure settles: a mirror image, a repeat or a zero."""
-        masks = []
+        implied = np.zeros(len(self.entries), dtype=bool)
         for each in self.parameters:
-            copies, shape = self._split(each)
-            own = ~np.isin(range(prod(shape)), each.free_entries(shape)) & (len(shape) > 1)
-            masks.append(np.tile(own, copies))
-        return np.concatenate(masks)
+            implied[self.slices[each.name]] = len(each.dims) > 1
+            implied[self.free_places(each)] = False
+        return implied
 
     def batch(self, params: Params) -> tuple[int, ...]:
         """The shape of the leading axes."""
@@ -205,12 +211,6 @@ class Packing:
             for name, where in self.slices.items()
         ]
         return np.concatenate(parts, axis=-1)
-
-    def by_cell(self, slopes: Params) -> Array:
-        """Pack arrays (K, *dims, cell) as (entry, cell)."""
-        return np.concatenate(
-            [slopes[name].reshape(prod(shape), -1) for name, shape in self.shapes.items()]
-        )
 
     def unpack(self, vector: Array) -> Params:
         return {
@@ -233,8 +233,7 @@ class Packing:
         for each in self.parameters:
             part = scale[..., self.slices[each.name]]
             if not each.one_unit:  # then only the same entry of another component is a yardstick
-                copies, shape = self._split(each)
-                part = part.reshape(*vector.shape[:-1], copies, prod(shape)).mT
+                part = part.reshape(vector.shape[:-1] + self.places[each.name].shape).mT
             np.maximum(part, 0.01 * part.max(axis=-1, keepdims=True) + 1e-300, out=part)
         return scale
 

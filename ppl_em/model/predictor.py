@@ -92,6 +92,10 @@ class LinearPredictor:
         columns = (matrix - self.scaling[1:, 0]) / np.diag(self.scaling)[1:]
         return np.concatenate([np.ones((*columns.shape[:-1], 1)), columns], axis=-1)
 
+    def split(self, statistics: Array) -> tuple[Array, Array]:
+        """A regression's statistics as the plain family's, and the design."""
+        return statistics[..., : -self.terms], statistics[..., -self.terms :]
+
     def __call__(self, params: Params, design: Array) -> Array:
         """(..., K, row)."""
         return self.scaled(params) @ design.mT

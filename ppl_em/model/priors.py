@@ -24,6 +24,7 @@ class Distribution(ABC):
     """
 
     signed: ClassVar[tuple[str, ...]] = ()  # arguments that may be zero or negative
+    counts: ClassVar[tuple[str, ...]] = ()  # those that are 1 more than imagined observations
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -55,10 +56,10 @@ class Distribution(ABC):
 
     def unbounded(self) -> bool:
         """Whether the density grows without limit at an edge."""
-        return False
+        return any(np.any(self.arguments[name] < 1) for name in self.counts)
 
     def flat(self) -> bool:
-        return False
+        return all(name in self.counts and np.all(x == 1) for name, x in self.arguments.items())
 
     def with_fixed(self, *fixed: Array | None) -> Self:
         """The prior to update, where fixed entries (not NaN) bear on the others' posterior."""
@@ -70,7 +71,7 @@ class Distribution(ABC):
 
     def inward(self) -> Self:
         """The like distribution whose mode is this one's on the log or log-odds scale."""
-        return self
+        return replace(self, **{name: self.arguments[name] + 1 for name in self.counts})
 
     def __str__(self) -> str:
         table = np.column_stack(
@@ -118,14 +119,28 @@ class Conjugate(Distribution):
         return self
 
 
-class ScalarDistribution(Conjugate):
+class ExponentialFamily(Conjugate):
+    """The log density is arguments · T − log_normaliser, and a term that has no argument."""
+
+    @abstractmethod
+    def log_normaliser(self) -> Array: ...
+
+    @abstractmethod
+    def expected_terms(self) -> list[Array]:
+        """E[T], for each argument."""
+
+    def divergences(self, prior: Self) -> tuple[Array, ...]:
+        total = prior.log_normaliser() - self.log_normaliser()
+        for name, term in zip(self.arguments, self.expected_terms(), strict=True):
+            total = total + (self.arguments[name] - prior.arguments[name]) * term
+        return (total,)
+
+
+class ScalarDistribution(ExponentialFamily):
     """A distribution of one number, with what the exact posterior needs to integrate it.
 
     Integrals are taken on a real line (log odds, or log), where the density is smooth.
     """
-
-    @abstractmethod
-    def log_normaliser(self) -> Array: ...
 
     @abstractmethod
     def moments(self) -> tuple[Array, Array]:
@@ -151,6 +166,8 @@ class Beta(ScalarDistribution):
     a: Any
     b: Any
 
+    counts = ("a", "b")
+
     def log_normaliser(self) -> Array:
         return betaln(self.a, self.b)
 
@@ -160,15 +177,6 @@ class Beta(ScalarDistribution):
 
     def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         return (rng.beta(self.a, self.b),)
-
-    def unbounded(self) -> bool:
-        return bool(np.any(self.a < 1) or np.any(self.b < 1))
-
-    def flat(self) -> bool:
-        return bool(np.all(self.a == 1) and np.all(self.b == 1))
-
-    def inward(self) -> Self:
-        return replace(self, a=self.a + 1, b=self.b + 1)
 
     def moments(self) -> tuple[Array, Array]:
         total = self.a + self.b
@@ -181,18 +189,15 @@ class Beta(ScalarDistribution):
         logs = -np.logaddexp(0, np.array([-real, real]))
         return np.exp(logs[0]), logs.sum(axis=0), logs
 
-    def expected_logs(self) -> tuple[Array, Array]:
+    def expected_logs(self) -> list[Array]:
         """E[log p] and E[log(1 − p)]."""
         whole = digamma(self.a + self.b)
-        return digamma(self.a) - whole, digamma(self.b) - whole
+        return [digamma(self.a) - whole, digamma(self.b) - whole]
+
+    expected_terms = expected_logs
 
     def quantiles(self, chance: float) -> tuple[Array, ...]:
         return (special.betaincinv(self.a, self.b, chance),)
-
-    def divergences(self, prior: Self) -> tuple[Array, ...]:
-        log_p, log_q = self.expected_logs()
-        kernel = (self.a - prior.a) * log_p + (self.b - prior.b) * log_q
-        return (kernel - self.log_normaliser() + prior.log_normaliser(),)
 
     def two_points(self) -> tuple[Array, ...]:
         of_p, of_q = np.exp(2 * np.array(self.expected_logs()))  # the products of the two
@@ -204,6 +209,8 @@ class Gamma(ScalarDistribution):
     shape: Any
     rate: Any
 
+    counts = ("shape",)
+
     def log_normaliser(self) -> Array:
         return gammaln(self.shape) - self.shape * np.log(self.rate)
 
@@ -214,17 +221,11 @@ class Gamma(ScalarDistribution):
     def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         return (rng.gamma(self.shape, 1 / self.rate),)
 
-    def unbounded(self) -> bool:
-        return bool(np.any(self.shape < 1))
-
-    def inward(self) -> Self:
-        return replace(self, shape=self.shape + 1)
-
     def moments(self) -> tuple[Array, Array]:
         return self.shape / self.rate, self.shape / self.rate**2
 
     def real_moments(self) -> tuple[Array, Array]:
-        return digamma(self.shape) - np.log(self.rate), polygamma(1, self.shape)
+        return self.expected_log(), polygamma(1, self.shape)
 
     def from_real(self, real: Array) -> tuple[Array, Array, Array]:
         return np.exp(real), real, np.array([real, -np.exp(real)])
@@ -232,13 +233,11 @@ class Gamma(ScalarDistribution):
     def expected_log(self) -> Array:
         return digamma(self.shape) - np.log(self.rate)
 
+    def expected_terms(self) -> list[Array]:
+        return [self.expected_log(), -self.shape / self.rate]
+
     def quantiles(self, chance: float) -> tuple[Array, ...]:
         return (special.gammaincinv(self.shape, chance) / self.rate,)
-
-    def divergences(self, prior: Self) -> tuple[Array, ...]:
-        mean = self.shape / self.rate
-        kernel = (self.shape - prior.shape) * self.expected_log() - (self.rate - prior.rate) * mean
-        return (kernel - self.log_normaliser() + prior.log_normaliser(),)
 
     def two_points(self) -> tuple[Array, ...]:
         return (_roots(self.shape / self.rate, np.exp(2 * self.expected_log())),)
@@ -278,30 +277,31 @@ class Normal(Conjugate):
         return (np.array([self.mean - self.sd, self.mean + self.sd]),)
 
 
-class LogNormal(Normal):
+@dataclass(frozen=True, eq=False)
+class LogNormal(Distribution):
     """The mean and the sd are those of the logarithm."""
+
+    mean: Any
+    sd: Any
+
+    signed = ("mean",)
 
     def log_densities(self, *values: Array) -> tuple[Array, ...]:
         logs = np.log(np.maximum(values[0], 1e-300))
-        return (super().log_densities(logs)[0] - logs,)
+        return (Normal(self.mean, self.sd).log_densities(logs)[0] - logs,)
 
     def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
         return (rng.lognormal(self.mean, self.sd),)
 
-    def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
-        mean = np.exp(self.mean + self.sd**2 / 2)
-        return ((mean, mean**2 * np.expm1(self.sd**2)),)
-
-    def quantiles(self, chance: float) -> tuple[Array, ...]:
-        return (np.exp(*super().quantiles(chance)),)
-
-    def two_points(self) -> tuple[Array, ...]:
-        return (np.exp(*super().two_points()),)
-
 
 @dataclass(frozen=True, eq=False)
-class Dirichlet(Conjugate):
+class Dirichlet(ExponentialFamily):
     alpha: Any
+
+    counts = ("alpha",)
+
+    def read(self, numbers: list[float]) -> dict[str, Any] | None:
+        return {"alpha": numbers} if len(numbers) in (1, len(self.alpha)) else None
 
     def total(self, values: Array) -> Array:
         """For each entry, the sum over the probabilities that add up to one with it."""
@@ -320,31 +320,21 @@ class Dirichlet(Conjugate):
         sizes = rng.gamma(self.alpha) + 1e-300
         return (sizes / self.total(sizes),)
 
-    def unbounded(self) -> bool:
-        return bool(self.alpha.shape[-1] > 1 and np.any(self.alpha < 1))
-
-    def flat(self) -> bool:
-        return bool(np.all(self.alpha == 1))
-
-    def inward(self) -> Self:
-        return replace(self, alpha=self.alpha + 1)
-
     @property
     def marginal(self) -> Beta:
         return Beta(self.alpha, self.total(self.alpha) - self.alpha)
 
+    def expected_terms(self) -> list[Array]:
+        return [digamma(self.alpha) - digamma(self.total(self.alpha))]
+
     def expected_log(self) -> Array:
-        return digamma(self.alpha) - digamma(self.total(self.alpha))
+        return self.expected_terms()[0]
 
     def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
         return self.marginal.marginal_moments()
 
     def quantiles(self, chance: float) -> tuple[Array, ...]:
         return self.marginal.quantiles(chance)
-
-    def divergences(self, prior: Self) -> tuple[Array, ...]:
-        kernel = (self.alpha - prior.alpha) * self.expected_log()
-        return (kernel - self.log_normaliser() + prior.log_normaliser(),)
 
     def __str__(self) -> str:
         return f"Dirichlet({', '.join(f'{value:.4g}' for value in self.alpha)})"

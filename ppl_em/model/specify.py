@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -26,12 +26,9 @@ from ppl_em.model.mixture import Mixture
 from ppl_em.model.notation import Numbers, Priors, as_texts, parse_params, parse_prior
 from ppl_em.model.parameters import Params
 from ppl_em.model.predictor import scaling
-from ppl_em.model.priors import Prior
+from ppl_em.model.priors import DefaultPrior, Prior
 from ppl_em.model.quantities import Definitions
 from ppl_em.model.regression.family import Regression
-from ppl_em.model.regression.priors import (
-    change_priors,
-)
 from ppl_em.model.symbols import Symbols, in_labels, read_symbols
 from ppl_em.model.weights import ConstantWeights, LogitWeights, Weighting
 from ppl_em.model.words import Nouns, read_nouns
@@ -94,12 +91,8 @@ class Model:
     def with_prior(self, prior: Prior) -> Model:
         return replace(self, mixture=replace(self.mixture, prior=prior))
 
-    def in_words(self, given: Nouns | None, otherwise: str = "") -> Model:
-        family, layout = self.mixture.family, str(self.data.layout)
-        nouns = read_nouns(otherwise, layout, strict=False) | read_nouns(given or "", layout)
-        if not nouns:
-            return self
-        family = family.in_words(family.words.renamed(nouns))
+    def in_words(self, given: Nouns | None) -> Model:
+        family = _renamed(self.mixture.family, given)
         return replace(self, mixture=replace(self.mixture, family=family))
 
 
@@ -107,14 +100,6 @@ def specify(data: Any, components: int | None = None, **options: Unpack[ModelOpt
     """Check the options against the data. K defaults to what the start or labels imply, or 2."""
     if unknown := options.keys() - ModelOptions.__annotations__.keys():
         raise TypeError(f"unexpected option {min(unknown)!r}")
-    given = options.pop("words", None)
-    model = _specify(data, components, **options).with_quantities(options.get("quantity"))
-    # An example brings nouns of its own, which the user's come before.
-    own = "" if model.mixture.family.words.nouns else model.data.source.words
-    return model.in_words(given, own)
-
-
-def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions]) -> Model:
     if _is_written(data):
         raise InputError(
             "this needs data and a family; a PyMC model can be given to compare, assess and fit_em"
@@ -132,6 +117,9 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     weighting: Weighting = ConstantWeights()
     if isinstance(data, RegressionData):
         family, weighting, formulas = *_composed(family, data), data.formulas
+
+    # An example brings nouns of its own, which the user's come before.
+    family = _renamed(family, options.get("words"), "" if family.words.nouns else data.source.words)
 
     start = options.get("start")
     if components is not None:
@@ -153,22 +141,35 @@ def _specify(data: Any, components: int | None, **options: Unpack[ModelOptions])
     fixed = read_fixed(to_fix, packing, start)
     if zero_inflated:
         fixed = with_zeros(fixed, family, packing)
-    known = tuple(map(names.index, labelled))
-    # The default prior depends on the cells, which the mixture makes.
-    parts = family, names, data.columns, Prior(None, None), fixed, known
     mixture = BuiltInMixture(
-        *parts, symbols=symbols, weighting=weighting, formulas=formulas, zero_inflated=zero_inflated
+        family,
+        names,
+        data.columns,
+        Prior(None, None),  # the default depends on the cells, which the mixture makes
+        fixed,
+        labelled=tuple(map(names.index, labelled)),
+        symbols=symbols,
+        weighting=weighting,
+        formulas=formulas,
+        zero_inflated=zero_inflated,
     )
-    cells = mixture.cells(data)
     _check_fixed(mixture, start or {})
-    prior = mixture.default_prior(cells)
-    if options.get("prior"):
-        prior, others = change_priors(options.get("prior"), packing, prior)
-        prior = parse_prior(others, family, names, prior)
-    mixture = replace(mixture, prior=prior)
-    model = Model(data, mixture, start and weighting.completed(mixture.hold(start), cells))
-    vars(model)["cells"] = cells  # no prior changes them, so they need not be made again
-    return model
+    prior: Prior = DefaultPrior(partial(_default_prior, mixture, data))
+    if given := options.get("prior"):
+        prior = parse_prior(given, packing, prior, mixture.factors(prior))
+    start = start and weighting.completed(mixture.hold(start), mixture.cells(data))
+    model = Model(data, replace(mixture, prior=prior), start)
+    return model.with_quantities(options.get("quantity"))
+
+
+def _default_prior(mixture: Mixture, data: Data) -> Prior:
+    return mixture.default_prior(mixture.cells(data))
+
+
+def _renamed(family: Family, given: Nouns | None, otherwise: str = "") -> Family:
+    layout = str(family.layout)
+    nouns = read_nouns(otherwise, layout, strict=False) | read_nouns(given or "", layout)
+    return family.in_words(family.words.renamed(nouns)) if nouns else family
 
 
 def _composed(family: Family, data: RegressionData) -> tuple[Family, Weighting]:

@@ -22,14 +22,8 @@ SYMBOL = re.compile(rf"([{''.join(GREEK)}]|[A-Za-z][a-z]{{0,11}})_?([A-Za-z0-9]{
 
 
 def listed_entries(packing: Packing) -> list[int]:
-    """The packed entries that a start lists: not the last weight, and a shared value once."""
-    entries: list[int] = []
-    for each in packing.parameters:
-        places = packing.unpack(np.arange(len(packing.entries)))[each.name]  # type: ignore[arg-type]
-        places = places if each.per_component else places[None]
-        free = places.reshape(len(places), -1)[:, each.free_entries(places.shape[1:])]
-        entries += free.ravel()[: packing.sizes[each.name]].tolist()
-    return entries
+    """The packed entries that a start lists."""
+    return np.concatenate([*packing.listed.values()]).tolist()
 
 
 def with_greek(text: str) -> str:

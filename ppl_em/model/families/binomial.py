@@ -6,7 +6,7 @@ from scipy.special import betainc, betaln, expit
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
 from ppl_em.model.families.formulas import BINOMIAL
-from ppl_em.model.family import Family, Totals, Words, log, outcomes_between
+from ppl_em.model.family import Family, Totals, Words, likely_counts, log
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.priors import Beta
 
@@ -87,9 +87,7 @@ class Binomial(Family):
 
     def outcomes(self, params: Params, design: Array, most: int) -> Array | None:
         flips, p = design[1], params["p"]
-        margin = 9 * np.sqrt(flips * p * (1 - p)) + 30
-        low, high = (flips * p - margin).min(), min((flips * p + margin).max(), flips)
-        return outcomes_between(low, high, design, most)
+        return likely_counts(flips * p, 1 - p, design, most, flips)
 
     def mean(self, params: Params) -> Array:
         return params["p"]

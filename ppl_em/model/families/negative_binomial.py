@@ -10,7 +10,7 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.default_prior import LOG_SD
 from ppl_em.model.families.overdispersed import SIZE, STIRLING_SIZE, Overdispersed, stirling_series
 from ppl_em.model.families.poisson import Poisson
-from ppl_em.model.family import LOG_ZERO, Totals, outcomes_between
+from ppl_em.model.family import LOG_ZERO, Totals, likely_counts
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import LogNormal
 
@@ -100,9 +100,7 @@ class NegativeBinomial(Overdispersed):
 
     def outcomes(self, params: Params, design: Array, most: int) -> Array | None:
         expected = params["rate"] * design[1]
-        dispersion = 1 + expected / params["size"]
-        margin = 9 * np.sqrt(expected * dispersion) + 30 * dispersion
-        return outcomes_between((expected - margin).min(), (expected + margin).max(), design, most)
+        return likely_counts(expected, 1 + expected / params["size"], design, most)
 
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
         expected, size = params["rate"][..., None] * design[1], params["size"][..., None]

@@ -6,7 +6,7 @@ from scipy.special import gammaln, pdtr, xlogy
 from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
 from ppl_em.model.families.formulas import POISSON
-from ppl_em.model.family import Family, Totals, Words, log, outcomes_between
+from ppl_em.model.family import Family, Totals, Words, likely_counts, log
 from ppl_em.model.parameters import Parameter, Params, Support
 from ppl_em.model.priors import Gamma
 
@@ -54,7 +54,7 @@ class Poisson(Family):
 
     def expected_log_kernel(self, q: Gamma, fixed: Params, statistics: Array) -> Array:
         """events · E[log rate] − exposure · E[rate]."""
-        return np.stack([q.expected_log(), -q.shape / q.rate], axis=-1) @ statistics.mT
+        return np.stack(q.expected_terms(), axis=-1) @ statistics.mT
 
     sure_step = 1  # under the canonical link (Bach 2010)
 
@@ -73,9 +73,7 @@ class Poisson(Family):
         return np.column_stack([rng.poisson(params["rate"] * exposure), exposure])
 
     def outcomes(self, params: Params, design: Array, most: int) -> Array | None:
-        expected = params["rate"] * design[1]
-        margin = 9 * np.sqrt(expected) + 30
-        return outcomes_between((expected - margin).min(), (expected + margin).max(), design, most)
+        return likely_counts(params["rate"] * design[1], 1, design, most)
 
     def divisor(self, values: Array) -> Array:
         return values[..., 1]

@@ -19,7 +19,7 @@ from ppl_em.model.families.normal import FEWEST
 from ppl_em.model.family import Family, Totals, Words, log, nested
 from ppl_em.model.links import Link
 from ppl_em.model.newton import gram
-from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support, hold
+from ppl_em.model.parameters import Parameter, Params, Support, hold
 from ppl_em.model.predictor import LinearPredictor, scaling
 from ppl_em.model.regression import m_step, priors
 from ppl_em.model.weights import log_softmax
@@ -92,9 +92,8 @@ class Regression(Family):
     def parameters(self) -> tuple[Parameter, ...]:
         return (*self.predictor.parameters, *self.others)
 
-    def packing(self, components: Sequence[str], columns: Sequence[str]) -> Packing:
-        coords = {"component": tuple(components), **self.predictor.coords}
-        return Packing((WEIGHTS, *self.parameters), coords)
+    def parameter_coords(self, columns: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        return self.predictor.coords
 
     def as_plain(self, params: Params, predictor: Array) -> Params:
         """The plain family's parameters at these values of the predictor."""
@@ -103,14 +102,11 @@ class Regression(Family):
 
     def by_row(self, params: Params, statistics: Array) -> Params:
         others = {each.name: params[each.name][..., None, :] for each in self.others}
-        return self.as_plain(others, self.predictor(params, self.parts(statistics)[1]).mT)
-
-    def at_average(self, params: Params) -> Params:
-        """The plain family's parameters with every term at its average."""
-        return self.as_plain(params, self.predictor.joined(params) @ self.scaling[:, 0])
+        return self.as_plain(others, self.predictor(params, self.predictor.split(statistics)[1]).mT)
 
     def mean(self, params: Params) -> Array:
-        return self.plain.mean(self.at_average(params))
+        """With every term at its average."""
+        return self.plain.mean(self.as_plain(params, self.predictor.scaled(params)[..., 0]))
 
     def outcome(self, values: Array) -> Array:
         return self.plain.outcome(self._outcomes(values))
@@ -124,10 +120,6 @@ class Regression(Family):
     def _terms(self, values: Array) -> Array:
         return values[..., 1 - self.predictor.terms :]
 
-    def parts(self, statistics: Array) -> tuple[Array, Array]:
-        """The plain family's statistics, and the design."""
-        return statistics[..., : -self.predictor.terms], statistics[..., -self.predictor.terms :]
-
     # The log density
 
     def statistics(self, values: Array) -> Array:
@@ -138,7 +130,7 @@ class Regression(Family):
         return self.plain.log_constant(self._outcomes(values))
 
     def log_kernel(self, params: Params, statistics: Array) -> Array:
-        own, design = self.parts(statistics)
+        own, design = self.predictor.split(statistics)
         return self.plain.row_kernels(self.predictor(params, design), params, own)
 
     # The M-step
@@ -164,7 +156,7 @@ class Regression(Family):
 
     def level(self, statistics: Array, shares: Array) -> Params:
         """The best fit that has no slopes, kept half an observation off the edges."""
-        first, own = self.plain.parameters[0], self.parts(statistics)[0]
+        first, own = self.plain.parameters[0], self.predictor.split(statistics)[0]
         fit = self.plain.maximise(self.plain.totals(own, shares), None, {})
         (lower, upper), value = first.support.bounds, fit.pop(first.name)
         margin = 0.5 / (1 + shares.sum(axis=-1))
@@ -174,19 +166,8 @@ class Regression(Family):
         return self.predictor.parted(coef) | fit
 
     def default_prior(self, cells: Cells, components: int, strength: float) -> Any:
-        own, design = self.parts(cells.statistics)
         level = self.level(cells.statistics, cells.counts[None])["coef"][0, 0]
-        found = priors.of_coefficients(
-            self.predictor, design, cells.counts, level, components, strength
-        )
-        if self.others:
-            weak = self.plain.weak_priors(replace(cells, statistics=own), components, strength)
-            found |= {each.name: weak[each.name] for each in self.others}
-        if scale := self.plain.parameters[0].scale:
-            width = priors.tightest_fit(own[:, 0], design, self.unit, components)
-            prior = priors.SqrtInverseGamma(strength, strength * width**2 / 2)
-            found[scale] = prior.broadcast((components,))
-        return found
+        return priors.default_priors(self.plain, self.predictor, cells, level, components, strength)
 
     # Derivatives, with each intercept taken at the average covariates
 
@@ -196,7 +177,7 @@ class Regression(Family):
         return super().score_rounding if exact else NUMERICAL_ROUNDING
 
     def score(self, params: Params, statistics: Array) -> Params:
-        own, design = self.parts(statistics)
+        own, design = self.predictor.split(statistics)
         predictor = self.predictor(params, design)
         by_row = self.plain.predictor_derivatives(predictor, params, own)[0]
         by_term = by_row[:, None] * (design * np.diag(self.scaling)).T
@@ -210,7 +191,7 @@ class Regression(Family):
         )
 
     def curvature(self, params: Params, statistics: Array, shares: Array) -> Array:
-        own, design = self.parts(statistics)
+        own, design = self.predictor.split(statistics)
         predictor, design = self.predictor(params, design), design * np.diag(self.scaling)
         block = -gram(shares * self.plain.predictor_derivatives(predictor, params, own)[1], design)
         if not self.others:
@@ -228,7 +209,7 @@ class Regression(Family):
 
     def split_scores(self, params: Params, cells: Cells) -> list[Array]:
         """By the intercept, and by each of the first two slopes."""
-        own, design = self.parts(cells.statistics)
+        own, design = self.predictor.split(cells.statistics)
         by_row = self.plain.predictor_derivatives(self.predictor(params, design), params, own)[0]
         return [(by_row * term)[:, None] for term in design.T[: 1 + min(len(self.varying), 2)]]
 
@@ -243,7 +224,7 @@ class Regression(Family):
         return np.column_stack([drawn, terms])
 
     def generic_point(self, cells: Cells, components: int, fixed: Params, rng: Any) -> Params:
-        first, own = self.plain.parameters[0], self.parts(cells.statistics)[0]
+        first, own = self.plain.parameters[0], self.predictor.split(cells.statistics)[0]
         outcomes = replace(cells, values=self._outcomes(cells.values), statistics=own)
         params = self.plain.generic_point(outcomes, components, fixed, rng)
         scaled = rng.uniform(-0.5, 0.5, (components, self.predictor.terms)) * self.unit
@@ -275,7 +256,7 @@ class Regression(Family):
         if dwarfed.any():
             joint = self.log_kernel(params, cells.statistics) + log(params["weights"])[..., None]
             shares = np.exp(log_softmax(joint)) * cells.counts[..., None, :]
-            centres = self.predictor(params, self.parts(cells.statistics)[1])
+            centres = self.predictor(params, self.predictor.split(cells.statistics)[1])
             squares = ((cells.statistics[..., None, :, 0] - centres) / sigma[..., None]) ** 2
             dwarfed &= shares @ squares.mT < 4**2 * shares.sum(axis=-1, keepdims=True)
         return dwarfed.any(axis=(-2, -1)) | ~(sigma > 1e-8 * self.unit).all(axis=-1)

@@ -24,7 +24,7 @@ def improve(
     fixed: Params,
 ) -> Params:
     """A step for the coefficients, and then one for the family's other parameters."""
-    own, design = statistics[..., : -linear.terms], statistics[..., -linear.terms :]
+    own, design = linear.split(statistics)
     scaled, unit = linear.scaled(params), linear.unit
     predictor = scaled @ design.mT
     by_row, curvature = plain.predictor_derivatives(predictor, params, own)
