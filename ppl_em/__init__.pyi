@@ -53,5 +53,5 @@ from .teaching.bounds import lower_bound as lower_bound
 from .teaching.gibbs import gibbs as gibbs
 from .teaching.gradebook import mark as mark
 from .teaching.marking import check as check
+from .teaching.other_steps import worked_step as worked_step
 from .teaching.show import show as show
-from .teaching.worked import worked_step as worked_step

@@ -1,6 +1,5 @@
 """The lower bound: at one point, along a line, and as EM climbs it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Unpack
 
@@ -9,19 +8,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from ppl_em.data.observations import Array
 from ppl_em.em.bound import bound, divergence
-from ppl_em.em.driver import Schedule, climb
+from ppl_em.em.driver import Schedule
 from ppl_em.em.problem import Problem
 from ppl_em.em.step import e_step, log_likelihood
 from ppl_em.errors import InputError
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.notation import Numbers, parse_params
 from ppl_em.model.parameters import WEIGHTS
-from ppl_em.model.spacing import spaced
 from ppl_em.model.specify import ModelOptions, specify
 from ppl_em.teaching.landscape import axis_range, moving_entries
+from ppl_em.teaching.paths import Path, paths_from
 from ppl_em.teaching.problem import TeachingProblem
 
 IMPOSSIBLE = -((-LOG_ZERO) ** 0.5)  # anything below this is a share of log(0)
+BOUNDS = 3  # that are drawn, one for each step
 MOST_TRIED = 12  # entries, in the search for a clear picture
 
 
@@ -63,15 +63,15 @@ def lower_bound(
         every = model.mixture.cells(data, keep_empty=True)
         cells = replace(every.subset(data.row_cells), counts=counts).subset(counts > 0)
         shares = _checked_shares(np.asarray(q, float), counts > 0, components).T
-    terms = np.array(
-        [
-            log_likelihood(model.mixture, cells, model.start),
-            bound(model.mixture, cells, shares, model.start),
-            -divergence(model.mixture, cells, shares, model.start),
-        ]
-    )
-    total, lower, gap = np.where(terms < IMPOSSIBLE, -np.inf, terms).tolist()
-    return Bound(total, lower, max(0.0, -gap))
+    total = log_likelihood(model.mixture, cells, model.start)
+    lower = bound(model.mixture, cells, shares, model.start)
+    gap = divergence(model.mixture, cells, shares, model.start)
+    return Bound(true_log(total), true_log(lower), max(0.0, -true_log(-gap)))
+
+
+def true_log(logarithm: Any) -> float:
+    """Minus infinity, where the arithmetic has used a stand-in for log(0)."""
+    return -np.inf if logarithm < IMPOSSIBLE else float(logarithm)
 
 
 def _checked_shares(q: Array, used: NDArray[np.bool_], components: int) -> Array:
@@ -87,7 +87,7 @@ def _checked_shares(q: Array, used: NDArray[np.bool_], components: int) -> Array
 
 
 @np.errstate(all="ignore")
-def objective_along(problem: Problem, touching: Array, points: Array) -> tuple[Array, Array]:
+def objective_along(problem: Problem, touching: Array, points: Array) -> Array:
     """The objective at `points` (..., place, entry), and the bound made at `touching` (..., entry).
 
     Both are NaN where the parameters are impossible.
@@ -100,20 +100,11 @@ def objective_along(problem: Problem, touching: Array, points: Array) -> tuple[A
     clipped = np.clip(points, np.nextafter(lowest, highest), np.nextafter(highest, lowest))
     inside = (abs(clipped - points) < 1e-14).all(axis=-1)
     params = unpack(clipped)
-    log_prior = mixture.log_prior(params) if problem.use_prior else 0.0
-    objective = log_likelihood(mixture, cells, params) + log_prior
-    lower = bound(mixture, cells, q, params) + log_prior
-    inside &= (problem.packing.parameter_scale(clipped) >= 0).all(axis=-1)
-    return (
-        np.where(inside & (objective > IMPOSSIBLE), objective, np.nan),
-        np.where(inside & (lower > IMPOSSIBLE), lower, np.nan),
-    )
-
-
-def plain_path(problem: Problem, start: Array, steps: int) -> Array:
-    """Rows of (step, objective, *point)."""
-    schedule = Schedule(plain_steps=steps, accelerate=False)
-    return climb(problem, start[None], schedule, record=True).paths[0]
+    objective, lower = log_likelihood(mixture, cells, params), bound(mixture, cells, q, params)
+    curves = np.stack(np.broadcast_arrays(objective, lower))
+    if problem.use_prior:
+        curves += mixture.log_prior(params)
+    return np.where(inside & (curves > IMPOSSIBLE), curves, np.nan)
 
 
 class BoundCurves(NamedTuple):
@@ -125,69 +116,47 @@ class BoundCurves(NamedTuple):
     bounds: Array  # (step, place)
     visited: Array  # (step + 1,): the parameter's value at each step
     attained: Array  # (step + 1,): the objective there
-    peaks: Array  # (step,): the top of each bound
 
 
-def bound_curves(problem: TeachingProblem, steps: int = 3) -> BoundCurves:
+def bound_curves(problem: TeachingProblem) -> BoundCurves:
     """Of several parameters and starts, the run whose steps are easiest to see."""
-    moving = moving_entries(problem)
-    own = np.r_[problem.packing.slices[problem.packing.entries[moving[0]][0].name]]
-    own = own[problem.mixture.estimated[own]]
-    entries = moving if len(moving) < 2 else own[spaced(len(own), MOST_TRIED)].tolist()
-    runs = [(entry, path) for entry in entries for path in _runs_in(problem, entry, steps)]
-    entry, path = max(runs, key=lambda run: _clearness(problem, steps, *run))
+    lines = [_Line(problem, entry) for entry in moving_entries(problem)[:MOST_TRIED]]
+    runs = [(line, path) for line in lines for path in line.runs()]
+    line, (_, attained, points) = max(runs, key=lambda run: run[0].clearness(run[1]))
 
-    points, visited = path[:, 2:], path[:, 2 + entry]
-    low, high = _range(problem, entry)
-    covered = np.append(visited, problem.best[entry])
+    visited, (low, high) = points[:, line.entry], line.limits
+    covered = np.append(visited, line.best)
     margin = 0.6 * np.ptp(covered) if np.ptp(covered) > 1e-6 * (high - low) else high - low
     ends = max(low, covered.min() - margin), min(high, covered.max() + margin)
     values = np.union1d(np.linspace(*ends, 120), visited)
-    objective, bounds = objective_along(problem, points[:-1], _line(problem, entry, values))
-    peaks = objective_along(problem, points[:-1], points[1:, None])[1][:, 0]
-    return BoundCurves(entry, values, objective, bounds, visited, path[:, 1], peaks)
+    objective, bounds = objective_along(problem, points[:-1], line.at(values))
+    return BoundCurves(line.entry, values, objective[0], bounds, visited, attained)
 
 
-def _clearness(problem: TeachingProblem, steps: int, entry: int, path: Array) -> float:
-    """Highest where each step covers a good share of the way to the estimate."""
-    visited = path[:, 2 + entry]
-    moves = np.pad(abs(np.diff(visited)), (0, steps))[:steps]
-    way = np.ptp([*visited, problem.best[entry]])
-    return float(np.prod(np.maximum(moves / (way or 1), 1e-3)))
+class _Line:
+    """The estimate, with one entry left to move."""
 
+    def __init__(self, problem: TeachingProblem, entry: int) -> None:
+        self.problem, self.entry, self.best = problem, entry, problem.best[entry]
+        self.direction = np.zeros(len(problem.best))
+        self.direction[problem.packing.ties(entry)] = 1
+        if problem.packing.entries[entry][0] == WEIGHTS:
+            self.direction[1] = -1  # the first weight can grow only by what the second has
+            self.limits = np.array([0, problem.best[:2].sum()])
+        else:
+            self.limits = axis_range(problem, [entry])
 
-def _range(problem: TeachingProblem, entry: int) -> tuple[float, float]:
-    if problem.packing.entries[entry][0] == WEIGHTS:
-        return 0.0, problem.best[:2].sum()
-    return axis_range(problem, [entry])
+    def at(self, values: Array) -> Array:
+        return self.problem.best + np.outer(values - self.best, self.direction)
 
+    def runs(self) -> list[Path]:
+        """EM along the line, from both sides of the estimate."""
+        starts = self.at(self.best + np.outer(self.limits - self.best, np.geomspace(0.1, 0.9, 6)))
+        problem = replace(self.problem, also_fixed=np.where(self.direction, np.nan, starts))
+        return paths_from(problem, starts, Schedule(BOUNDS, accelerate=False))
 
-def _direction(problem: TeachingProblem, entry: int) -> Array:
-    direction = np.zeros(len(problem.best))
-    direction[problem.packing.ties(entry)] = 1
-    if problem.packing.entries[entry][0] == WEIGHTS:
-        direction[1] = -1  # the first weight can grow only by what the second has
-    return direction
-
-
-def _line(problem: TeachingProblem, entry: int, values: Array) -> Array:
-    """The estimate, but for these values of one entry."""
-    return problem.best + (values[..., None] - problem.best[entry]) * _direction(problem, entry)
-
-
-@np.errstate(all="ignore")
-def _runs_in(problem: TeachingProblem, entry: int, steps: int) -> Sequence[Array]:
-    """EM in one entry, from starts on both sides of the estimate."""
-    best, edges = problem.best, np.array(_range(problem, entry))[:, None]
-    values = (best[entry] + (edges - best[entry]) * np.geomspace(0.1, 0.9, 6)).ravel()
-    also_fixed = np.tile(np.where(_direction(problem, entry), np.nan, best), (len(values), 1))
-    schedule = Schedule(plain_steps=steps, accelerate=False)
-    starts = _line(problem, entry, values)
-    return climb(replace(problem, also_fixed=also_fixed), starts, schedule, record=True).paths
-
-
-def ascent(problem: TeachingProblem, steps: int = 6) -> Array:
-    """J at the start, then after the M-step and after the next E-step in turn: (2 · step + 1,)."""
-    path = plain_path(problem, problem.start, steps)
-    after_m = objective_along(problem, path[:-1, 2:], path[1:, None, 2:])[1][:, 0]
-    return np.append(path[0, 1], np.column_stack([after_m, path[1:, 1]]))
+    def clearness(self, path: Path) -> float:
+        """Highest where each step covers a good share of the way to the estimate."""
+        visited = path.points[:, self.entry].take(range(BOUNDS + 1), mode="clip")
+        way = np.ptp([*visited, self.best]) or 1
+        return float(np.maximum(abs(np.diff(visited)) / way, 1e-3).prod())

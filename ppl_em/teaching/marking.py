@@ -17,10 +17,11 @@ from ppl_em.model.specify import ModelOptions, specify
 from ppl_em.model.symbols import listed_entries
 from ppl_em.teaching import slips
 from ppl_em.teaching.marks import LOG_LIKELIHOOD, Mark, Marking, Mistake
+from ppl_em.teaching.problem import by_formula
 from ppl_em.teaching.rounding import Range
 from ppl_em.teaching.slips import Slip, Step
 from ppl_em.teaching.step_function import from_function
-from ppl_em.teaching.steps import Steps, complete, from_table, markable
+from ppl_em.teaching.steps import Steps, complete, from_table
 from ppl_em.teaching.worked import WorkedStep, work_step
 from ppl_em.teaching.written import read_table
 
@@ -44,7 +45,7 @@ def check(
     one by one or as one array, or else an array under each parameter's name. It returns the same.
     """
     if callable(steps):
-        model = markable(specify(data, components, **options))
+        model = by_formula(specify(data, components, **options))
         found = from_function(steps, model, count, options.get("symbols"))
     else:
         found = from_table(read_table(steps), data, components, options)

@@ -1,10 +1,8 @@
-"""All the numbers of one lesson. Each part is worked out once, and kept as one plain array."""
+"""All the numbers of one lesson. Whatever takes a run of EM is worked out once, and kept."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,94 +11,91 @@ from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED
-from ppl_em.teaching import bounds, frames, gibbs, landscape, paths
-from ppl_em.teaching.problem import TeachingProblem, few_cells, landmarks
-from ppl_em.teaching.worked import WorkedStep, work_step
+from ppl_em.teaching.bounds import BoundCurves, bound_curves, objective_along
+from ppl_em.teaching.explore import SPIKE, Paths, explore
+from ppl_em.teaching.gibbs import one_chain
+from ppl_em.teaching.landscape import Landscape, landscape, obstacle, plane
+from ppl_em.teaching.paths import Frames, Path, frames, jumping_path, plain_path
+from ppl_em.teaching.problem import TeachingProblem, few_cells, gains, landmarks
+from ppl_em.teaching.worked import WorkedStep, step_points
 
-SEQUENCE, KINDS = -1, "fib"  # the tags of `flatten`: a sequence; floats, integers and booleans
-
-
-def flatten(value: Any) -> Array:
-    """Nested sequences of arrays as one array, each item led by its tag and its shape."""
-    if isinstance(value, list | tuple):
-        return np.concatenate([[SEQUENCE, len(value)], *map(flatten, value)], dtype=float)
-    array = np.asarray(value)
-    heading = [KINDS.index(array.dtype.kind), array.ndim, *array.shape]
-    return np.concatenate([heading, array.ravel()], dtype=float)
-
-
-def restore(numbers: Iterator[float]) -> Any:
-    """What `flatten` was given, with lists for sequences."""
-    tag, length = int(next(numbers)), int(next(numbers))
-    if tag == SEQUENCE:
-        return [restore(numbers) for _ in range(length)]
-    shape = [*map(int, islice(numbers, length))]
-    array = np.array([*islice(numbers, prod(shape))], (float, int, bool)[tag]).reshape(shape)
-    return array if shape else array.item()
+RACE_STEPS, GIBBS_STEPS, ASCENT_STEPS = 200, 50, 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LessonNumbers:
-    """Saved results hold `arrays`, so a part whose fields change must take a new name there."""
-
     estimate: Estimate
     draws: Array | None = None  # packed: (draw, entry)
     seed: int = DEFAULT_SEED
-    arrays: dict[str, Array] = field(default_factory=dict)
+    arrays: dict[str, Array] = field(default_factory=dict)  # saved with the results
 
-    def _kept(self, name: str, compute: Callable[[], Any]) -> Any:
-        if name not in self.arrays:
-            self.arrays[name] = flatten(compute())
-        return restore(iter(self.arrays[name].tolist()))
+    def _kept(self, compute: Callable[..., Iterable[Any]], *arguments: Any) -> list[Any]:
+        """Its arrays are kept under its name, so a function must be renamed if they change."""
+        name = f"{compute.__name__}."
+        if f"{name}0" not in self.arrays:
+            for at, value in enumerate(compute(*arguments)):
+                self.arrays[f"{name}{at}"] = np.asarray(value)
+        return [array for key, array in sorted(self.arrays.items()) if key.startswith(name)]
 
     @cached_property
     def problem(self) -> TeachingProblem:
         model, use_prior = self.estimate.model, self.estimate.log_posterior is not None
-        start, neutral, best, moves = self._kept("landmarks", lambda: landmarks(self.estimate))
-        points = {"start": start, "neutral": neutral, "best": best, "moves": moves}
-        return TeachingProblem(model.mixture, few_cells(model), use_prior, **points)
+        start, neutral, best = self._kept(landmarks, self.estimate)
+        cells = few_cells(model)
+        return TeachingProblem(
+            model.mixture, cells, use_prior, start=start, neutral=neutral, best=best
+        )
 
-    @cached_property
+    @property
     def step(self) -> WorkedStep:
         model, use_prior = self.estimate.model, self.problem.use_prior
-        numbers = self._kept("step", lambda: work_step(model, use_prior).to_numbers())
-        return WorkedStep.from_numbers(model, use_prior, numbers)
+        points = self._kept(step_points, model, use_prior, self.problem.start)
+        return WorkedStep(model, use_prior, 1, *map(self.problem.packing.unpack, points))
 
-    @cached_property
-    def bound_curves(self) -> bounds.BoundCurves:
-        return bounds.BoundCurves(*self._kept("bounds", lambda: bounds.bound_curves(self.problem)))
+    @property
+    def bound_curves(self) -> BoundCurves:
+        return BoundCurves(*self._kept(bound_curves, self.problem))
 
-    @cached_property
+    def plain(self, steps: int = RACE_STEPS) -> Path:
+        if steps > RACE_STEPS:
+            return plain_path(self.problem, self.problem.start, steps)
+        whole = self._kept(plain_path, self.problem, self.problem.start, RACE_STEPS)
+        return Path(*(each[: steps + 1] for each in whole))
+
+    @property
+    def jumping(self) -> Path:
+        return Path(*self._kept(jumping_path, self.problem, self.problem.start))
+
+    @property
+    def moves(self) -> bool:
+        """Whether EM gains anything from the start."""
+        return bool(gains(self.problem, *self.plain(1).objective[[0, -1]]))
+
+    @property
     def ascent(self) -> Array:
-        return np.asarray(self._kept("ascent", lambda: bounds.ascent(self.problem)))
+        """J at the start, then after each M-step and each E-step in turn."""
+        _, objective, points = self.plain(ASCENT_STEPS)
+        after_m = objective_along(self.problem, points[:-1], points[1:, None])[1]
+        return np.append(objective[0], np.column_stack([after_m, objective[1:]]))
 
-    def race(self, steps: int = paths.RACE_STEPS) -> paths.Race:
-        if steps != paths.RACE_STEPS:
-            return paths.race(self.problem, steps)
-        return paths.Race(*self._kept("race", lambda: paths.race(self.problem)))
+    @property
+    def frames(self) -> Frames:
+        return Frames(*self._kept(frames, self.estimate))
 
-    @cached_property
-    def frames(self) -> frames.Frames:
-        return frames.Frames(*self._kept("few_steps", lambda: frames.frames(self.estimate)))
-
-    @cached_property
-    def gibbs(self) -> Array:
+    @property
+    def gibbs(self) -> tuple[Array, Array]:
+        """EM and Gibbs from the same start, each as (step, entry). EM stays put once it is done."""
         if not self.problem.mixture.family.conjugate:
             raise InputError("no Gibbs sampling: it needs a conjugate prior")
-        return np.asarray(self._kept("gibbs", lambda: gibbs.side_by_side(self.problem, self.seed)))
+        em = self.plain().points.take(range(GIBBS_STEPS + 1), 0, mode="clip")
+        return em, self._kept(one_chain, self.problem, GIBBS_STEPS, self.seed)[0]
 
     @cached_property
-    def surface(self) -> tuple[landscape.Landscape, list[paths.Path]]:
+    def surface(self) -> tuple[Landscape, Paths]:
         """The objective over two parameters, and EM's paths across it."""
-        if reason := landscape.obstacle(self.problem):
+        if reason := obstacle(self.problem):
             raise InputError(f"there is no surface to draw: {reason}")
-
-        def compute() -> tuple[landscape.Landscape, list[paths.Path]]:
-            plane = landscape.plane(self.problem, self.draws)
-            runs = paths.explore(self.problem, plane)
-            highest = sorted(runs, key=lambda run: run.ending)
-            peaks = [run.points[-1] for run in highest if run.ending != paths.SPIKE]
-            return landscape.landscape(self.problem, plane, peaks), runs
-
-        surface, runs = self._kept("surface", compute)
-        return landscape.Landscape(*surface), [paths.Path(*run) for run in runs]
+        over = plane(self.problem, self.draws)
+        paths = Paths(*self._kept(explore, self.problem, over))
+        peaks = np.concatenate([paths.points[paths.endings == each, -1] for each in range(SPIKE)])
+        return Landscape(*self._kept(landscape, self.problem, over, peaks)), paths

@@ -1,91 +1,103 @@
-"""One step of hard EM or of variational Bayes: the fields of a worked step in which they differ."""
+"""`worked_step`, which also works a step of hard EM or of variational Bayes."""
 
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Unpack
 
 import numpy as np
 
-from ppl_em.data.observations import Array, Indices
-from ppl_em.em.variational import Variational, divergence, variational_e_step, vb_step
+from ppl_em.data.observations import Array
+from ppl_em.em.variational import Variational, variational_e_step, vb_step
 from ppl_em.errors import InputError
 from ppl_em.intervals.mean_field import moments
+from ppl_em.limits import within_limit
 from ppl_em.methods import Methods, as_methods
 from ppl_em.methods.hard_em import Classification, c_step
+from ppl_em.model.cells import Cells
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import Prior
-from ppl_em.model.specify import Model
+from ppl_em.model.specify import Model, ModelOptions, specify
+from ppl_em.teaching.paths import plain_path
+from ppl_em.teaching.problem import by_formula
+from ppl_em.teaching.worked import WorkedStep, work_step
 
 
-def one_method(methods: Methods, model: Model) -> str:
-    """The name of the method whose step is to be worked."""
-    if not model.mixture.has_worked_step:
-        raise InputError(
-            "a step is worked for an M-step by formula, without covariates, groups or blanks"
+class HardStep(WorkedStep):
+    method = "hard EM"
+
+    def share_out(self, cells: Cells) -> Array:
+        return c_step(self.model.mixture, cells, self.before)[0]
+
+    @cached_property
+    def objectives(self) -> list[float]:
+        """The classification log-likelihood, before and after."""
+        counts = self.model.cells.counts
+        return [self.log_joint(each).max(axis=0) @ counts for each in (self.before, self.after)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VariationalStep(WorkedStep):
+    """Its `before` and `after` are the means of q."""
+
+    method = "variational Bayes"
+    factors: tuple[Prior, Prior]  # q before and after
+
+    def share_out(self, cells: Cells) -> Array:
+        return variational_e_step(self.model.mixture, cells, self.factors[0]).responsibilities
+
+    @np.errstate(all="ignore")
+    def log_joint(self, params: Params) -> Array:
+        """Averaged over the first q."""
+        shares, log_total = variational_e_step(
+            self.model.mixture, self.model.cells, self.factors[0]
         )
+        return np.log(shares) + log_total
+
+    @cached_property
+    def objectives(self) -> list[float]:
+        """The ELBO, before and after."""
+        return [float(vb_step(self.model.mixture, self.model.cells, q)[1]) for q in self.factors]
+
+
+@np.errstate(all="ignore")
+def worked_step(
+    data: Any,
+    components: int | None = None,
+    *,
+    step: int = 1,
+    methods: Methods = "mle",
+    **options: Unpack[ModelOptions],
+) -> WorkedStep:
+    """Step number `step` of plain EM, written out. With a `prior`, it is a step of MAP-EM.
+
+    Without a `start`, it begins from round numbers that suit the data. `methods` may be "hard-em"
+    or "vb", for a step of that method instead. See ModelOptions.
+    """
+    model = by_formula(specify(data, components, **options))
     method, *others = as_methods(methods)
-    if others or method.name not in ("mle", "map", *STEPS):
+    number = within_limit("steps", step, called="step")
+    if others or method.name not in ("mle", "map", "hard_em", "vb"):
         raise InputError("a step is worked for one method: mle, map, hard-em or vb")
-    if method.name in STEPS and (reason := method.obstacle(model)):
+    if method.name in ("mle", "map"):
+        return work_step(model, method.name == "map" or bool(options.get("prior")), number)
+    if reason := method.obstacle(model):
         raise InputError(f"no step of {method.label}: {reason}")
-    return method.name
+    work = _variational_step if method.name == "vb" else _hard_step
+    return work(model, work_step(model).before, number)
 
 
-def hard_em_step(model: Model, start: Params, number: int, lines: Indices) -> dict[str, Any]:
-    mixture, cells = model.mixture, model.cells
-    problem, packing = Classification(mixture, cells), mixture.packing
-    point, taken = packing.pack(start)[None], 1
-    while taken < number and not np.array_equal(following := problem.step(point)[0], point):
-        if not np.isfinite(problem.step(following)[1][0]):
-            break  # a spike, from which there is no further step
-        point, taken = following, taken + 1
-    before, after = packing.unpack(point[0]), packing.unpack(problem.step(point)[0][0])
-    labels, objective = c_step(model.mixture, cells, before)
-    joint = model.mixture.log_joint(cells.subset(lines), before) + cells.log_constant[lines]
-    return _shared(model, lines, joint, labels) | {
-        "number": taken,
-        "before": before,
-        "after": after,
-        "objectives": np.array([objective, np.nan, c_step(model.mixture, cells, after)[1]]),
-    }
+def _hard_step(model: Model, start: Params, number: int) -> WorkedStep:
+    problem = Classification(model.mixture, model.cells)
+    points = plain_path(problem, problem.packing.pack(start), number - 1).points
+    after = problem.packing.unpack(problem.step(points[-1:])[0][0])
+    return HardStep(model, False, len(points), problem.packing.unpack(points[-1]), after, after)
 
 
-def variational_step(model: Model, start: Params, number: int, lines: Indices) -> dict[str, Any]:
+def _variational_step(model: Model, start: Params, number: int) -> WorkedStep:
     """The first q is the one that follows an ordinary E-step at the start."""
-    mixture, cells = model.mixture, model.cells
-    problem = Variational(mixture, cells)
-    point, taken = problem.start_from(start)[None], 1
-    while taken < number and not np.allclose(following := problem.step(point)[0], point, 1e-12, 0):
-        point, taken = following, taken + 1
-    before = problem.to_q(point[0])
-    after, elbo = vb_step(mixture, cells, before)
-    responsibilities, log_marginal = variational_e_step(mixture, cells, before)
-    joint = np.log(responsibilities[:, lines]) + log_marginal[lines]
-    return _shared(model, lines, joint, responsibilities) | {
-        "number": taken,
-        "before": moments(mixture, before)[0],
-        "after": moments(mixture, after)[0],
-        "factors": (before, after),
-        "objectives": np.array([elbo, np.nan, vb_step(mixture, cells, after)[1]]),
-        "log_priors": -np.array([divergence(mixture, each) for each in (before, after)]),
-    }
-
-
-def _shared(model: Model, lines: Indices, joint: Array, responsibilities: Array) -> dict[str, Any]:
-    cells = model.cells
-    shares = responsibilities * cells.counts
-    return {
-        "log_joint": joint.T,
-        "shares": responsibilities[:, lines].T,
-        "sizes": shares.sum(axis=-1),
-        "totals": model.mixture.family.totals(cells.statistics, shares),
-    }
-
-
-def by_row(model: Model, before: Params, factors: tuple[Prior, ...]) -> Array:
-    """The responsibilities (row, K): VB's under the first of its `factors`, or else hard EM's."""
-    mixture, cells = model.mixture, model.mixture.cells(model.data, keep_empty=True)
-    if factors:
-        return variational_e_step(mixture, cells, factors[0])[0].T[model.data.row_cells]
-    return c_step(mixture, cells, before)[0].T[model.data.row_cells]
-
-
-STEPS = {"hard_em": hard_em_step, "vb": variational_step}
+    problem = Variational(model.mixture, model.cells)
+    points = plain_path(problem, problem.start_from(start), number - 1).points
+    q = problem.to_q(points[-1])
+    factors = q, vb_step(model.mixture, model.cells, q)[0]
+    before, after = (moments(model.mixture, each)[0] for each in factors)
+    return VariationalStep(model, False, len(points), before, after, {}, factors)

@@ -10,6 +10,7 @@ from ppl_em.em.problem import Problem
 from ppl_em.em.result import Estimate
 from ppl_em.em.starts import sketch
 from ppl_em.em.step import m_step
+from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
 from ppl_em.model.parameters import Params, hold
@@ -25,7 +26,6 @@ class TeachingProblem(Problem):
     start: Array  # the user's, or `neutral`
     neutral: Array  # round numbers, well away from the edges
     best: Array  # the estimate
-    moves: bool  # whether EM gains anything from the start
 
     @property
     def hidden(self) -> bool:
@@ -38,20 +38,27 @@ class TeachingProblem(Problem):
         return self.mixture.components * len(self.cells) * len(self.best)
 
 
-def landmarks(estimate: Estimate) -> tuple[Array, Array, Array, bool]:
+def by_formula(model: Model) -> Model:
+    if not model.mixture.has_worked_step:
+        raise InputError(
+            "steps are worked, marked and drawn for an M-step by formula, without covariates, "
+            "groups or blanks"
+        )
+    return model
+
+
+def landmarks(estimate: Estimate) -> tuple[Array, Array, Array]:
     """The fields that a TeachingProblem adds to a Problem."""
     model, pack = estimate.model, estimate.model.mixture.packing.pack
     problem = Problem(model.mixture, few_cells(model), estimate.log_posterior is not None)
     best, neutral = pack(estimate.params), pack(round_start(model))
     if len(problem.cells) < len(model.cells):
         best = climb(problem, best[None], Schedule(plain_steps=20, accelerate=False)).points[0]
-    start = neutral if model.start is None else pack(model.start)
-    return start, neutral, best, not at_rest(problem, start)
+    return pack(model.start) if model.start else neutral, neutral, best
 
 
-def few_cells(model: Model) -> Cells:
-    small = len(model.cells) <= MOST_CELLS
-    return model.cells if small else sketch(model.mixture.family, model.cells, MOST_CELLS)
+def few_cells(model: Model, most: int = MOST_CELLS) -> Cells:
+    return sketch(model.mixture.family, model.cells, most)
 
 
 def slices(family: Family, cells: Cells, count: int) -> Array:
@@ -61,6 +68,10 @@ def slices(family: Family, cells: Cells, count: int) -> Array:
     ends[order] = cells.counts[order].cumsum()
     cuts = np.linspace(0, ends.max(), count + 1)[:, None]
     return np.diff(np.clip((cuts - ends) / cells.counts + 1, 0, 1), axis=0)
+
+
+def start_of(model: Model) -> Params:
+    return model.start or round_start(model)
 
 
 def round_start(model: Model) -> Params:
@@ -89,15 +100,15 @@ def _leaning(problem: Problem, pooled: float) -> Params:
         inside = (value >= each.bounds(value.shape)[0]).all() and not each.fault(value)
         rounded[each.name] = value if inside else params[each.name]
     start = hold(rounded | {"weights": np.full(components, 1 / components)}, mixture.fixed)
-    if at_rest(problem, packing.pack(start)):  # there would be no step to show
+    following, before = problem.step(packing.pack(start)[None])
+    if not gains(problem, before, problem.step(following)[1]):  # there would be no step to show
         start["weights"] = (2 * np.arange(components) + 1) / components**2
     return hold(start, mixture.fixed)
 
 
-def at_rest(problem: Problem, point: Array) -> bool:
-    """Whether a step from here gains nothing."""
-    following, before = problem.step(point[None])
-    return not problem.step(following)[1][0] - before[0] > 1e-9 + 100 * problem.noise(before)[0]
+def gains(problem: Problem, before: Array, after: Array) -> np.ndarray:
+    """Whether the objective rises by more than rounding."""
+    return after - before > 1e-10 + 100 * problem.noise(before)
 
 
 def _round(values: Array, scale: Array) -> Array:

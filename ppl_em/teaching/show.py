@@ -2,6 +2,7 @@
 
 import builtins
 import textwrap
+from html import escape
 from typing import Any
 
 
@@ -9,8 +10,6 @@ class Sentence(str):
     """Plain text that a notebook sets as a paragraph."""
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         return f"<p>{escape(self)}</p>"
 
 

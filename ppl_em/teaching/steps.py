@@ -14,6 +14,7 @@ from ppl_em.model.specify import Model, ModelOptions, specify
 from ppl_em.model.symbols import listed_entries
 from ppl_em.phrases import listing
 from ppl_em.teaching.columns import LIKELIHOOD, by_name, by_stem, is_variance, layouts
+from ppl_em.teaching.problem import by_formula
 from ppl_em.teaching.written import Written, check_numbers, read_number
 
 START_ROUNDING = 0.005  # 0.33 may stand for a third, but 0.3 does not
@@ -56,21 +57,13 @@ def complete(packing: Packing, entries: list[int], values: Array, otherwise: Arr
     return points
 
 
-def markable(model: Model) -> Model:
-    if not model.mixture.has_worked_step:
-        raise InputError(
-            "steps are marked against an M-step by formula, without covariates, groups or blanks"
-        )
-    return model
-
-
 def from_table(table: Written, data: Any, components: int | None, options: ModelOptions) -> Steps:
     """With no `start` among the options, the first row is the start, and may settle K."""
     if options.get("start") is not None:
-        return against(table, markable(specify(data, components, **options)), options)
+        return against(table, by_formula(specify(data, components, **options)), options)
     if table.labelled and table.numbers and table.numbers[0]:
         raise InputError("the table has no row for the start; add one, or give --start")
-    model = markable(specify(data, components, **(options | {"fix": (), "symbols": None})))
+    model = by_formula(specify(data, components, **(options | {"fix": (), "symbols": None})))
     mixture = model.mixture
     sizes = [components] if components else range(mixture.components, LIMITS["components"] + 1)
     names = [[*mixture.names, *map(str, range(mixture.components + 1, k + 1))] for k in sizes]

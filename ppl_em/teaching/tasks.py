@@ -189,8 +189,8 @@ def _workable(step: WorkedStep) -> bool:
     packing = step.model.mixture.packing
     before, after = packing.pack(step.before), packing.pack(step.after)
     return bool(
-        step.log_joint.min() > np.log(SMALLEST)
-        and (step.shares.max(axis=1) < SHARED).sum() >= 2
+        step.log_joint(step.before).min() > np.log(SMALLEST)
+        and (step.shares.max(axis=0) < SHARED).sum() >= 2
         and (abs(after - before) > LEAST_MOVE).all()
     )
 

@@ -10,7 +10,7 @@ from scipy.interpolate import RegularGridInterpolator
 import ppl_em
 from ppl_em.report.shapes import Line, Points, Rule
 from ppl_em.report.teaching.explorer import explorer_context
-from ppl_em.teaching.paths import AT_TOP, SPIKE
+from ppl_em.teaching.explore import AT_TOP, SPIKE
 
 CASES = [*((name, 2) for name in ppl_em.EXAMPLES), ("galaxies", 3), ("carcinoma", 3)]
 
@@ -51,7 +51,7 @@ def test_intervals_are_those_of_the_table(shown):
 def test_runs_that_end_at_the_top_are_at_the_top_of_the_surface(mapped):
     result, _, numbers = mapped
     surface, paths = numbers.surface
-    ends = np.array([path.points[-1, surface.entries] for path in paths if path.ending == AT_TOP])
+    ends = paths.points[paths.endings == AT_TOP, -1][:, surface.entries]
     ground = RegularGridInterpolator([surface.values] * 2, surface.objective)
     heights = ground(ends.clip(*surface.values[[0, -1]])[:, ::-1])
     # The grid stops just short of an edge, where a maximum may lie.
@@ -72,17 +72,13 @@ def test_the_first_bound_has_a_peak_and_a_step_that_can_be_seen(shown):
 
 def test_the_explorer_denies_a_gain_only_where_there_is_none(mapped):
     numbers = mapped[2]
-    runs = explorer_context(numbers.problem, *numbers.surface)["runs"]
-    for run, path in zip(runs, numbers.surface[1], strict=True):
-        gains = np.diff(path.attained)
-        for said, gain, next_step in zip(
-            run["said"], gains, np.diff(path.steps) == 1, strict=False
-        ):
-            assert (
-                "raises the bound" in said
-                or not (next_step and gain > 1e-6)
-                or path.ending == SPIKE
-            )
+    runs, paths = explorer_context(numbers)["runs"], numbers.surface[1]
+    for run, steps, attained, ending in zip(
+        runs, paths.steps, paths.attained, paths.endings, strict=True
+    ):
+        frames = zip(run["said"], np.diff(attained), np.diff(steps) == 1, strict=False)
+        for said, gain, next_step in frames:
+            assert "raises the bound" in said or not (next_step and gain > 1e-6) or ending == SPIKE
 
 
 def test_em_beside_gibbs_is_drawn_against_the_mle(shown):

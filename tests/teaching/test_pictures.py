@@ -2,17 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.optimize import minimize_scalar
 from scipy.stats import beta, binom
 
 import ppl_em
-from ppl_em.teaching.bounds import ascent, bound_curves
-from ppl_em.teaching.landscape import landscape
-from ppl_em.teaching.numbers import LessonNumbers, flatten, restore
-from ppl_em.teaching.paths import STRIDES, explore, race
+from ppl_em.teaching.explore import STRIDES
+from ppl_em.teaching.numbers import LessonNumbers
 
 HEADS = np.array([2, 3, 2, 10, 11, 10, 10, 18, 19])
 CLUMPS = ppl_em.coins(HEADS, flips=20)
@@ -22,12 +17,12 @@ def log_likelihood(w, p, q):
     return np.log(w * binom.pmf(HEADS, 20, p) + (1 - w) * binom.pmf(HEADS, 20, q)).sum()
 
 
-def problem_of(data, **options):
-    return LessonNumbers(ppl_em.fit_em(data, **options)).problem
+def numbers_of(data, **options):
+    return LessonNumbers(ppl_em.fit_em(data, **options))
 
 
 def test_the_surface_is_the_likelihood_maximised_over_the_weight():
-    surface = landscape(problem_of(CLUMPS))
+    surface, _ = numbers_of(CLUMPS).surface
     for up, across in [(30, 5), (5, 30), (41, 15), (20, 20), (10, 3)]:
         coins = surface.values[across], surface.values[up]
         best = minimize_scalar(
@@ -37,7 +32,7 @@ def test_the_surface_is_the_likelihood_maximised_over_the_weight():
 
 
 def test_a_lopsided_prior_is_not_mirrored():
-    surface = landscape(problem_of(CLUMPS, prior="p[1]=Beta(8,2)", fix="weights"))
+    surface, _ = numbers_of(CLUMPS, prior="p[1]=Beta(8,2)", fix="weights").surface
     assert not surface.mirrored
     for up, across in [(30, 5), (5, 30)]:
         p, q = surface.values[across], surface.values[up]
@@ -47,8 +42,7 @@ def test_a_lopsided_prior_is_not_mirrored():
 
 
 def test_the_paths_end_at_the_top_the_lower_peak_and_the_saddle():
-    problem = problem_of(CLUMPS)
-    ends = {round(path.attained[-1], 3) for path in explore(problem, landscape(problem))}
+    ends = {*numbers_of(CLUMPS).surface[1].attained[:, -1].round(3)}
     saddle = log_likelihood(0.5, *[HEADS.mean() / 20] * 2)
     assert ends == {-30.848, -31.243, round(saddle, 3)}
 
@@ -56,38 +50,30 @@ def test_the_paths_end_at_the_top_the_lower_peak_and_the_saddle():
 @pytest.mark.parametrize("prior", [None, "weights=Dirichlet(3)"])
 @pytest.mark.parametrize("name", ["saxony", "london-deaths", "galaxies", "carcinoma"])
 def test_every_drawn_bound_touches_and_peaks_where_em_goes(name, prior):
-    problem = problem_of(ppl_em.example(name), prior=prior)
-    found = bound_curves(problem)
+    numbers = numbers_of(ppl_em.example(name), prior=prior)
+    found = numbers.bound_curves
     places = np.searchsorted(found.values, found.visited)
     for step, bound in enumerate(found.bounds):
         assert np.nanmax(bound - found.objective) < 1e-8
         assert bound[places[step]] == pytest.approx(found.objective[places[step]], abs=1e-8)
         assert np.nanargmax(bound) == places[step + 1]
-    assert (np.diff(ascent(problem)) > 0).all()
+    assert (np.diff(numbers.ascent) > 0).all()
 
-    path = explore(problem, landscape(problem))[0]
-    assert np.nanmax(path.bound - path.objective) < 1e-8
-    assert abs(path.bound[:3, STRIDES == 0]).max() < 1e-8
-    assert (STRIDES[np.nanargmax(path.bound[:3], axis=1)] == 1).all()
+    paths = numbers.surface[1]
+    assert np.nanmax(paths.bound - paths.objective) < 1e-8
+    assert abs(paths.bound[0, :3, STRIDES == 0]).max() < 1e-8
+    assert (STRIDES[np.nanargmax(paths.bound[0, :3], axis=1)] == 1).all()
 
 
 def test_jumps_finish_saxony_while_plain_em_is_far_off():
-    plain, jumping = race(problem_of(ppl_em.example("saxony")), steps=300)
-    assert jumping[-1, 0] < plain[-1, 0] == 300
-    assert jumping[-1, 1] == pytest.approx(-12492.406222, abs=1e-6)
-    assert plain[-1, 1] < -12492.9
+    numbers = numbers_of(ppl_em.example("saxony"))
+    plain, jumping = numbers.plain(300), numbers.jumping
+    assert jumping.steps[-1] < plain.steps[-1] == 300
+    assert jumping.objective[-1] == pytest.approx(-12492.406222, abs=1e-6)
+    assert plain.objective[-1] < -12492.9
 
 
 @pytest.mark.parametrize("name", ppl_em.EXAMPLES)
 def test_the_default_start_leaves_em_something_to_do(name):
     before, _, after = ppl_em.worked_step(ppl_em.example(name)).objectives
     assert after > before + 1e-3
-
-
-SHAPES = array_shapes(min_dims=0, min_side=0, max_side=3)
-LEAVES = arrays(float, SHAPES) | arrays(bool, SHAPES) | st.integers(-(10**9), 10**9)
-
-
-@given(st.recursive(LEAVES, lambda items: st.lists(items, max_size=3), max_leaves=8))
-def test_nested_arrays_come_back_from_one_flat_array(value):
-    np.testing.assert_equal(restore(iter(flatten(value).tolist())), value)

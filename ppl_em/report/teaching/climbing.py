@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ppl_em.data.observations import Array
 from ppl_em.model.labels import relabel
 from ppl_em.phrases import counted, number
 from ppl_em.report import style
@@ -21,10 +20,8 @@ from ppl_em.report.shapes import (
     power_of_ten,
     segments,
 )
-from ppl_em.teaching.bounds import BoundCurves
 from ppl_em.teaching.landscape import moving_entries
 from ppl_em.teaching.numbers import LessonNumbers
-from ppl_em.teaching.paths import Race
 from ppl_em.teaching.problem import TeachingProblem
 
 E_COLOUR, M_COLOUR = style.series_colour(1), style.series_colour(0)
@@ -38,37 +35,36 @@ def look(problem: TeachingProblem) -> style.Look:
     return style.em_look(problem.use_prior)
 
 
-def colour(problem: TeachingProblem) -> str:
-    return look(problem).colour
-
-
 def objective_name(problem: TeachingProblem) -> str:
     return "log posterior" if problem.use_prior else "log-likelihood"
 
 
-def bounds_figure(problem: TeachingProblem, found: BoundCurves) -> Figure:
-    name, quantity = objective_name(problem), problem.mixture.quantities[found.entry]
-    seen = abs(np.diff(found.visited)) > VISIBLE * np.ptp(found.values)
-    steps = min(max(int(np.cumprod(seen).sum()), 1), len(found.bounds))
-    visited, attained = found.visited[: steps + 1], found.attained[: steps + 1]
-    peaks = found.peaks[:steps]
-    shapes: list[Shape] = [Line(found.values, found.objective, style.INK, width=2.5)]
+def bounds_figure(numbers: LessonNumbers) -> Figure:
+    problem, (entry, values, objective, bounds, visited, attained) = (
+        numbers.problem,
+        numbers.bound_curves,
+    )
+    name, quantity = objective_name(problem), problem.mixture.quantities[entry]
+    colour, seen = look(problem).colour, abs(np.diff(visited)) > VISIBLE * np.ptp(values)
+    steps = max(np.cumprod(seen).sum(), 1)
+    bounds, visited, attained = bounds[:steps], visited[: steps + 1], attained[: steps + 1]
+    peaks = bounds[:, np.searchsorted(values, visited[1:])].diagonal()
+    shapes: list[Shape] = [Line(values, objective, style.INK, width=2.5)]
     keys = [Key(name, style.INK)]
-    for step, arch in enumerate(found.bounds[:steps]):
+    for step, arch in enumerate(bounds):
         own = style.series(step, f"bound {step + 1}")
-        dash = ("dash", "dashdot", "dot")[step % 3]
-        shapes.append(Line(found.values, arch, own.colour, dash, 1.6, name=own.label))
+        dash = ("dash", "dashdot", "dot")[step]
+        shapes.append(Line(values, arch, own.colour, dash, 1.6, name=own.label))
         keys.append(method_key(own, mark=dash))
     # From each estimate to the top of its bound, then straight up to the curve.
     stairs = np.append(attained[0], np.column_stack([peaks, attained[1:]]))
     shapes += [
-        Line(visited.repeat(2)[1:], stairs, colour(problem), width=1.2),
-        Points(visited[1:], peaks, colour(problem), "triangle-up-open", 10, name="top of a bound"),
-        Points(visited, attained, colour(problem), name="estimate"),
+        Line(visited.repeat(2)[1:], stairs, colour, width=1.2),
+        Points(visited[1:], peaks, colour, "triangle-up-open", 10, name="top of a bound"),
+        Points(visited, attained, colour, name="estimate"),
     ]
-    keys.append(Key("estimate", colour(problem), "circle"))
-    keys.append(Key("top of a bound", colour(problem), "triangle-up-open"))
-    top = np.nanmax(found.objective, initial=attained[-1])
+    keys += [Key("estimate", colour, "circle"), Key("top of a bound", colour, "triangle-up-open")]
+    top = np.nanmax(objective, initial=attained[-1])
     rise = max(top - attained[0], 1e-3, 1e-12 * abs(top))
     up = Axis(name, (top - 1.5 * rise, top + 0.08 * rise))
     caption = (
@@ -77,11 +73,12 @@ def bounds_figure(problem: TeachingProblem, found: BoundCurves) -> Figure:
         f"value. The M-step moves to the top of that bound. The {name} there is at least as high "
         "as the bound, so it cannot have fallen."
     )
-    panel = Panel(shapes, Axis(quantity, padded(found.values)), up, height=340)
+    panel = Panel(shapes, Axis(quantity, padded(values)), up, height=340)
     return Figure("Each bound touches the curve at the current estimate", caption, [panel], keys)
 
 
-def ascent_figure(problem: TeachingProblem, bound: Array) -> Figure:
+def ascent_figure(numbers: LessonNumbers) -> Figure:
+    bound = numbers.ascent
     gains, halves = np.diff(bound), np.arange(1, len(bound))
     shapes: list[Shape] = [
         segments((halves - 1.4, halves + 0.4), (bound[:-1], bound[:-1]), style.MUTED, width=1),
@@ -94,29 +91,30 @@ def ascent_figure(problem: TeachingProblem, bound: Array) -> Figure:
         "The E-step and the M-step take turns to raise the bound",
         "Each bar is the gain of one half of a step. An M-step raises the bound J by changing the "
         "parameters. An E-step raises it by changing the shares q, until J equals the "
-        f"{objective_name(problem)}.",
+        f"{objective_name(numbers.problem)}.",
         (Panel(shapes, steps, Axis("the bound J", padded(bound)), height=280),),
         (Key("gain of an M-step", M_COLOUR, "bar"), Key("gain of an E-step", E_COLOUR, "bar")),
     )
 
 
-def race_figure(problem: TeachingProblem, race: Race) -> Figure:
-    plain, jumping = race
-    top = max(plain[:, 1].max(), jumping[:, 1].max())
-    floor = 1e-9 + 10 * float(problem.noise(np.array(top)))
+def race_figure(numbers: LessonNumbers, most_steps: int) -> Figure:
+    problem, colour = numbers.problem, look(numbers.problem).colour
+    paths = {"solid": numbers.plain(most_steps), "dot": numbers.jumping}
+    top = max(path.objective.max() for path in paths.values())
+    floor = 1e-9 + 10 * problem.noise(top)
     shapes: list[Shape] = []
     verdicts = []
-    for path, dash in [(plain, "solid"), (jumping, "dot")]:
-        gaps = np.maximum(top - path[:, 1], floor)
-        arrived = np.flatnonzero(gaps <= max(1e-6, floor))
+    for dash, (steps, objective, _) in paths.items():
+        gaps = np.maximum(top - objective, floor)
+        arrived = steps[gaps <= max(1e-6, floor)]
         verdicts.append(
-            f"needs {counted(int(path[arrived[0], 0]), 'step')}"
+            f"needs {counted(int(arrived[0]), 'step')}"
             if len(arrived)
-            else f"is still {number(gaps[-1], digits=2)} short after {int(path[-1, 0]):,} steps"
+            else f"is still {number(gaps[-1], digits=2)} short after {steps[-1]:,.0f} steps"
         )
-        kept = np.unique(np.geomspace(1, len(path), 300).round().astype(int)) - 1
-        x, y = path[kept, 0], np.log10(gaps[kept])
-        shapes += [Line(x, y, colour(problem), dash), Points(x, y, colour(problem), size=4)]
+        kept = np.unique(np.geomspace(1, len(steps), 300).round().astype(int)) - 1
+        x, y = steps[kept], np.log10(gaps[kept])
+        shapes += [Line(x, y, colour, dash), Points(x, y, colour, size=4)]
     powers = np.arange(-9, 19, 3)
     labels = [*map(power_of_ten, powers)]
     scale = Axis(f"{objective_name(problem)} still to gain", ticks=powers, labels=labels)
@@ -126,13 +124,14 @@ def race_figure(problem: TeachingProblem, race: Race) -> Figure:
         f"plain EM {verdicts[0]}. A run that may jump ahead along its own path {verdicts[1]}, "
         "counting the 3 or more that a jump uses. Dots mark the points that were computed.",
         (Panel(shapes, Axis("EM steps"), scale, height=260),),
-        (Key("plain EM", colour(problem)), Key("with jumps", colour(problem), "dot")),
+        (Key("plain EM", colour), Key("with jumps", colour, "dot")),
     )
 
 
 def gibbs_figure(numbers: LessonNumbers) -> Figure:
     problem, (em, drawn) = numbers.problem, numbers.gibbs
     mixture, packing, steps = problem.mixture, problem.packing, np.arange(len(em))
+    colour = look(problem).colour
     entries = sorted(moving_entries(problem)[:2])
     if mixture.estimated[0] and mixture.components > 1:
         entries = sorted({0, *entries})
@@ -147,7 +146,7 @@ def gibbs_figure(numbers: LessonNumbers) -> Figure:
             Rule(best[entry], style.INK, "dash", 1.5),
             Line(steps, drawn[:, entry], GIBBS.colour, width=1),
             Points(steps, drawn[:, entry], GIBBS.colour, GIBBS.symbol, 5),
-            Line(steps, em[:, entry], colour(problem), width=2.5, name="EM"),
+            Line(steps, em[:, entry], colour, width=2.5, name="EM"),
         ]
         up = Axis(limits=padded([best[entry], *em[:, entry], *drawn[:, entry]]))
         panels.append(Panel(shapes, Axis("step"), up, title=mixture.quantities[entry], height=220))
@@ -159,7 +158,7 @@ def gibbs_figure(numbers: LessonNumbers) -> Figure:
         f"{mixture.family.words.components} are not sorted here, and may trade places."
     )
     keys = [
-        Key("EM", colour(problem)),
+        Key("EM", colour),
         Key(goal, style.INK, "dash"),
         Key("Gibbs", GIBBS.colour, GIBBS.symbol),
     ]

@@ -30,9 +30,8 @@ FORMS = {
 
 def handout(step: WorkedStep, form: str = "text", *, answers: bool = True) -> str:
     """The step as "text", "markdown", "latex" or "html". Without `answers`, results are blank."""
-    method, working = WORKINGS[step.method]
-    title = Heading(f"One step of {method} on {step.model.data.source.name}")
-    return write([title, *working(step, answers).blocks()], form)
+    title = Heading(f"One step of {step.method} on {step.model.data.source.name}")
+    return write([title, *WORKINGS[step.method](step, answers).blocks()], form)
 
 
 def write(blocks: Iterable[Block], form: str, page: str = "") -> str:

@@ -136,9 +136,11 @@ def _answers(task: Task) -> dict[str, list[float]]:
     def row(params: Params, log_likelihood: float) -> list[float]:
         return [*packing.pack(params)[listed], log_likelihood]
 
-    rows = {"start": row(first.before, first.objectives[0] - first.log_priors[0])}
+    rows = {"start": row(first.before, first.objectives[0] - first.log_prior(first.before))}
     for step in task.steps:
-        rows[f"step {step.number}"] = row(step.after, step.objectives[2] - step.log_priors[1])
+        rows[f"step {step.number}"] = row(
+            step.after, step.objectives[2] - step.log_prior(step.after)
+        )
     rows["end"] = row(task.fit.params, task.fit.log_likelihood)
     if task.use_prior and task.mle:
         rows["MLE"] = row(task.mle.params, task.mle.log_likelihood)
@@ -151,7 +153,7 @@ def _answers(task: Task) -> dict[str, list[float]]:
 def _blank_rows(task: Task) -> list[list[str]]:
     """The start's log-likelihood is given, so that a student can check the first E-step."""
     first = task.steps[0]
-    log_likelihood = f"{first.objectives[0] - first.log_priors[0]:.{DECIMALS}f}"
+    log_likelihood = f"{first.objectives[0] - first.log_prior(first.before):.{DECIMALS}f}"
     start = ["start", *(f"{value:g}" for value in task.start), log_likelihood]
     return [start, *([f"step {step.number}", *[""] * len(start[1:])] for step in task.steps)]
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from ppl_em.data.observations import Array
-from ppl_em.teaching.bounds import IMPOSSIBLE
+from ppl_em.teaching.bounds import IMPOSSIBLE, true_log
 
 BLANK = re.compile(r"<([\w.]+)>(\^?)")
 
@@ -29,10 +29,10 @@ def are_fractions(values: Iterable[float]) -> bool:
 
 def decimal(value: float, digits: int = 4) -> str:
     if not math.isfinite(value):
-        return r"\text{undefined}" if math.isnan(value) else ("-" if value < 0 else "") + r"\infty"
+        return {math.inf: r"\infty", -math.inf: r"-\infty"}.get(value, r"\text{undefined}")
     if 10**digits - 0.5 <= abs(value) < 1e16:
         return f"{value:.0f}"
-    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
+    mantissa, _, exponent = f"{value:z.{digits}g}".partition("e")
     return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
@@ -40,13 +40,13 @@ def in_full(value: float, digits: int = 4) -> str:
     """A result: both the fraction and the decimal, unless the decimal says it all."""
     fraction = short_fraction(value)
     if fraction is None or _ends_within(value, 2):
-        return alike([np.array(value)], digits)(value)
+        return alike([value], digits)(value)
     sign = "=" if _ends_within(value, digits) else r"\approx"
     return f"{fraction} {sign} {decimal(value, digits)}"
 
 
 def alike(
-    arrays: Iterable[Array], digits: int = 4, fractions: bool = True
+    arrays: Iterable[Array | float], digits: int = 4, fractions: bool = True
 ) -> Callable[[float], str]:
     """One way to write all these numbers: exact decimals, exact fractions, or rounded decimals."""
     values = [x for array in arrays for x in np.ravel(array).tolist() if math.isfinite(x)]
@@ -67,6 +67,11 @@ def from_logs(logs: Array) -> Callable[[float], str]:
         return rf"\exp({decimal(value)})" if abs(value) >= 700 else write(math.exp(value))
 
     return from_log
+
+
+def logarithm(value: float) -> str:
+    value = true_log(value)
+    return f"{value:z.4f}" if math.isfinite(value) else decimal(value)
 
 
 def _ends_within(value: float, digits: int) -> bool:

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from ppl_em.data.observations import Array
+from ppl_em.em.variational import divergence, factors
 from ppl_em.model.normal_gamma import NormalInverseGamma
 from ppl_em.model.priors import Beta, Dirichlet, Gamma, Prior
 from ppl_em.report.document import Block, Heading, prose
 from ppl_em.report.math_text import Math, Span
-from ppl_em.report.table import Table
-from ppl_em.report.teaching.notation import indexed
-from ppl_em.report.teaching.numerals import alike, decimal
+from ppl_em.report.teaching.notation import indexed, items
+from ppl_em.report.teaching.numerals import alike
 from ppl_em.report.teaching.working import RESPONSIBILITY, Working
+from ppl_em.teaching.other_steps import VariationalStep
 
 # For each conjugate distribution: the symbols of its arguments, and the expectations that the
 # E-step needs, each with its formula.
@@ -27,21 +26,19 @@ LETTERS = {
     "mean": "m",
     "strength": r"\kappa",
 }
-EXPECTED: dict[type, dict[str, tuple[str, Callable[[Any], Array]]]] = {
-    Dirichlet: {
-        r"E[\log @]": (r"\psi(\alpha_k) - \psi(\sum_l \alpha_l)", lambda q: q.expected_log())
-    },
+EXPECTED: dict[type, dict[str, Callable[[Any], Array]]] = {
+    Dirichlet: {r"E[\log @] = \psi(\alpha_k) - \psi(\sum_l \alpha_l)": Dirichlet.expected_log},
     Beta: {
-        r"E[\log @]": (r"\psi(a) - \psi(a + b)", lambda q: q.expected_logs()[0]),
-        r"E[\log(1 - @)]": (r"\psi(b) - \psi(a + b)", lambda q: q.expected_logs()[1]),
+        r"E[\log @] = \psi(a) - \psi(a + b)": lambda q: q.expected_logs()[0],
+        r"E[\log(1 - @)] = \psi(b) - \psi(a + b)": lambda q: q.expected_logs()[1],
     },
     Gamma: {
-        r"E[\log @]": (r"\psi(a) - \log b", lambda q: q.expected_log()),
-        "E[@]": ("a / b", lambda q: q.shape / q.rate),
+        r"E[\log @] = \psi(a) - \log b": Gamma.expected_log,
+        "E[@] = a / b": lambda q: q.shape / q.rate,
     },
     NormalInverseGamma: {
-        r"E[\log \sigma^2]": (r"\log b - \psi(a)", lambda q: -q.precision.expected_log()),
-        r"E[1 / \sigma^2]": ("a / b", lambda q: q.shape / q.scale),
+        r"E[\log \sigma^2] = \log b - \psi(a)": lambda q: -q.precision.expected_log(),
+        r"E[1 / \sigma^2] = a / b": lambda q: q.shape / q.scale,
     },
 }
 # By the totals that a family keeps: the expected log density, and the conjugate update.
@@ -76,16 +73,6 @@ class OtherWorking(Working):
     def blocks(self) -> list[Block]:
         return [*self.start(), *self.e_step(), *self.totals(), *self.m_step(), *self.outcome()]
 
-    def verdict(self, name: str) -> Block:
-        if not self.answers:
-            return prose(f"Find the {name} before and after the step. Could it have fallen?")
-        before, _, after = (
-            f"{x:.4f}" if np.isfinite(x) else decimal(x) for x in self.step.objectives
-        )
-        if np.isnan(self.step.objectives[2]):
-            return prose(f"The {name} was ${before}$. A spread is now zero: this is a spike.")
-        return prose(f"The {name} was ${before}$, and is now ${after}$. It can never fall.")
-
 
 class HardWorking(OtherWorking):
     def e_step(self) -> Iterator[Block]:
@@ -95,7 +82,7 @@ class HardWorking(OtherWorking):
             "EM would share the line out in those proportions. Hard EM gives it all to the "
             "largest, or in a tie to the first: there $r_{ik} = 1$, and elsewhere $r_{ik} = 0$."
         )
-        yield from self.worked_line(f"For line {self.doubtful_line.number}:")
+        yield from self.worked_line("For", self.step.before)
         yield self.shares_table()
 
     def m_step(self) -> Iterator[Block]:
@@ -112,38 +99,33 @@ class HardWorking(OtherWorking):
 
 
 class VariationalWorking(OtherWorking):
+    step: VariationalStep
+
     @property
-    def formulas(self) -> tuple[str, dict[str, str]]:
-        return AVERAGED.get(tuple(self.mixture.family.formulas.totals), ("", {}))
+    def averaged(self) -> tuple[str, dict[str, str]]:
+        return AVERAGED.get(tuple(self.formulas.totals), ("", {}))
 
-    def _table(self, first: str, rows: list[tuple[str, str, Array]], results: bool) -> Table:
-        """From rows of a symbol, its formula if any, and its values (K or 1, ...)."""
-        named = (f"{self.words.component} {self.mixture.names[k]}" for k in self.components)
-        lines: list[list[Span]] = [[first, *named]]
-        for symbol, formula, values in rows:
-            write = alike([values], self.digits + 1)
-            for item in self.items(values):
-                where = (
-                    rf" \text{{ for }} j = {', '.join(str(j + 1) for j in item)}" if item else ""
-                )
-                numbers = (write(values[k % len(values), *item]) for k in self.components)
-                label = Math(symbol + (f" = {formula}" if formula else "") + where)
-                lines.append([label, *map(self.answer if results else Math, numbers)])
-        return self.table(lines)
+    def _rows(self, label: str, values: Array, span: Callable[[str], Span]) -> Iterator[list[Span]]:
+        """A row for each item of values (K or 1, ...)."""
+        write = alike([values], self.digits + 1)
+        for item in items(values):
+            where = rf" \text{{ for }} j = {', '.join(str(j + 1) for j in item)}" if item else ""
+            yield [
+                Math(label + where),
+                *(span(write(values[k % len(values), *item])) for k in self.components),
+            ]
 
-    def _arguments(self, q: Prior) -> dict[str, Array]:
-        """Of the factors that bear on a parameter that is estimated."""
-        parts = q.parts(self.mixture.family.parameters)
+    def _arguments(
+        self, q: Prior, updates: dict[str, str], span: Callable[[str], Span]
+    ) -> Iterator[list[Span]]:
+        """Rows for the factors that bear on a parameter that is estimated."""
         used = {own[0].name for own, _ in self.mixture.priors}
-        return {
-            name: value
-            for own, part in parts
-            if own[0].name in used
-            for name, value in part.arguments.items()
-        }
-
-    def _letter(self, name: str, values: Array) -> str:
-        return indexed(LETTERS.get(name, rf"\text{{{name}}}"), values.ndim - 1)
+        for own, part in q.parts(self.mixture.family.parameters):
+            for name, values in part.arguments.items() if own[0].name in used else ():
+                letter = indexed(LETTERS.get(name, rf"\text{{{name}}}"), values.ndim - 1)
+                yield from self._rows(
+                    f"{letter} = {updates[name]}" if name in updates else letter, values, span
+                )
 
     def start(self) -> Iterator[Block]:
         step, mixture = self.step, self.mixture
@@ -159,23 +141,23 @@ class VariationalWorking(OtherWorking):
             first if step.number == 1 else "",
             "Fixed values are used as they are." if mixture.fixed else "",
         )
-        arguments = self._arguments(step.factors[0]).items()
-        yield self._table("q", [(self._letter(name, x), "", x) for name, x in arguments], False)
+        yield self.by_component(["q"], self._arguments(step.factors[0], {}, Math))
         yield from self.left_out()
 
     def e_step(self) -> Iterator[Block]:
-        words, density = self.words, self.formulas[0]
+        words, density = self.words, self.averaged[0]
         yield Heading(f"E-step: share out each {words.observation}")
         yield prose(
             r"Where EM uses the logarithm of a parameter, use its average under $q$. Here $\psi$ "
             "is the digamma function, the slope of the log gamma function."
         )
-        rows = [
-            (name.replace("@", self.name(own[0])), formula, value(factor))
-            for own, factor in self.step.free_factors
-            for name, (formula, value) in EXPECTED.get(type(factor), {}).items()
-        ]
-        yield self._table("average", rows, True)
+        rows: list[list[Span]] = []
+        for own, factor in factors(self.mixture, self.step.factors[0]):
+            for formula, value in EXPECTED.get(type(factor), {}).items():
+                rows += self._rows(
+                    formula.replace("@", self.name(own[0])), value(factor), self.answer
+                )
+        yield self.by_component(["average"], rows)
         if not density or self.mixture.fixed.keys() - {"weights"}:
             density = r"E[\log f(x_i \mid \theta_k)]"
         yield Math(rf"\log a_{{ik}} = E[\log w_k] + {density}".replace("+ -", "-"))
@@ -184,17 +166,17 @@ class VariationalWorking(OtherWorking):
 
     def m_step(self) -> Iterator[Block]:
         priors = "; ".join(self.mixture.describe_prior().values())
-        updates = {"alpha": r"\alpha_0 + N_k"} | self.formulas[1]
-        arguments = self._arguments(self.step.factors[1])
-        pooled = any(len(each) < self.mixture.components for each in arguments.values())
+        updates = {"alpha": r"\alpha_0 + N_k"} | self.averaged[1]
+        pooled = any(each.shared for each in self.parameters)
         yield Heading("M-step: update q")
         yield prose(
             "Where EM takes the best value for these totals, take the posterior that they would "
             f"give if they had been observed. The subscript 0 marks the prior: {priors}.",
             "For a shared spread, $a$ and $b$ add up the terms of every $k$." if pooled else "",
         )
-        rows = [(self._letter(name, x), updates.get(name, ""), x) for name, x in arguments.items()]
-        yield self._table("new q", rows, True)
+        yield self.by_component(
+            ["new q"], self._arguments(self.step.factors[1], updates, self.answer)
+        )
 
     def outcome(self) -> Iterator[Block]:
         yield Heading(f"After step {self.step.number}")
@@ -205,13 +187,9 @@ class VariationalWorking(OtherWorking):
         )
         yield Math(r"\text{ELBO} = \sum_i n_i \cdot \log \sum_k a_{ik} - \text{KL}")
         if self.answers:
-            before, after = -self.step.log_priors
+            before, after = (divergence(self.mixture, q) for q in self.step.factors)
             yield prose(f"The divergence was ${before:.4f}$, and is now ${after:.4f}$.")
         yield self.verdict("ELBO")
 
 
-WORKINGS = {
-    "em": ("EM", Working),
-    "hard_em": ("hard EM", HardWorking),
-    "vb": ("variational Bayes", VariationalWorking),
-}
+WORKINGS = {"EM": Working, "hard EM": HardWorking, "variational Bayes": VariationalWorking}

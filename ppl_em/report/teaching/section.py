@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
 from markupsafe import Markup
 
 from ppl_em.comparison.result import Result
 from ppl_em.em.result import Estimate
-from ppl_em.errors import InputError
 from ppl_em.limits import within_limit
+from ppl_em.model.spacing import spaced
 from ppl_em.report.answers import samplers
 from ppl_em.report.document import HTML
 from ppl_em.report.figure import Figure
@@ -17,8 +18,8 @@ from ppl_em.report.teaching import climbing, surface
 from ppl_em.report.teaching.explorer import explorer_context
 from ppl_em.report.teaching.working import Working
 from ppl_em.teaching.landscape import obstacle
-from ppl_em.teaching.numbers import LessonNumbers
-from ppl_em.teaching.paths import RACE_STEPS
+from ppl_em.teaching.numbers import RACE_STEPS, LessonNumbers
+from ppl_em.teaching.problem import by_formula
 
 MOST_DRAWS = 600
 
@@ -43,21 +44,19 @@ class Lesson:
 
     def bounds(self) -> Figure:
         """The log-likelihood in one parameter, with the bound of each step under it."""
-        return climbing.bounds_figure(self.numbers.problem, self.numbers.bound_curves)
+        return climbing.bounds_figure(self.numbers)
 
     def ascent(self) -> Figure:
         """What the E-steps and the M-steps gain, in turn."""
-        return climbing.ascent_figure(self.numbers.problem, self.numbers.ascent)
+        return climbing.ascent_figure(self.numbers)
 
     def landscape(self) -> Figure:
         """The surface over two parameters, with EM's paths and any posterior draws."""
-        numbers = self.numbers
-        return surface.landscape_figure(numbers.problem, *numbers.surface, numbers.draws)
+        return surface.landscape_figure(self.numbers)
 
     def race(self, steps: int = RACE_STEPS) -> Figure:
         """Up to `steps` plain steps, beside EM with jumps."""
-        race = self.numbers.race(within_limit("steps", steps))
-        return climbing.race_figure(self.numbers.problem, race)
+        return climbing.race_figure(self.numbers, within_limit("steps", steps))
 
     def gibbs(self) -> Figure:
         """EM and Gibbs sampling, step for step."""
@@ -68,8 +67,8 @@ class Lesson:
         problem = self.numbers.problem
         suited: dict[Callable[[], Figure], bool] = {
             self.bounds: True,
-            self.ascent: problem.moves,
-            self.race: problem.moves,
+            self.ascent: self.numbers.moves,
+            self.race: self.numbers.moves,
             self.landscape: not obstacle(problem),
             self.gibbs: bool(problem.mixture.family.conjugate),
         }
@@ -77,8 +76,7 @@ class Lesson:
 
     def explorer(self) -> Fragment:
         """Pick a start, then step or play."""
-        context = explorer_context(self.numbers.problem, *self.numbers.surface)
-        return Fragment(render("explorer.html", **context))
+        return Fragment(render("explorer.html", **explorer_context(self.numbers)))
 
     def __html__(self) -> Markup:
         problem, model = self.numbers.problem, self.numbers.estimate.model
@@ -111,14 +109,12 @@ def has_lesson(result: Result | Estimate) -> bool:
 
 def lesson(result: Result | Estimate) -> Lesson:
     """The lesson on what `fit_em`, `assess`, `compare` or `load` returned."""
-    if not has_lesson(result):
-        raise InputError("the lesson is for a family's own EM step, without covariates or groups")
+    by_formula(result.model)
     if isinstance(result, Estimate):
         return Lesson(LessonNumbers(result))
     draws = None
     if chained := samplers(result):
-        draws = result.mixture.packing.pack(chained[0].answer.params)
-        draws = draws.reshape(-1, draws.shape[-1])
-        draws = draws[:: -(-len(draws) // MOST_DRAWS)]
+        draws = np.concatenate(result.mixture.packing.pack(chained[0].answer.params))
+        draws = draws[spaced(len(draws), MOST_DRAWS)]
     estimate = replace(result.estimate, model=result.model)
     return Lesson(LessonNumbers(estimate, draws, result.seed, result.lesson_arrays))

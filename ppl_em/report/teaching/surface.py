@@ -2,21 +2,19 @@
 
 import numpy as np
 
-from ppl_em.data.observations import Array
 from ppl_em.phrases import listing, number
 from ppl_em.report import style
 from ppl_em.report.figure import Figure
 from ppl_em.report.shapes import Axis, Key, Line, Panel, Points, Shape, Surface, marks
-from ppl_em.report.teaching.climbing import colour, look, objective_name
-from ppl_em.teaching.landscape import Landscape, spreads
-from ppl_em.teaching.paths import AT_TOP, Path
-from ppl_em.teaching.problem import TeachingProblem
+from ppl_em.report.teaching.climbing import look, objective_name
+from ppl_em.teaching.explore import AT_TOP
+from ppl_em.teaching.landscape import spreads
+from ppl_em.teaching.numbers import LessonNumbers
 
 
-def over_surface(
-    problem: TeachingProblem, surface: Landscape, shapes: list[Shape], scale: bool, height: int
-) -> Panel:
+def over_surface(numbers: LessonNumbers, shapes: list[Shape], scale: bool, height: int) -> Panel:
     """Contours that crowd together near the top, where the differences matter."""
+    problem, (surface, _) = numbers.problem, numbers.surface
     drops = np.nanmax(surface.objective) - surface.objective
     shallow, deepest = np.nanquantile(drops, [0.01, 0.98])
     unit = 10 ** np.floor(np.log10(max(shallow, 1))) / 4  # no finer than the grid can show
@@ -40,35 +38,30 @@ def _round_number(value: float) -> str:
     return f"{value:.1e}" if value >= 1e6 else number(float(f"{value:.2g}"))
 
 
-def start_rings(surface: Landscape, paths: list[Path], size: int) -> Points:
-    x, y = np.array([path.points[0, surface.entries] for path in paths]).T
-    return Points(x, y, style.INK, "circle-open", size, name="start")
-
-
-def landscape_figure(
-    problem: TeachingProblem, surface: Landscape, paths: list[Path], draws: Array | None
-) -> Figure:
-    mixture, at_top = problem.mixture, np.array([path.ending == AT_TOP for path in paths])
+def landscape_figure(numbers: LessonNumbers) -> Figure:
+    problem, (surface, paths) = numbers.problem, numbers.surface
+    mixture, colour, at_top = problem.mixture, look(problem).colour, paths.endings == AT_TOP
     shapes: list[Shape] = []
-    keys = [Key("EM's paths, from each ring", colour(problem))]
-    if draws is not None:
-        x, y = draws[:, surface.entries].T
+    keys = [Key("EM's paths, from each ring", colour)]
+    if numbers.draws is not None:
+        x, y = numbers.draws[:, surface.entries].T
         shapes.append(Points(x, y, style.POSTERIOR, size=4, opacity=0.45))
         keys.append(Key("posterior draws, sorted", style.POSTERIOR, "dots"))
-    broken = [np.vstack([path.points[:, surface.entries], [np.nan] * 2]) for path in paths]
-    x, y = np.concatenate(broken).T
-    shapes.append(Line(x, y, colour(problem), width=1.2, opacity=0.7))
-    shapes.append(start_rings(surface, paths, 6))
-    x, y = np.array([path.points[-1, surface.entries] for path in paths]).T
-    shapes.append(marks(x[at_top], y[at_top], look(problem)))
-    shapes.append(Points(x[~at_top], y[~at_top], style.INK, "x-thin-open", 8))
+    x, y = paths.points.T[surface.entries]  # (frame, run)
+    across, up = (np.insert(each, 0, np.nan, axis=0).T.ravel() for each in (x, y))
+    shapes += [
+        Line(across, up, colour, width=1.2, opacity=0.7),
+        Points(x[0], y[0], style.INK, "circle-open", 6, name="start"),
+        marks(x[-1, at_top], y[-1, at_top], look(problem)),
+        Points(x[-1, ~at_top], y[-1, ~at_top], style.INK, "x-thin-open", 8),
+    ]
     if at_top.any():
-        keys.append(Key("ends at the top", colour(problem), look(problem).symbol))
+        keys.append(Key("ends at the top", colour, look(problem).symbol))
     if not at_top.all():
         keys.append(Key("ends elsewhere", style.INK, "x-thin-open"))
 
     said = [
-        f"The paler the ground, the higher the {objective_name(problem)}. Of {len(paths)} runs, "
+        f"The paler the ground, the higher the {objective_name(problem)}. Of {len(at_top)} runs, "
         f"{at_top.sum()} end at the top."
     ]
     if surface.ridge:
@@ -78,8 +71,7 @@ def landscape_figure(
             "The map is the same on both sides of the diagonal, since swapping the names of two "
             f"{mixture.family.words.components} changes nothing."
         )
-    tracks = (path.points[:, surface.entries].T for path in paths[1:])
-    if any(np.allclose(across, up, rtol=1e-12, atol=0) for across, up in tracks):
+    if np.isclose(x, y, rtol=1e-12, atol=0).all(axis=0).any():
         said.append("Some runs start with the two equal, and EM never parts them.")
     if mixture.dimension > 2:
         fixed = listing(spreads(problem))
@@ -89,5 +81,5 @@ def landscape_figure(
             f"{exception}. A run has its own values for those, so its path can "
             "seem to go downhill."
         )
-    panel = over_surface(problem, surface, shapes, scale=True, height=440)
-    return Figure("Where EM goes from each start", " ".join(said), (panel,), tuple(keys))
+    panel = over_surface(numbers, shapes, scale=True, height=440)
+    return Figure("Where EM goes from each start", " ".join(said), [panel], keys)

@@ -9,18 +9,17 @@
 
   function show(frame) {
     const run = runs[choice.selectedIndex];
-    const last = run.x.length - 1;
+    const last = run.said.length - 1;
     slider.max = last;
     slider.value = frame;
     // Not `disabled`, which would take the keyboard's focus away.
     back.ariaDisabled = frame === 0;
     step.ariaDisabled = frame === last;
     if (frame === last) pause();
-    const gain = Number(run.gains[frame]);
     find("[role=status]").textContent = run.said[frame];
     fillTables(run, frame);
     fitWide(root);
-    drawCharts(run, frame, gain);
+    drawCharts(run, frame);
   }
 
   function fillTables(run, frame) {
@@ -38,17 +37,16 @@
     });
   }
 
-  function drawCharts(run, frame, gain) {
-    const walked = (values) => [values.slice(0, frame + 1), [values[frame]]];
-    Plotly.restyle(ground, { x: walked(run.x), y: walked(run.y) }, [2, 3]);
-    const scaled = (curve) => curve[frame].map((value) => (value === null ? null : value * gain));
-    const [objective, bound] = [scaled(run.objective), scaled(run.bound)];
-    const top = Math.max(...objective, gain) || 1;
-    const blank = { text: run.blanks[frame], showarrow: false, xref: "paper", yref: "paper" };
+  function drawCharts(run, frame) {
+    const [x, y] = run.track.map((values) => [values.slice(0, frame + 1), [values[frame]]]);
+    Plotly.restyle(ground, { x, y }, [2, 3]);
+    const gain = Number(run.gains[frame]);
+    const curves = run.curves.map((curve) => curve[frame].map((value) => value && value * gain));
+    const top = Math.max(...curves[0], gain) || 1;
     Plotly.update(
       cut,
-      { y: [objective, bound, gain ? [0, gain] : []] },
-      { "yaxis.range": [-0.6 * top, 1.15 * top], "yaxis.visible": gain > 0, annotations: gain ? [] : [blank] },
+      { y: [...curves, gain ? [0, gain] : []] },
+      { "yaxis.range": [-0.6 * top, 1.15 * top], "yaxis.visible": gain > 0 },
     );
   }
 
