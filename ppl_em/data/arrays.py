@@ -5,5 +5,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 UNKNOWN = -1  # the label of a row whose component is hidden
+TOP = 200  # the rows that are looked at to find the shape of a table

@@ -1,19 +1,18 @@
 """Data for a regression. A cell is then a group of rows, or else a row with its covariates."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
 
 from ppl_em.data import columns
+from ppl_em.data.checks import possible_codes
 from ppl_em.data.collinear import refuse_collinear
-from ppl_em.data.design import categories, design, read_covariates
+from ppl_em.data.design import design, read_covariates
 from ppl_em.data.formulas import KINDS, RegressionFormulas
-from ppl_em.data.missing import possible_codes
 from ppl_em.data.observations import UNKNOWN, Array, Data, Indices, distinct_rows, without_rows
 from ppl_em.data.roles import find_column, listing
 from ppl_em.data.spelling import meaning, quoted
-from ppl_em.data.table import left_out
 from ppl_em.errors import InputError
 
 
@@ -72,7 +71,7 @@ def with_covariates(
     keys = [*outcomes.T, *varying, *shared]
 
     if formulas.group:
-        row_cells, groups = categories(column := rows[find_column(rows, formulas.group)])
+        row_cells, groups = columns.categories(column := rows[find_column(rows, formulas.group)])
         distinct_of_row, examples = distinct_rows([row_cells, *keys])
         cell_of_distinct = row_cells[examples]
         repeats: Array = np.bincount(distinct_of_row, data.frequencies).astype(float)
@@ -120,7 +119,7 @@ def _with_covariates_read(data: Data, formulas: RegressionFormulas) -> tuple[Dat
     except columns.Incomplete as error:
         if not data.source.drop_missing:
             raise
-        complete = without_rows(data, *left_out(rows.index, error.gaps))
+        complete = without_rows(data, *error.left_out(rows.index))
         return _with_covariates_read(complete, formulas)
 
 
@@ -149,7 +148,7 @@ def _checked(data: RegressionData) -> RegressionData:
     if "" not in data.source.missing:
         for name in (find_column(table, x) for x in data.formulas.roles.get("covariates", ())):
             if table[name].dtype.kind in "iuf":
-                codes = possible_codes({name: table[name].to_numpy(dtype=float)})
+                codes = possible_codes([table[name].to_numpy(float)])
                 notes += [f"In {quoted(name)}, {note}" for note in codes]
     return _with_notes(data, notes)
 
@@ -164,5 +163,4 @@ def _with_notes(data: RegressionData, notes: list[str]) -> RegressionData:
                 earlier.append(f"Columns not used: {listing(unused)}.")
         elif not note.startswith(("The reference", "The rows form")):  # those of other formulas
             earlier.append(note)
-    source = replace(data.source, notes=tuple(dict.fromkeys([*earlier, *notes])))
-    return replace(data, source=source)
+    return data.with_source(notes=tuple(dict.fromkeys(earlier + notes)))

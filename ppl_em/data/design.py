@@ -10,13 +10,11 @@ from math import prod
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ppl_em.data import columns, spelling
+from ppl_em.data.arrays import TOP, Array, Indices
 from ppl_em.data.expressions import Factor, Tree, evaluate
-from ppl_em.data.files import TOP
 from ppl_em.data.formulas import KINDS, LOGICAL, RegressionFormulas, Term, flag
-from ppl_em.data.observations import Array, Indices
 from ppl_em.data.roles import find_column, listing
 from ppl_em.data.spelling import Meaning, NumberStyle, quoted
 from ppl_em.errors import InputError
@@ -28,15 +26,9 @@ LARGEST_TERM = 1e100  # so that sums of squares stay finite
 _WITH_UNIT = re.compile(r"[-−]?([$€£¥₹]?) ?[-−]?\d[\d.,'’\s]*([^\d]{0,8})")
 
 
-def _gaps(column: pd.Series, codes: Collection[Meaning]) -> NDArray[np.bool_]:
-    if not codes and isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu":
-        return np.zeros(len(column), dtype=bool)  # so a long column need not be copied
-    return columns.cells_meaning(column, {*GAPS, *codes})
-
-
 def is_text(column: pd.Series) -> bool:
     """Mostly numbers are numbers, so that a typing slip is refused and not made a level."""
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "iuf":
+    if column.dtype == "category" and column.cat.categories.dtype.kind in "iuf":
         return True  # the user made them categories
     if column.dtype.kind in "iuf":
         return False
@@ -54,7 +46,10 @@ def read_covariates(
 ) -> pd.DataFrame:
     """The table with its numeric covariates as numbers, and the others checked as levels."""
     roles = {role: [find_column(rows, x) for x in names] for role, names in formulas.roles.items()}
-    gaps = {name: _gaps(rows[name], missing) for name in chain(*roles.values())}
+    gaps = {
+        name: columns.cells_meaning(rows[name], {*GAPS, *missing})
+        for name in chain(*roles.values())
+    }
     columns.refuse_gaps(rows, gaps, "but a covariate or a group cannot be missing")
     numbers = {}
     for name in gaps:
@@ -89,18 +84,6 @@ def _refuse_quantity(column: pd.Series, otherwise: str) -> None:
         f"column {quoted(column.name)} holds text such as {quoted(texts[0])}, so each {kind} "
         f"would get a coefficient of its own; {advice}, {otherwise}"
     )
-
-
-def categories(column: pd.Series) -> tuple[Indices, list[str]]:
-    """Each row's place among the levels that occur: in a categorical's order, or sorted."""
-    codes, texts = columns.distinct_texts(column)
-    if column.dtype.kind not in "iu":
-        texts = [columns.label(spelling.tidy(text)) for text in texts]
-    levels = [*dict.fromkeys(texts[code] for code in np.flatnonzero(np.bincount(codes)))]
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        levels.sort(key=int if column.dtype.kind in "iu" else columns.natural_order)
-    places = {level: place for place, level in enumerate(levels)}
-    return np.array([places.get(text, -1) for text in texts])[codes], levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,8 +178,8 @@ def _find_levels(
                     f"{quoted(name)} is used both as levels and as numbers; write C({name}) "
                     f"for the levels and I({name}) for the numbers"
                 )
-        _, seen = categories(cells(name))
-        given = {columns.label(spelling.tidy(each.reference)) for each in uses if each.reference}
+        _, seen = columns.categories(cells(name))
+        given = {spelling.label(each.reference) for each in uses if each.reference}
         if len(given) > 1:
             raise InputError(f"{quoted(name)} has one reference, not {listing(sorted(given))}")
         reference = given.pop() if given else seen[0]
@@ -210,9 +193,9 @@ def _find_levels(
     return levels
 
 
-def among_levels(column: pd.Series, levels: tuple[str, ...]) -> NDArray:
+def among_levels(column: pd.Series, levels: tuple[str, ...]) -> Indices:
     """Each row's place among fitted levels, which a spreadsheet may have turned into TRUE."""
-    codes, seen = categories(column)
+    codes, seen = columns.categories(column)
 
     exact = {spelling.tidy(level): place for place, level in enumerate(levels)}
     alike = {spelling.folded(level): place for place, level in enumerate(levels)}

@@ -1,7 +1,7 @@
 """Short published tables that come with the package."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.resources import files
 from types import MappingProxyType
 
@@ -110,4 +110,4 @@ def example(name: str) -> Data:
     with (files("ppl_em.data") / "tables" / f"{name}.csv").open("rb") as table:
         data = read(table, about.family, columns=about.columns)
     credit = f"{about.description}. {about.credit}"
-    return replace(data, source=replace(data.source, name=name, credit=credit, words=about.words))
+    return data.with_source(name=name, credit=credit, words=about.words)

@@ -16,15 +16,15 @@ from typing import IO, Any
 import pandas as pd
 
 from ppl_em.data import columns, spelling
+from ppl_em.data.arrays import TOP
+from ppl_em.data.checks import check_size
 from ppl_em.errors import InputError
-from ppl_em.limits import LIMITS
 
 File = str | os.PathLike[str] | IO[Any]
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " ", "none": "\x1f"}
 ONE_COLUMN = SEPARATORS["none"]  # a control character that nobody types
-TOP = 200  # the rows that are looked at to find the shape of a table
 WIDEST = 2_000  # columns; a single line of values may be longer
 
 _IN_BRACKETS = re.compile(r"[(\[{（【]([^()\[\]{}（）【】\r\n]+)[)\]}）】]")
@@ -101,13 +101,6 @@ def read_grid(
     return grid, separator
 
 
-def too_many_rows() -> InputError:
-    return InputError(
-        f"the data have more than {LIMITS['rows']:,} rows, which is the limit; "
-        "list equal rows once, with a count column"
-    )
-
-
 def read_workbook(
     stream: IO[bytes], name: str, decimal: str | None = None
 ) -> tuple[dict[str, list[list[str]]], list[str]]:
@@ -124,7 +117,7 @@ def read_workbook(
     def as_texts(column: tuple[object, ...]) -> list[str]:
         """Real numbers get the decimal mark with which the column's text will be read."""
         typed = {cell.strip() for cell in column if isinstance(cell, str)}
-        mark = decimal or ("," if any(map(spelling.needs_comma, typed)) else ".")
+        mark = decimal or spelling.decimal_mark(typed) or "."
         return [as_text(cell, mark) for cell in column]
 
     sheets, visible = {}, []
@@ -244,8 +237,7 @@ def _gather(top: str, rest: IO[str]) -> tuple[io.BytesIO, int]:
         if "\0" in piece:  # UTF-16 read as something else; pandas would cut cells short at it
             raise UnicodeError
         lines += piece.count("\n")
-        if lines > LIMITS["rows"] + TOP:
-            raise too_many_rows()
+        check_size(lines - TOP)
         content.write(piece.encode())
     content.seek(0)
     return content, lines

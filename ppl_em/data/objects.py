@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppl_em.data.checks import check_counts, check_values
+from ppl_em.data.checks import check_counts, check_size, check_values
+from ppl_em.data.columns import cells_matching
 from ppl_em.data.examples import example, is_example
-from ppl_em.data.files import too_many_rows
-from ppl_em.data.layouts import HasLayout, from_table, layout_of, read_for
-from ppl_em.data.missing import Missing
+from ppl_em.data.layouts import HasLayout, Missing, from_table, layout_of, read_for
 from ppl_em.data.new_rows import fitted_columns
 from ppl_em.data.observations import Array, Data, Source, collapse
 from ppl_em.data.reading import read
-from ppl_em.data.roles import Choices
-from ppl_em.data.table import Table, column_names, has_totals
+from ppl_em.data.roles import Choices, column_names
+from ppl_em.data.skipping import ANY_SUMMARY
+from ppl_em.data.table import Table
 from ppl_em.errors import InputError
-from ppl_em.limits import LIMITS, within_limit
+from ppl_em.limits import within_limit
 from ppl_em.phrases import counted
 
 
@@ -45,11 +45,6 @@ def as_data(
     if like and family is None:
         family = like.layout  # type: ignore[assignment]
     layout = layout_of("binomial" if family is None else family)
-    options: dict[str, Any] = {
-        "unlabelled": unlabelled,
-        "missing": missing,
-        "drop_missing": drop_missing,
-    }
     if isinstance(obj, Data):
         if family is not None and layout != obj.layout:
             raise InputError(
@@ -65,14 +60,25 @@ def as_data(
         if drop_missing is None and like:
             drop_missing = like.source.drop_missing or None
         if drop_missing is not None:  # a formula may yet read more columns
-            data = replace(data, source=replace(data.source, drop_missing=drop_missing))
+            data = data.with_source(drop_missing=drop_missing)
     elif isinstance(obj, str | os.PathLike) or hasattr(obj, "readline"):
-        data = read(obj, layout, flips=flips, columns=columns, like=like, **options)
+        return read(
+            obj,
+            family or layout,
+            flips=flips,
+            columns=columns,
+            unlabelled=unlabelled,
+            missing=missing,
+            like=like,
+            drop_missing=drop_missing,
+        )
     else:
         if not columns:
             _refuse_possible_tally(obj)
         table = _as_table(obj)
-        data = from_table(table, layout, "data", flips, columns or {}, like=like, **options)
+        data = from_table(
+            table, layout, columns or {}, like, flips, unlabelled, missing, drop_missing
+        )
     return read_for(data, family)
 
 
@@ -84,8 +90,7 @@ def _recoded(data: Data, like: Data) -> Data:
     for name, answers in zip(data.columns, data.answers, strict=False):
         places = np.nan_to_num(cells[name], nan=-1).astype(int)
         cells[name] = pd.Categorical.from_codes(places, answers)
-    table = _as_table(pd.DataFrame(cells))
-    coded = from_table(table, like.layout, "data", None, {"count": None}, like=like)
+    coded = from_table(_as_table(cells), like.layout, {"count": None}, like)
     values = np.empty((len(data.counts), len(like.columns)))
     values[data.row_cells] = coded.values[coded.row_cells]
     return replace(data, columns=like.columns, values=values, answers=like.answers)
@@ -142,9 +147,9 @@ def _from_numbers(arrays: dict[str, Array], flips: int | None) -> Data:
     if flips is None and "flips" not in arrays and heads.max() > 1:
         raise InputError(f"{heads.max():g} heads out of how many flips? Give flips=N")
     table = {"heads": heads, "flips": np.broadcast_to(flips or 1, heads.shape), **arrays}
-    check_values("binomial", table, rows)
+    check_values("binomial", {"heads": heads, "flips": table["flips"]}, rows)
     if "count" in table:
-        check_counts(table["count"].astype(float), rows)
+        check_counts(table["count"], rows)
     table = {name: column.astype(np.int64) for name, column in table.items()}
     return collapse(
         "binomial",
@@ -160,8 +165,8 @@ def _as_array(cells: Any) -> Any:
         cells = list(cells)
     if isinstance(cells, str):
         raise InputError('give a list: ["HHT"] is one trial, and list("HHT") is three')
-    if isinstance(cells, Sequence) and len(cells) > LIMITS["rows"]:
-        raise too_many_rows()
+    if isinstance(cells, Sequence):
+        check_size(len(cells))
     if np.ma.isMaskedArray(cells):  # NumPy would hand over the values under the mask
         cells = cells.tolist()
     try:
@@ -170,8 +175,7 @@ def _as_array(cells: Any) -> Any:
         raise InputError("the rows differ in length; give sequences such as 'HHT'") from None
     if array.ndim not in (1, 2):
         raise InputError(f"data must be a list, an array or a table, not {type(cells).__name__}")
-    if len(array) > LIMITS["rows"]:
-        raise too_many_rows()
+    check_size(len(array))
     return array
 
 
@@ -235,29 +239,28 @@ def _as_table(obj: Any) -> Table:
         obj = {column.name or 0: _from_polars(column) for column in series}
     if isinstance(obj, Mapping):
         arrays = {name: _as_column(cells) for name, cells in obj.items()}
-        if len({array.shape for array in arrays.values()}) > 1 or any(
-            a.ndim > 1 for a in arrays.values()
-        ):
-            raise InputError("the columns must be flat lists of one length")
-        obj = pd.DataFrame(arrays)
+        try:
+            obj = pd.DataFrame(arrays)
+        except ValueError:
+            raise InputError("the columns must be flat lists of one length") from None
     elif not isinstance(obj, pd.DataFrame):
         array = _as_array(obj)
         records = array.ndim == 1 and all(isinstance(row, dict) for row in array)
         obj = pd.DataFrame(array.tolist() if records else array)
 
-    named = list(obj.columns) != list(range(obj.shape[1]))
-    if list(obj.columns) == ["count"] and obj.index.dtype.kind == "f":  # measurements, tallied
-        obj = obj.rename_axis(obj.index.name or "value")
-    has_names = named and any(obj.index.names)  # as groupby and value_counts leave them
-    if not has_names and obj.index.nlevels == 1 and has_totals(obj.index):
-        obj, has_names = (
-            obj.set_axis([each if isinstance(each, str) else "row" for each in obj.index]),
-            True,
-        )
-    rows = obj.reset_index(allow_duplicates=True) if has_names else obj.copy()
+    named, index = list(obj.columns) != list(range(obj.shape[1])), obj.index
+    if list(obj.columns) == ["count"] and index.dtype.kind == "f":  # measurements, tallied
+        rows = obj.reset_index(names=index.name or "value", allow_duplicates=True)
+    elif named and any(index.names):  # as groupby and value_counts leave them
+        rows = obj.reset_index(allow_duplicates=True)
+    elif index.dtype.kind == "O" and cells_matching(index.to_series(), ANY_SUMMARY).any():
+        labels = [each if isinstance(each, str) else "row" for each in index]  # one says Total
+        rows = obj.set_axis(labels).reset_index(allow_duplicates=True)
+    else:
+        rows = obj.copy()
     rows.columns = column_names([str(name).strip() if named else "" for name in rows.columns])
     rows.index = pd.RangeIndex(1, len(rows) + 1)
     for name, dtype in rows.dtypes.items():
         if isinstance(dtype, pd.ArrowDtype):
             rows[name] = _without_arrow(rows[name])
-    return Table(rows, named, in_memory=True)
+    return Table(rows, named)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ppl_em.data.arrays import UNKNOWN, Array, Indices
-from ppl_em.data.columns import as_values
+from ppl_em.data.arrays import UNKNOWN, Array, Indices, Mask
+from ppl_em.data.columns import as_values, without_unused_text
 from ppl_em.data.spelling import NumberStyle
 
 Layout = str | tuple[str, ...]
@@ -116,6 +117,9 @@ class Data:
         """Each column of `by_observation`, with any covariates and groups."""
         return dict(zip(self.columns, self.by_observation().T, strict=True))
 
+    def with_source(self, **changes: Any) -> Self:
+        return replace(self, source=replace(self.source, **changes))
+
     def __repr__(self) -> str:
         return (
             f"Data({self.source.name!r}, {self.layout}: {self.observations:,} observations "
@@ -157,7 +161,7 @@ def collapse(
     )
 
 
-def without_rows(data: Data, unwanted: NDArray[np.bool_], note: str) -> Data:
+def without_rows(data: Data, unwanted: Mask, note: str) -> Data:
     """The other rows, which keep their numbers. A label that none of them has is forgotten."""
     cells, numbers = data.row_cells[~unwanted], data.row_numbers[~unwanted]
     labels = data.labels[cells]
@@ -168,12 +172,18 @@ def without_rows(data: Data, unwanted: NDArray[np.bool_], note: str) -> Data:
         counts=None if data.row_counts is None else data.row_counts[~unwanted],
         labels=np.where(labels == UNKNOWN, UNKNOWN, used.searchsorted(labels)),
         label_names=tuple(data.label_names[each] for each in used),
-        rows=data.written_rows[~unwanted].reset_index(drop=True),
+        rows=without_unused_text(data.written_rows[~unwanted]).reset_index(drop=True),
         source=replace(data.source, notes=(*data.source.notes, note)),
         answers=data.answers,
     )
-    skipped = np.delete(np.arange(numbers[-1]), numbers - 1)
-    return replace(rest, style=data.style, skipped_rows=skipped)
+    return replace(rest, style=data.style, skipped_rows=other_rows(numbers))
+
+
+def other_rows(numbers: Indices) -> Indices:
+    """The places, from 0, of a file's rows that lie above or among those with these numbers."""
+    if numbers[-1] - numbers[0] < len(numbers):  # no gaps
+        return np.arange(numbers[0] - 1)
+    return np.delete(np.arange(numbers[-1]), numbers - 1)
 
 
 def _seldom_repeat(columns: list[NDArray]) -> bool:

@@ -3,19 +3,17 @@
 import io
 import os
 import re
-from dataclasses import replace
 
 import pandas as pd
 
 from ppl_em.data.files import File, file_name, read_grid
 from ppl_em.data.header import Wide
-from ppl_em.data.layouts import HasLayout, from_table, layout_of, read_for
-from ppl_em.data.missing import Missing
+from ppl_em.data.layouts import HasLayout, Missing, from_table, layout_of, read_for
 from ppl_em.data.new_rows import fitted_columns
 from ppl_em.data.observations import Data, Layout
-from ppl_em.data.roles import Choices, header_names, names_several
+from ppl_em.data.roles import Choices, as_list, header_names
+from ppl_em.data.skipping import find_table
 from ppl_em.data.spelling import NumberStyle
-from ppl_em.data.table import Table, find_table
 from ppl_em.errors import InputError
 
 TYPED_FLIPS = re.compile(r"[HT01正反]+([,，] *[HT01正反]+)*", re.IGNORECASE)
@@ -62,16 +60,16 @@ def read(
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be . or , and not {decimal!r}")
     expected = {**(like.source.columns if like else {}), **fitted_columns(like), **choices}
-    wide: Wide = "measurements" if names_several(expected, "value") else None
+    wide: Wide = "measurements" if "," in ",".join(as_list(expected.get("value"))) else None
     wide = "items" if layout == "latent-class" else wide
     grid, separator = read_grid(source, encoding, sheet, separator, decimal, words=wide == "items")
     table = find_table(grid, header_names(expected), header, separator, wide)
     if len(table.rows) == 1 and not table.named and not choices and not wide:
-        table = _stand_up(table)
-    table = replace(table, style=NumberStyle(decimal, semicolons=separator == ";"))
-    data = from_table(
-        table, layout, file_name(source), flips, choices, unlabelled, missing, like, drop_missing
-    )
+        # Values typed along one line are so many observations, as they would be down a column.
+        cells = table.rows.iloc[0].tolist()
+        table.rows = pd.DataFrame({"column 1": cells}, table.rows.index.repeat(len(cells)))
+    table.file, table.style = file_name(source), NumberStyle(decimal, semicolons=separator == ";")
+    data = from_table(table, layout, choices, like, flips, unlabelled, missing, drop_missing)
     return read_for(data, family)
 
 
@@ -81,11 +79,4 @@ def _typed(text: str, flips: int | None) -> Data:
     table = io.StringIO("\n".join(["sequence", *trials]))
     data = read(table, flips=flips, columns={"sequence": "sequence"})
     name = text if len(text) <= LONGEST_NAME else "typed flips"
-    return replace(data, source=replace(data.source, name=name, notes=()))
-
-
-def _stand_up(table: Table) -> Table:
-    """Values typed along one line are so many observations, as they would be down a column."""
-    cells = table.rows.iloc[0].tolist()
-    rows = pd.DataFrame({"column 1": cells}, index=table.rows.index.repeat(len(cells)))
-    return replace(table, rows=rows)
+    return data.with_source(name=name, notes=())

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 
 Meaning = float | str
@@ -61,9 +62,12 @@ def is_number(text: str) -> bool:
     return any(pattern.fullmatch(text.translate(_AS_ASCII)) for pattern in _NUMBER.values())
 
 
-def needs_comma(text: str) -> bool:
-    """Whether `text` is a number only if a comma is the decimal mark, as 2,5 is."""
-    return math.isnan(number(text, ".")) and not math.isnan(number(text, ","))
+def decimal_mark(texts: Collection[str]) -> str | None:
+    """The mark with which alone some of these texts are numbers, as 2,5 is with a comma."""
+    for mark, other in (".,", ",."):
+        if any(math.isnan(number(x, other)) and not math.isnan(number(x, mark)) for x in texts):
+            return mark
+    return None
 
 
 def is_missing(text: str) -> bool:
@@ -73,7 +77,7 @@ def is_missing(text: str) -> bool:
 def meaning(text: str) -> Meaning:
     """What a cell says, however it is spelled: its number, or its words in lower case."""
     if is_number(text):
-        return number(text, "," if needs_comma(text) else ".")
+        return number(text, decimal_mark([text]) or ".")
     if re.fullmatch(r"\(99+\)|99+-", text):  # a missing code, as accounts spell it
         return -float(text.strip("()-"))
     return folded(text)
@@ -89,6 +93,20 @@ def folded(text: str) -> str:
     if _GENOTYPE.fullmatch(text):
         return text
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".") or text
+
+
+def label(text: str) -> str:
+    """One spelling for a name or a whole number, and the empty text for a missing label."""
+    if text in ("NA", "N/A", "#N/A", "NaN", "nan", "?"):
+        return ""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", re.sub(r"^[−－](?=\d)", "-", tidy(text)))
+
+
+def natural_order(text: str) -> tuple[float, list[str | float], str]:
+    """Numbers by their value, then text, with "coin 2" before "coin 10"."""
+    value, parts = number(text, "."), re.split(r"(\d+)", text.casefold())
+    runs = [float(part) if place % 2 else part for place, part in enumerate(parts)]
+    return math.inf if math.isnan(value) else value, runs, text
 
 
 def answer(text: str) -> int | None:
