@@ -89,29 +89,27 @@ def _entries(dataset: Any, coords: Any, **names: Any) -> Any:
     return stacked.reset_coords(drop=True).to_dataset("label")
 
 
-def draw_on(axes: list[Any], kind: str, draws: Array, diverging: Array, **options: Any) -> None:
-    """One of ArviZ's plots of `draws` (chain, draw, panel), on axes of ours: pyplot has no part."""
+def draw_on(
+    kind: str, draws: dict[str, Array], diverging: Array, axes: list[Any], **options: Any
+) -> None:
+    """ArviZ's plot of `draws["x"]` (chain, draw, panel), on axes of ours: pyplot has no part."""
     import arviz_plots
     import xarray as xr
+    from arviz_base import from_dict
 
-    dims = [*SAMPLE, "panel"]
-    coords = {dim: np.arange(size) for dim, size in zip(dims, draws.shape, strict=True)}
-    posterior = xr.Dataset({"x": (dims, draws)}, coords)
-    statistics = xr.Dataset(
-        {"diverging": (SAMPLE, diverging)}, {dim: coords[dim] for dim in SAMPLE}
-    )
-    tree = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})
-    panels = xr.Dataset({"plot": ("panel", np.array(axes))}, {"panel": coords["panel"]})
+    groups = {"posterior": draws, "sample_stats": {"diverging": diverging}}
+    tree = from_dict(groups, sample_dims=SAMPLE, dims={"x": ["panel"]}, check_conventions=False)
+    posterior = tree["posterior"].dataset[["x"]]
+    panels = xr.Dataset({"plot": ("panel", np.array(axes))}, posterior["panel"].coords)
     grid = arviz_plots.PlotCollection(
         posterior,
         xr.DataTree(panels),
         aes={"overlay": ["chain"], "color": ["chain"]},
         backend="matplotlib",
-        color=options.pop("colours"),
+        color=style.SERIES,
     )
-    if "focus_var" in options:
-        options["focus_var"] = posterior["x"][..., 0].copy(data=options["focus_var"])
-    getattr(arviz_plots, kind)(tree, plot_collection=grid, sample_dims=SAMPLE, **options)
+    make = getattr(arviz_plots, f"plot_{kind}")
+    make(tree, var_names="x", plot_collection=grid, sample_dims=SAMPLE, **options)
 
 
 def density(draws: Array) -> tuple[Array, Array]:

@@ -6,29 +6,19 @@ from typing import Any
 import numpy as np
 
 from ppl_em.report import style
-from ppl_em.report.shapes import (
-    Area,
-    Axis,
-    Bars,
-    Line,
-    Panel,
-    Points,
-    Rule,
-    Strip,
-    Surface,
-)
+from ppl_em.report.shapes import Area, Axis, Bars, Line, Panel, Points, Rule, Surface
 
 Spec = dict[str, Any]  # in which NumPy arrays and NaN are welcome
 
 
 def plotly_spec(panel: Panel) -> Spec:
-    """A trace for each shape, in order, but that rules and strips go into the layout."""
+    """A trace for each shape, in order, but that rules go into the layout."""
     shapes = panel.shapes
     layout = {
         "height": panel.height,
         "xaxis": _axis(panel.x) | {"showgrid": False, "showline": True},
         "yaxis": _axis(panel.y),
-        "shapes": [_across(each) for each in shapes if isinstance(each, Rule | Strip)],
+        "shapes": [_across(each) for each in shapes if isinstance(each, Rule)],
         "font": {"family": style.FONT, "size": 12, "color": style.INK},
         "margin": {"l": 12, "r": 12, "t": 8, "b": 24},
         "paper_bgcolor": "rgba(0,0,0,0)",
@@ -38,7 +28,7 @@ def plotly_spec(panel: Panel) -> Spec:
         "hovermode": "closest",
         "dragmode": False,
     }
-    traces = [_trace(each) for each in shapes if not isinstance(each, Rule | Strip)]
+    traces = [_trace(each) for each in shapes if not isinstance(each, Rule)]
     return {"data": traces or [{}], "layout": layout}
 
 
@@ -90,7 +80,7 @@ def _trace(shape: Line | Points | Area | Bars | Surface) -> Spec:
     if isinstance(shape, Line):
         line = {"color": shape.colour, "dash": shape.dash, "width": shape.width}
         return spec | {"mode": "lines", "line": line}
-    edge = {"width": style.edge_width(shape.symbol, shape.size), "color": "white"}
+    edge = {"width": shape.edge_width, "color": "white"}
     marker = {"color": shape.colour, "symbol": shape.symbol, "size": shape.size, "line": edge}
     # On each mark and not on the trace, so that a crowd of them looks darker.
     marker["opacity"] = spec.pop("opacity")
@@ -116,11 +106,7 @@ def _contours(surface: Surface) -> Spec:
     return spec
 
 
-def _across(shape: Rule | Strip) -> Spec:
-    if isinstance(shape, Strip):
-        ends = {"xref": "paper", "x0": 0, "x1": 1, "y0": shape.lower, "y1": shape.upper}
-        fill = {"fillcolor": style.faded(shape.colour, shape.opacity), "line": {"width": 0}}
-        return {"type": "rect", "layer": "below"} | ends | fill
+def _across(shape: Rule) -> Spec:
     at, along = "xy" if shape.vertical else "yx"
     ends = {f"{along}ref": "paper", f"{along}0": 0, f"{along}1": 1}
     ends |= {f"{at}0": shape.at, f"{at}1": shape.at}

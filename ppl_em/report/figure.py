@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -45,8 +44,8 @@ class Figure:
 
         if size not in PAPERS:
             raise InputError(f"there is no size {size!r}; choose from {listing(PAPERS)}")
-        texts = self.title if title else "", self.caption if caption else ""
-        return draw(self.panels, self.legend, self.panel_width, self.plot, PAPERS[size], *texts)
+        heading, footing = self.title if title else "", self.caption if caption else ""
+        return draw(replace(self, title=heading, caption=footing), PAPERS[size])
 
     def save(
         self,
@@ -76,10 +75,9 @@ class Figure:
 
     def image(self) -> str:
         """The panels as a data URL."""
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")  # the browser will find a font
-            drawing = replace(self, legend=()).matplotlib(title=False).as_bytes("svg", 72)
-        return f"data:image/svg+xml;base64,{b64encode(drawing).decode()}"
+        from ppl_em.report.draw_matplotlib import bare_svg
+
+        return f"data:image/svg+xml;base64,{b64encode(bare_svg(self)).decode()}"
 
     def page(self) -> str:
         """The figure alone, as a page that needs no network."""

@@ -8,13 +8,10 @@ its own with `math(block=True)`), and `{{ value | tojson }}` takes NumPy arrays 
 
 import json
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import tostring
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ppl_em import phrases
@@ -31,6 +28,7 @@ def render(template: str, **context: Any) -> Markup:
 def math(latex: str, block: bool = False) -> Markup:
     """LaTeX as MathML, which browsers typeset by themselves. Keep the user's text out of it."""
     from html import unescape
+    from xml.etree.ElementTree import tostring
 
     from latex2mathml.converter import convert_to_element
 
@@ -65,11 +63,15 @@ def _dumps(value: Any, **options: Any) -> str:
 @cache
 def plotting_library() -> Markup:
     """The plotly.js that the installed `plotly` package ships."""
+    from importlib.resources import files
+
     return Markup((files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"))
 
 
 @cache
-def environment() -> Environment:
+def environment() -> Any:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # plain text needs none
+
     jinja = Environment(
         loader=FileSystemLoader([Path(__file__).parent / folder for folder in FOLDERS]),
         autoescape=True,

@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 from itertools import count
 from xml.etree.ElementTree import Element
 
-from latex2mathml.converter import convert_to_element
 from markupsafe import Markup
 
 from ppl_em.report.html import math
@@ -56,6 +55,8 @@ block_mathml = _by_pattern(partial(_typeset, block=True))
 @_by_pattern
 def spoken(latex: str) -> str:
     """A formula on one line of a terminal, such as H_1/(H_1 + T_1)."""
+    from latex2mathml.converter import convert_to_element
+
     text = re.sub(r"&#x(\w+);", lambda code: chr(int(code[1], 16)), _say(convert_to_element(latex)))
     text = re.sub(r" (?=[)\]/!])", "", " ".join(text.split())).replace("log (", "log(")
     return re.sub(r"(^|\(|= ) *− ", r"\1−", text)

@@ -17,7 +17,7 @@ from ppl_em.report.shapes import (
     Points,
     Rule,
     Shape,
-    Strip,
+    band,
     marks,
     method_key,
     segments,
@@ -63,7 +63,7 @@ def predictions(result: Result) -> Figure | None:
     shift = min(0.22, 0.8 / len(slots)) * np.diff(bins.edges)
     places = {name: x + shift * (at - (len(slots) - 1) / 2) for at, name in enumerate(slots)}
     counts: list[Shape] = []
-    gaps: list[Shape] = [Strip(-2, 2), Rule(0, dash="solid")]
+    gaps: list[Shape] = [band(bins.edges, -2, 2, style.DATA, 0.25), Rule(0, dash="solid")]
     for each in shown:
         at, total = places["" if each.is_point else each.name], predicted.expected[each.name].sum(0)
         counts.append(marks(at, total, each.look, 6))

@@ -42,6 +42,15 @@ class Points:
     opacity: float = 1
     name: str = ""
 
+    @property
+    def is_hollow(self) -> bool:
+        return self.symbol.endswith("open")
+
+    @property
+    def edge_width(self) -> float:
+        """A hollow mark is all edge. A white edge parts large marks that overlap."""
+        return 1.6 if self.is_hollow else 0.8 if self.size > 5 else 0
+
 
 @dataclass(frozen=True, eq=False)
 class Area:
@@ -77,16 +86,7 @@ class Rule:
     width: float = 1
     _: KW_ONLY
     vertical: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Strip:
-    """A shaded range of y, across the whole panel."""
-
-    lower: float
-    upper: float
-    colour: str = style.DATA
-    opacity: float = 0.25
+    opacity: float = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ class Surface:
     scale: Axis | None = None  # the title, ticks and labels of a colour bar
 
 
-Shape = Line | Points | Area | Bars | Rule | Strip | Surface
+Shape = Line | Points | Area | Bars | Rule | Surface
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,11 +105,6 @@ def blended(shares: np.ndarray) -> list[str]:
     return [f"#{bytes(row).hex()}" for row in (shares @ colours).round().astype(int).tolist()]
 
 
-def edge_width(symbol: str, size: float) -> float:
-    """A hollow mark is all edge. A white edge parts large marks that overlap."""
-    return 1.6 if symbol.endswith("open") else 0.8 * (size > 5)
-
-
 def faded(colour: str, opacity: float) -> str:
     """A "#rrggbb" colour made translucent."""
     red, green, blue = bytes.fromhex(colour[1:])

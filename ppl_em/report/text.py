@@ -1,17 +1,18 @@
 """A result as plain text: what `compare` and `em` print, and what `print(result)` does."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ppl_em.comparison.choose import Choice
 from ppl_em.comparison.ladder import differences
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.rows import as_fitted
-from ppl_em.comparison.sweep import Sweep
 from ppl_em.data.observations import Source
 from ppl_em.em.result import Fit
 from ppl_em.model.uncertainty import PROFILE
@@ -19,10 +20,12 @@ from ppl_em.phrases import counted, number
 from ppl_em.printing import GAP, WIDTH, aligned, printable, width, wrapped
 from ppl_em.report import classes, table, tables
 from ppl_em.report.answers import answers, distributions, points, samplers
-from ppl_em.report.choice_text import choice_text
 from ppl_em.report.ladder import rungs
-from ppl_em.report.sweep import sweep_table, sweep_title
 from ppl_em.report.tables import Group, Table
+
+if TYPE_CHECKING:
+    from ppl_em.comparison.choose import Choice
+    from ppl_em.comparison.sweep import Sweep
 
 MOST_ROWS = 40  # unless the details are asked for
 NAME_WIDTH = 16  # that is kept for the names; a longer one may get a line of its own
@@ -31,10 +34,12 @@ ROUTINE = ("label_switching",)  # findings that are no reason for doubt
 
 def as_text(result: Result | Choice | Sweep, *, details: bool = False) -> str:
     """The answer in 80 columns; and with `details`, all that lies behind it."""
-    if isinstance(result, Choice):
-        return choice_text(result, details)
-    if isinstance(result, Sweep):
-        return f"{wrapped(sweep_title(result))}\n\n{_grouped(sweep_table(result))}"
+    if not isinstance(result, Result):  # then these imports are worth their time
+        from ppl_em.report import choice_text, sweep
+
+        if isinstance(result, sweep.Sweep):
+            return f"{wrapped(sweep.sweep_title(result))}\n\n{_grouped(sweep.sweep_table(result))}"
+        return choice_text.choice_text(result, details)
     source, (fitted, *reasons) = result.data.source, result.explanation
     about = [source.credit] if details else []
     if details or not source.credit:  # how a user's own data were read
