@@ -72,7 +72,7 @@ def _apply(tape: Tape, node: Any, inputs: list[Any]) -> list[Any]:
     op = node.op.core_op if isinstance(node.op, Blockwise) else node.op
     name, each = type(op).__name__, Elementwise(tape)
     if not any(isinstance(x, Taped) for x in inputs):
-        return _perform(node, inputs)
+        return _perform(node, inputs) if op is node.op else _perform_batch(node, inputs)
     if name in ("Shape", "Shape_i"):
         return _perform(node, [inputs[0].places])
     if name in REARRANGEMENTS or getattr(op, "set_instead_of_inc", False):
@@ -103,6 +103,16 @@ def _perform(node: Any, inputs: list[Any]) -> list[Any]:
     outputs: list[Any] = [[None] for _ in node.outputs]
     node.op.perform(node, inputs, outputs)
     return [each[0] for each in outputs]
+
+
+def _perform_batch(node: Any, inputs: list[Any]) -> list[Any]:
+    """PyTensor would loop over a batch in Python, even where all its members are equal."""
+    axes = node.op.batch_ndim(node)
+    batch = np.broadcast_shapes(*(x.shape[:axes] for x in inputs))
+    firsts = [x[(slice(1),) * axes] for x in inputs]
+    if not all((x == first).all() for x, first in zip(inputs, firsts, strict=True)):
+        return _perform(node, inputs)
+    return [np.broadcast_to(each, batch + each.shape[axes:]) for each in _perform(node, firsts)]
 
 
 def _rearranged(tape: Tape, node: Any, name: str, inputs: list[Any]) -> list[Taped]:

@@ -50,7 +50,6 @@ class Tape:
         self.constants, self._lowest = [np.array([0.0, 1.0])], ZERO
         self.steps: list[Any] = []  # each a `Call`, or rows as `loop.run` reads them
         self.indices = [np.empty(0, np.int64)]  # for GATHER
-        self._scalars = {0.0: ZERO, 1.0: ONE}
         self._done: dict[object, Places] = {}  # so that no step is taken twice
 
     def reserve(self, count: int) -> Places:
@@ -64,15 +63,13 @@ class Tape:
         """Those of a `Taped` array, or new ones for a constant."""
         if isinstance(x, Taped):
             return x.places
-        x = np.asarray(x, float)
-        if x.size and (x == x.flat[0]).all():
-            if (number := x.flat[0]) not in self._scalars:
-                self._scalars[number] = self._store(np.array([number]))[0]
-            return np.full(x.shape, self._scalars[number])
-        places = _from_lines(self._store(_lines(x, x.shape).ravel()), x.shape)
-        if max(x.shape, default=1) < SHORTEST_RUN or (x == 0).sum() > MOSTLY * x.size:
-            return np.where(x == 0, ZERO, np.where(x == 1, ONE, places))
-        return places
+        shape, x = np.shape(x), _without_repeats(np.asarray(x, float))
+        if (key := (x.squeeze().shape, x.tobytes())) not in self._done:
+            places = _from_lines(self._store(_lines(x, x.shape).ravel()), x.shape)
+            if max(x.shape, default=1) < SHORTEST_RUN or (x == 0).sum() > MOSTLY * x.size:
+                places = np.where(x == 0, ZERO, np.where(x == 1, ONE, places))
+            self._done[key] = places
+        return np.broadcast_to(self._done[key].reshape(x.shape), shape)
 
     def _store(self, constants: NDArray) -> Places:
         self.constants.append(constants)
@@ -140,6 +137,14 @@ class Tape:
             self._done[key] = results = self.reserve(int(sizes.sum()))[sizes.cumsum() - sizes]
             self.steps.append(np.vstack([np.full(len(sizes), step), lengths, results, rows[1:]]).T)
         return self._done[key]
+
+
+def _without_repeats(x: NDArray) -> NDArray:
+    """The smallest array that broadcasts to x."""
+    for axis, length in enumerate(x.shape):
+        if length > 1 and (x == (first := x.take([0], axis))).all():
+            x = first
+    return x
 
 
 def _lines(x: NDArray, shape: tuple[int, ...]) -> NDArray:
