@@ -10,6 +10,7 @@ A point is K − 1 log odds given heads, K − 1 given tails, and the log odds o
 
 from typing import Any
 
+import numpy as np
 import pytensor.tensor as pt
 
 from ppl_em.bayes.coordinates import Coordinates, joined
@@ -42,12 +43,13 @@ def coordinates(weights: Any, p: Any) -> Coordinates:
 
     (count,) = p.type.shape
     point = pt.tensor(shape=(2 * count - 1,))
-    heads = _log_chances(point[: count - 1]) - pt.softplus(-point[-1])
-    tails = _log_chances(point[count - 1 : -1]) - pt.softplus(point[-1])
-    log_weights = tails + pt.softplus(heads - tails)
-    natural = {weights: pt.exp(log_weights), p: pt.sigmoid(heads - tails)}
-    return Coordinates(point, natural, (heads + tails - log_weights).sum(), free)
+    heads = _log_chances(point[: count - 1]) + pt.log(pt.sigmoid(point[-1]))
+    tails = _log_chances(point[count - 1 : -1]) + pt.log(pt.sigmoid(-point[-1]))
+    natural = {weights: pt.exp(heads) + pt.exp(tails), p: pt.sigmoid(heads - tails)}
+    return Coordinates(point, natural, (heads + tails - pt.log(natural[weights])).sum(), free)
 
 
 def _log_chances(log_odds: Any) -> Any:
-    return pt.special.log_softmax(pt.concatenate([log_odds, [0.0]]), axis=0)
+    """The last coin's log odds are 0."""
+    (free,) = log_odds.type.shape
+    return pt.special.log_softmax(log_odds @ np.eye(free, free + 1), axis=0)
