@@ -48,6 +48,12 @@ class Chains:
     points: Array  # (chain, draw, coordinate)
     statistics: dict[str, NDArray]  # each (chain, draw)
 
+    def followed_by(self, more: Chains) -> Chains:
+        statistics = {
+            name: np.hstack([x, more.statistics[name]]) for name, x in self.statistics.items()
+        }
+        return Chains(np.hstack([self.points, more.points]), statistics)
+
 
 def run_chains(density: Density, starts: Array, effort: Effort, rng: np.random.Generator) -> Chains:
     """One chain from each of `starts` (chain, coordinate). No draw depends on the cores."""

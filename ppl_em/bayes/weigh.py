@@ -162,10 +162,8 @@ def weigh_modes(
     chains, chosen, samples = [], [], []
     for chain, pool in enumerate(pools):
         sample = regions.importance(pool, max(PROPOSALS, draws), rng)
-        homes, explored = (
-            regions.nearest(pool, sample.kept),
-            regions.explored(regions.nearest(pool)),
-        )
+        homes = regions.nearest(pool, sample.kept)
+        explored = regions.explored(regions.nearest(pool))
         turns = (rng.permutation(draws) + rng.random()) / draws
         wanted = np.searchsorted(sample.masses.cumsum() / sample.masses.sum(), turns)
         index, points = np.arange(draws), np.empty((draws, density.size))
