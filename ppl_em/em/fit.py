@@ -108,7 +108,7 @@ def run_em(
         )
     if runs.stops[runs.ranked[0]] == RISING:
         raise NoMaximum("the search kept finding higher points, and reached no maximum")
-    return _gather(model, problem, runs, plain=not schedule.accelerate)
+    return gather(model, problem, runs, plain=not schedule.accelerate)
 
 
 def check_map_em(model: Model) -> None:
@@ -135,7 +135,7 @@ def refit(fit: Fit, points: Params) -> Fit:
     if not more.valid_objective.max() > fit.objective + objective_tolerance(fit.objective):
         return fit
     earlier = Runs.of([start.path for start in fit.starts], [start.stop for start in fit.starts])
-    return _gather(fit.model, problem, join(earlier, more), fit.plain)
+    return gather(fit.model, problem, join(earlier, more), fit.plain)
 
 
 def _schedule(steps: int | None, stop: str, tolerance: float, accelerate: bool) -> Schedule:
@@ -162,7 +162,7 @@ def _winner(problem: Problem, runs: Runs) -> int:
     return int(tied[problem.packing.parameter_scale(runs.points[tied]).prod(axis=1).argmax()])
 
 
-def _gather(model: Model, problem: Problem, runs: Runs, plain: bool) -> Fit:
+def gather(model: Model, problem: Problem, runs: Runs, plain: bool) -> Fit:
     mixture, winner = model.mixture, _winner(problem, runs)
     groups = distinct_optima(problem, runs)
     leaders = [winner if winner in group else group[0] for group in groups]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
-from ppl_em.em.step import em_step
+from ppl_em.em.step import em_step, log_likelihood
 from ppl_em.model.cells import Cells
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Packing, Params
@@ -71,6 +71,16 @@ class Problem:
         if self.use_prior:
             objective = objective + self.mixture.log_prior(params)
         return self.packing.pack(updated), objective
+
+    @np.errstate(all="ignore")
+    def objective(self, points: Array) -> Array:
+        """It takes an E-step for each point, and no M-step."""
+        parts = []
+        for part in self.blocks(len(points)):
+            params = self.packing.unpack(points[part])
+            log_prior = self.mixture.log_prior(params) if self.use_prior else 0
+            parts.append(log_likelihood(self.mixture, self.cells.take(part), params) + log_prior)
+        return np.concatenate(parts)
 
     @property
     def block_length(self) -> int:

@@ -30,9 +30,6 @@ PRIOR_STARTS = 6
 MOST_STARTS = 40  # with more components a fresh start seldom gets all right, but repairs do
 WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of repairs
 FINALISTS = 3  # the runs that get all the steps they need
-# Aitken's jumps for each other run: as many as so much arithmetic allows, within these bounds.
-AITKEN_WORK, FEWEST_JUMPS, MOST_JUMPS = 1e5, 4, 40
-NEWTON_COST = 10  # of a step whose M-step has no formula, in steps that have one
 MANY_SPIKES = 0.2  # of the starts; a stray few are in the nature of any unbounded likelihood
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
@@ -146,11 +143,8 @@ def _negligible(stage: Problem, whole: Problem) -> float:
 
 def _brief(stage: Problem, whole: Problem) -> Schedule:
     """Only the best runs need the last digits, so others get fewer jumps if those are costly."""
-    work = len(stage.cells.rows) * stage.mixture.components * len(stage.packing.entries)
-    if stage.mixture.closed_form and not stage.mixture.family.plain_family.conjugate:
-        work *= NEWTON_COST
-    jumps = int(np.clip(AITKEN_WORK / work, FEWEST_JUMPS, MOST_JUMPS))
-    return Schedule(aitken_jumps=jumps, negligible=_negligible(stage, whole))
+    jumps = int(np.clip(2e5 / len(stage.cells.rows), 10, 100))
+    return Schedule(jumps=jumps, negligible=_negligible(stage, whole))
 
 
 def _promising(problem: Problem, points: Array, to_beat: float, largest: float) -> Array:

@@ -25,8 +25,8 @@ FIRST_OFFSETS = (0.5, 1.1, 1.7, 2.3)  # in standard errors: enough for a smooth 
 GUESSED_ERROR = 0.15  # of a parameter's own scale, where it has no standard error
 MOST_ROUNDS = 40  # of the search for the limits, which seldom needs ten
 MOST_PEAKS = 4  # of the profiles, from which a higher maximum is looked for
-SCHEDULE = Schedule(tolerance=1e-6, aitken_jumps=4, negligible=1e-5, squarem_jumps=25)
-TRIAL = Schedule(aitken_jumps=0, negligible=1e-3, squarem_jumps=4)  # tells which start leads
+SCHEDULE = Schedule(tolerance=1e-6, jumps=40, negligible=1e-5)
+TRIAL = Schedule(jumps=4, negligible=1e-3)  # tells which start leads
 NO_STEPS = Schedule(accelerate=False)
 
 Requests = list[tuple[Side, float]]  # the offsets at which to maximise

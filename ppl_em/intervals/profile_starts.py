@@ -26,7 +26,7 @@ def far_starts(fit: Fit, rivals: list[Array], even: Array) -> list[Array]:
         return starts
     emptied = np.tile(best, (count, 1))
     np.fill_diagonal(emptied, 0)  # the weights come first
-    runs = climb(fit.problem, emptied, Schedule(aitken_jumps=0, negligible=1e-3))
+    runs = climb(fit.problem, emptied, Schedule(jumps=25, negligible=1e-3))
     empty = runs.ranked[0]
     if runs.valid_objective[empty] < fit.log_likelihood - IN_SIGHT:
         return starts

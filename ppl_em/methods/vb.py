@@ -91,11 +91,7 @@ def _search(job: Job, problem: Variational, rng: np.random.Generator) -> tuple[A
     points = rough.start_from(_starts(job, Problem(mixture, few), rng))
     # As in EM's search, only the leaders get all the jumps they need.
     cheap = len(few) * len(problem.packing.entries) ** 2 < CHEAP_JUMP
-    brief = (
-        Schedule(squarem_jumps=5, aitken_jumps=0)
-        if cheap
-        else Schedule(aitken_jumps=0, negligible=1e-4)
-    )
+    brief = Schedule(jumps=5) if cheap else Schedule(jumps=40, negligible=1e-4)
     runs = climb(rough, points, brief, record=True)
     for _ in range(mixture.components - 2):  # the prior's share may favour emptying even more
         best = _winner(runs)
@@ -113,9 +109,7 @@ def _search(job: Job, problem: Variational, rng: np.random.Generator) -> tuple[A
     ends = runs.objective[runs.stops == CONVERGED]
     if cheap and (runs.stops[leaders] == CONVERGED).all():
         return runs.paths[leaders[0]], True, ends
-    more = climb(
-        problem, runs.points[leaders], Schedule(squarem_jumps=1 if cheap else None), record=True
-    )
+    more = climb(problem, runs.points[leaders], record=True)
     for before, after in zip(leaders, more.paths, strict=True):
         after[:, 0] += runs.paths[before][-1, 0]
     whole = [np.vstack([runs.paths[x][:-1], y]) for x, y in zip(leaders, more.paths, strict=True)]

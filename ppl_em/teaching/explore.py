@@ -39,7 +39,7 @@ def explore(problem: TeachingProblem, plane: Plane) -> Paths:
     places = np.linspace(*plane.limits, 2 * side + 1)[1::2]
     starts = np.tile(problem.start, (1 + side**2, 1))
     starts[1:, plane.entries] = np.dstack(np.meshgrid(places, places)).reshape(-1, 2)
-    schedule = Schedule(PLAIN_STEPS, tolerance=1e-6, aitken_jumps=20)
+    schedule = Schedule(PLAIN_STEPS, tolerance=1e-6, jumps=80)
     runs = climb(problem, starts, schedule, record=True)
     frames = np.array([path.take([*KEPT_STEPS, len(path)], 0, mode="clip") for path in runs.paths])
     attained, points = frames[..., 1], frames[..., 2:]

@@ -16,7 +16,7 @@ FINEST = 45  # grid points a side
 WORK = 8e6  # responsibilities that a surface may compute: about a tenth of a second
 MOST_ENTRIES = 64
 MOST_SIZE = 40_000  # components × cells × entries
-SCHEDULE = Schedule(tolerance=1e-3, aitken_jumps=0)
+SCHEDULE = Schedule(tolerance=1e-3, jumps=20)
 
 
 class Plane(NamedTuple):

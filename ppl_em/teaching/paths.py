@@ -30,7 +30,7 @@ def plain_path(problem: Problem, start: Array, steps: int) -> Path:
 
 
 def jumping_path(problem: Problem, start: Array) -> Path:
-    return paths_from(problem, start[None], Schedule(aitken_jumps=40))[0]
+    return paths_from(problem, start[None], Schedule(jumps=150))[0]
 
 
 class Frames(NamedTuple):
