@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice, takewhile
 from math import comb, prod
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from ppl_em.checks.item_fit import by_pair, item_sizes, pattern_fit, pearson, two_way_tables
+from ppl_em.checks.item_fit import (
+    PatternFit,
+    by_pair,
+    item_sizes,
+    pattern_fit,
+    pearson,
+    two_way_tables,
+)
 from ppl_em.checks.linked_items import LinkedFit, fit_linked
-from ppl_em.data.observations import Array
+from ppl_em.data.observations import Array, distinct_rows
 from ppl_em.em.result import Estimate
 from ppl_em.em.step import e_step
 from ppl_em.model.cells import Cells
@@ -24,40 +32,37 @@ POOR = 0.01  # a p-value below this is a poor fit
 SKIP_LEVEL = 0.05  # for taking gaps as a skip pattern, which only leaves one test out
 MOST_NAMED = 4  # pairs
 SHORTLIST_WORK = 60_000  # answers that the refits of one shortlist may go through in a step
-MOST_LINKED = 4  # items in one table
-MOST_ENTRIES = 100  # in a table of more than two items
 
 
-@dataclass(frozen=True)
-class Dependence:
-    p_values: list[float]  # of the worst pair, allowing for their number; and of any G²
-    g_squared: tuple[float, int] | None  # over all patterns, with its degrees of freedom
+class Link(NamedTuple):
+    ratio: float  # twice the gain in log-likelihood
+    degrees: int
+    fit: LinkedFit
 
 
-def dependence(fit: Estimate) -> Dependence | None:
-    cells, sizes = fit.model.cells, item_sizes(fit.model)
+def item_p_values(fit: Estimate) -> list[float]:
+    """Of the worst pair, allowing for their number; and of G² over all patterns, if it has one."""
+    sizes = item_sizes(fit.model)
     if len(sizes) < 2:
-        return None
+        return []
     p_values = [next((p for _, p in _links(fit)), 1.0)]
-    # With gaps, G² would also test whether answers are missing completely at random.
-    patterns = None if np.isnan(cells.values).any() else pattern_fit(fit)
-    if not patterns or np.isnan(patterns.p_value):
-        return Dependence(p_values, None)
-    williams = 1 + prod(sizes) / (6 * cells.counts.sum())
-    p_values.append(float(chdtrc(patterns.degrees_of_freedom, patterns.g_squared / williams)))
-    return Dependence(p_values, (patterns.g_squared, patterns.degrees_of_freedom))
+    if patterns := testable_patterns(fit):
+        williams = 1 + prod(sizes) / (6 * fit.model.cells.counts.sum())
+        p_values.append(float(chdtrc(patterns.degrees_of_freedom, patterns.g_squared / williams)))
+    return p_values
+
+
+def testable_patterns(fit: Estimate) -> PatternFit | None:
+    """With gaps, G² would also test whether answers are missing completely at random."""
+    patterns = None if np.isnan(fit.model.cells.values).any() else pattern_fit(fit)
+    return patterns if patterns and not np.isnan(patterns.p_value) else None
 
 
 def worst_pairs(fit: Estimate) -> list[tuple[str, str]]:
     """The pairs of items that break the model, the worst first."""
-    names, pairs = fit.model.mixture.columns, []
-    for (first, second), p_value in _links(fit):
-        if p_value >= POOR:
-            break
-        pairs.append((names[first], names[second]))
-        if len(pairs) == MOST_NAMED:
-            break
-    return pairs
+    names = fit.model.mixture.columns
+    poor = takewhile(lambda link: link[1] < POOR, islice(_links(fit), MOST_NAMED))
+    return [(names[min(pair)], names[max(pair)]) for pair, _ in poor]
 
 
 def skips_depend_on_answers(model: Model) -> bool:
@@ -79,37 +84,42 @@ def _links(fit: Estimate) -> Iterator[tuple[Pair, float]]:
     Fixed values and priors are left out on both sides, or their cost would pass for dependence.
     """
     cells, sizes = fit.model.cells, item_sizes(fit.model)
-    items = len(sizes)
     shares = e_step(fit.model.mixture, cells, fit.params).responsibilities * cells.counts
-    current = fit_linked(cells, sizes, [(item,) for item in range(items)], shares, tolerance=1e-4)
-    while pairs := _shortlist(cells, sizes, current):
-        pair, linked = max(
-            ((pair, _link(cells, sizes, current, pair)) for pair in pairs),
-            key=lambda each: each[1].log_likelihood - each[1].size / 2,
-        )
-        ratio = max(2 * (linked.log_likelihood - current.log_likelihood), 0)
-        added = linked.size - current.size
-        ratio /= 1 + added / (2 * cells.counts.sum())  # after Williams: sparse tables inflate it
-        yield pair, float(chdtrc(added, ratio)) * comb(items, 2)
-        current = fit_linked(cells, sizes, linked.groups, linked.shares, tolerance=1e-4)
+    tables, linked = np.zeros(cells.values.shape, np.intp), set[Pair]()
+    while True:
+        current = fit_linked(cells, sizes, tables, shares, tolerance=1e-4)
+        if not (pairs := _shortlist(cells, sizes, current, linked)):
+            return
+        links = {pair: _link(cells, sizes, current, pair) for pair in pairs}
+        pair = max(links, key=lambda each: links[each].ratio - links[each].degrees)
+        ratio, degrees, (tables, shares, *_) = links[pair]
+        ratio /= 1 + degrees / (2 * cells.counts.sum())  # after Williams: sparse tables inflate it
+        yield pair, float(chdtrc(degrees, ratio)) * comb(len(sizes), 2)
+        linked.add(pair)
 
 
-def _link(cells: Cells, sizes: list[int], fit: LinkedFit, pair: Pair) -> LinkedFit:
-    apart = [group for group in fit.groups if not set(group) & set(pair)]
-    joined = tuple(item for group in fit.groups if group not in apart for item in group)
-    return fit_linked(cells, sizes, [*apart, joined], fit.shares, 1e-2, rival=fit.log_likelihood)
+def _link(cells: Cells, sizes: list[int], fit: LinkedFit, pair: Pair) -> Link:
+    """Let the second item depend on the first one's answer, and not only on its being blank."""
+    answers, item = cells.values[:, pair[0]], pair[1]
+
+    def depending_on(column: NDArray, rival: float) -> LinkedFit:
+        tables = fit.tables.copy()
+        tables[:, item], _ = distinct_rows([tables[:, item], column])
+        return fit_linked(cells, sizes, tables, fit.shares, 1e-2, rival)
+
+    blank = np.isnan(answers)
+    without = depending_on(blank * 1, np.inf) if blank.any() else fit
+    height = max(without.log_likelihood, fit.log_likelihood)
+    linked = depending_on(np.where(blank, -1, answers), height)
+    return Link(max(2 * (linked.log_likelihood - height), 0), linked.size - without.size, linked)
 
 
-def _shortlist(cells: Cells, sizes: list[int], fit: LinkedFit) -> list[Pair]:
+def _shortlist(cells: Cells, sizes: list[int], fit: LinkedFit, linked: set[Pair]) -> list[Pair]:
     """The pairs worth a refit: the most associated within the classes, and in the raw data."""
-    group_of = {item: group for group in fit.groups for item in group}
-
-    def can_link(first: int, second: int) -> bool:
-        joined = [sizes[item] for item in (*group_of[first], *group_of[second])]
-        small = len(joined) == 2 or (len(joined) <= MOST_LINKED and prod(joined) <= MOST_ENTRIES)
-        return small and min(joined) > 1 and group_of[first] != group_of[second]
-
-    pairs = [pair for pair in combinations(range(len(sizes)), 2) if can_link(*pair)]
+    # Links lead one way, to the item with more blanks, so that none can go round in a circle.
+    order = np.isnan(cells.values).sum(axis=0).argsort(kind="stable")
+    varies = np.fmax.reduce(cells.values) > np.fmin.reduce(cells.values)
+    pairs = [pair for pair in combinations(order[varies[order]], 2) if pair not in linked]
     at = tuple(np.array(pairs, dtype=int).reshape(-1, 2).T)
     within = np.sum([_association(cells.values, shares, sizes) for shares in fit.shares], axis=0)
     length = int(np.clip(SHORTLIST_WORK / cells.values.size, 2, 6))

@@ -6,7 +6,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from ppl_em.bayes.draws import Draws
-from ppl_em.checks.dependence import POOR, dependence, skips_depend_on_answers, worst_pairs
+from ppl_em.checks.dependence import (
+    POOR,
+    item_p_values,
+    skips_depend_on_answers,
+    testable_patterns,
+    worst_pairs,
+)
 from ppl_em.checks.item_fit import has_many_answers
 from ppl_em.checks.predictive import Histogram, Predictions, equal_counts, equal_widths, thinned
 from ppl_em.checks.replicates import BySimulation, FromCdf, Replicates, new_rows
@@ -73,10 +79,9 @@ def _together(
 
     By Bonferroni's rule: the histogram that is drawn has half the level, and the others share half.
     """
-    found = dependence(fit)
-    of_items = found.p_values if found else []
+    of_items = item_p_values(fit)
     # A histogram is predicted for the items that each row answered, as if they were set first.
-    if has_many_answers(fit.model) or (found and skips_depend_on_answers(fit.model)):
+    if has_many_answers(fit.model) or (of_items and skips_depend_on_answers(fit.model)):
         return (min(min(of_items) * len(of_items), 1.0) if of_items else None), ""
     others = [*of_items, *of_rows, *by_view.values()]
     of_others = min(others) * len(others)
@@ -105,15 +110,18 @@ def p_text(p: float) -> str:
     return f"p < {SMALLEST_P}" if p < SMALLEST_P else f"p = {p:.2g}"
 
 
-def poor_fit(fit: Estimate, predictions: Predictions | None) -> Finding | None:
+def poor_fit(
+    fit: Estimate, predictions: Predictions | None, outliers: bool = False
+) -> Finding | None:
     if not predictions or predictions.misfit is None or predictions.misfit >= POOR:
         return None
     words = fit.model.mixture.family.words
     more = f"Try more {words.components}."
-    if fit.redundant_components and fit.log_posterior is None:
+    if outliers:
+        more = "Settle the outliers first, as they may be the cause."
+    elif fit.redundant_components and fit.log_posterior is None:
         more = "Try another family."
-    found = dependence(fit)
-    if not found or min(found.p_values) >= POOR:
+    if min(item_p_values(fit), default=1) >= POOR:
         where = f", least of all in {predictions.worst}" if predictions.worst else ""
         message = (
             f"Data simulated from the fit do not look like the real data{where} "
@@ -122,8 +130,8 @@ def poor_fit(fit: Estimate, predictions: Predictions | None) -> Finding | None:
         return Finding("poor_fit", message, more)
     items = words.say("items")
     message = f"Within the {words.components}, {items} still depend on each other"
-    if found.g_squared:
-        value, degrees = found.g_squared
+    if patterns := testable_patterns(fit):
+        value, degrees = patterns.g_squared, patterns.degrees_of_freedom
         message += f" (G² = {number(value)} on {counted(degrees, 'degree')} of freedom)"
     if worst := [f"({first}, {second})" for first, second in worst_pairs(fit)]:
         message += f": above all {listing(worst)}"

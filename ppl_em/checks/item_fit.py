@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from ppl_em.data.observations import Answers, Array, distinct_rows
+from ppl_em.data.observations import Answers, Array, Indices, distinct_rows
 from ppl_em.em.result import Estimate
 from ppl_em.em.step import e_step
 from ppl_em.model.specify import Model
@@ -100,7 +100,7 @@ def two_way_tables(values: Array, counts: Array, sizes: Sequence[int]) -> Array:
     return tables
 
 
-def by_pair(tables: Array, sizes: Sequence[int], axes: Sequence[int] = (0, 1)) -> Array:
+def by_pair(tables: Array, sizes: Sequence[int] | Indices, axes: Sequence[int] = (0, 1)) -> Array:
     """Sum over each item's answers, along these axes."""
     for axis in axes:
         tables = np.add.reduceat(tables, np.cumsum(sizes) - sizes, axis)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from ppl_em.bayes.draws import LARGEST_PARETO_K, Draws, pareto_k
+from ppl_em.checks.predictive import thinned
 from ppl_em.data.observations import Array
-from ppl_em.em.modes import map_em, plausible_modes, scatter
+from ppl_em.em.modes import map_em, plausible_modes
+from ppl_em.em.problem import blocks
 from ppl_em.em.result import Fit
 from ppl_em.em.step import log_likelihood
 from ppl_em.findings import Finding
@@ -17,7 +20,7 @@ from ppl_em.methods import exact
 from ppl_em.methods.map import find_map
 from ppl_em.methods.posterior import draw_posterior
 from ppl_em.model.labels import relabel
-from ppl_em.model.parameters import Params, stack
+from ppl_em.model.parameters import Params, select, stack
 from ppl_em.model.specify import Model
 from ppl_em.phrases import rounding
 
@@ -25,8 +28,10 @@ SENSITIVE = 0.6  # the shift of a mean that matters, in posterior standard devia
 STRENGTHS = {"default": 1, "weak": 2, "strong": 20}
 EXACT_DRAWS = 20_000
 LEAST_ESS = 200  # puts a mean within 0.07 standard deviations
-PROBES = 30  # for each mode
+PROBES, FURTHER = 30, 1.25  # so many of the heaviest draws are tried so many times as far out
 LARGEST_WEIGHT = 100  # as a multiple of the mean weight
+# A shifted draw needs its likelihood. So only enough are kept to visit so many rows, or the fewest.
+SHIFTED_ROWS, FEWEST_SHIFTED = 2_000_000, 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +46,7 @@ class PriorSensitivity:
     upper: Array
     method: str  # "exact draws", "reweighted" or "sampled"
     reliable: bool
-    mcse: Array | None = None  # of the mean
+    mcse: Array | float = np.nan  # of the mean; older results have none
 
 
 def prior_sensitivity(
@@ -49,38 +54,27 @@ def prior_sensitivity(
 ) -> tuple[PriorSensitivity, ...]:
     """Under each prior: exact draws if cheap, else reweighted ones if safe, else a new run."""
     like, rng = mle.params, np.random.default_rng([seed, 2])
-    solvable = not exact.obstacle(model)
-    answers = []
+    solvable, answers = not exact.obstacle(model), []
     for name, strength in STRENGTHS.items():
         other = model.with_strength(strength)
-        mixture = other.mixture
-        # Where components are not alike, only the full search tries each mirror image.
-        few = 4 * mixture.components if len(mixture.exchangeable) == 1 else None
-        guide = map_em(other, seed, mle, starts=few)
-        modes = plausible_modes(guide)
+        mixture, guide = other.mixture, _peaks(other, mle, seed)
+        modes, shares = plausible_modes(guide), None
         if solvable:
-            values = mixture.measure(exact.draw(other, like, EXACT_DRAWS, rng))
-            method, reliable, shares, ess = "exact draws", True, None, np.array(EXACT_DRAWS)
-        elif (shares := importance(model, other, draws, modes, like, rng)) is not None:
-            values, method, reliable = mixture.measure(draws.params), "reweighted", draws.converged
-            ess = draws.ess_bulk * _efficiency(shares)
+            params, ess = exact.draw(other, like, EXACT_DRAWS, rng), np.array(EXACT_DRAWS)
+            method, reliable = "exact draws", True
+        elif found := _reweighted(model, other, draws, modes, mle, seed):
+            params, shares = found
+            ess = np.minimum(draws.ess_bulk, len(shares)) * _efficiency(shares)
+            method, reliable = "reweighted", draws.converged
         else:
             mild = name != "strong"  # a finding rests on these, so they are worth more work
-            fresh = draw_posterior(
-                other,
-                modes,
-                like=like,
-                chains=2,
-                draws=1_000 if mild else 500,
-                retry=False,
-                seed=seed,
-            )
+            sample = partial(draw_posterior, other, modes, like=like, seed=seed)
+            fresh = sample(chains=2, draws=1_000 if mild else 500, retry=False)
             if mild and draws.converged and not _usable(fresh):
-                fresh = draw_posterior(other, modes, like=like, seed=seed)
-            values, method, reliable = mixture.measure(fresh.params), "sampled", _usable(fresh)
-            ess = fresh.ess_bulk
+                fresh = sample()
+            params, ess, method, reliable = fresh.params, fresh.ess_bulk, "sampled", _usable(fresh)
 
-        values = values.reshape(-1, len(mixture.quantities))
+        values = mixture.measure(params).reshape(-1, len(mixture.quantities))
         mean = values[0] + np.average(values - values[0], axis=0, weights=shares)  # keeps digits
         mcse = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=shares) / ess)
         lower, upper = np.quantile(
@@ -95,6 +89,12 @@ def prior_sensitivity(
     return tuple(answers)
 
 
+def _peaks(model: Model, mle: Fit, seed: int) -> Fit:
+    """Where components are not alike, only the full search tries each mirror image."""
+    alike = len(model.mixture.exchangeable) == 1
+    return map_em(model, seed, mle, starts=4 * model.mixture.components if alike else None)
+
+
 def _usable(draws: Draws) -> bool:
     return draws.roughly_right and draws.least_ess > LEAST_ESS
 
@@ -104,6 +104,25 @@ def _efficiency(shares: Array) -> float:
     return float(1 / (shares @ shares) / len(shares))
 
 
+def _reweighted(
+    model: Model, other: Model, draws: Draws, modes: list[Params], mle: Fit, seed: int
+) -> tuple[Params, Array] | None:
+    """Draws with their shares: as they are, or else shifted as far as the prior moves the MAP."""
+    if (shares := importance(model, other, draws, modes, mle.params)) is not None:
+        return draws.params, shares
+    if draws.switched or modes[1:]:  # one shift suits only one peak, with one order of the labels
+        return None
+    mixture, packing = model.mixture, model.mixture.packing
+    peaks = stack([_peaks(model, mle, seed).params, modes[0]])
+    before, after = packing.pack(relabel(mixture, peaks, mle.params))
+    few = thinned(draws.params, max(SHIFTED_ROWS // len(model.cells.rows), FEWEST_SHIFTED))
+    shares = importance(model, other, replace(draws, params=few), modes, mle.params, after - before)
+    if shares is None:
+        return None
+    shifted = relabel(mixture, packing.unpack(packing.pack(few) + after - before), mle.params)
+    return mixture.weighting.completed(shifted, model.cells), shares
+
+
 @np.errstate(all="ignore")
 def importance(
     model: Model,
@@ -111,48 +130,52 @@ def importance(
     draws: Draws,
     modes: list[Params],
     like: Params,
-    rng: np.random.Generator,
+    shift: Array | float = 0.0,
 ) -> Array | None:
     """Each draw's share of the posterior under an `other` prior or data; None if that is unsafe."""
+    packing = model.mixture.packing
+    cancels = other.data is model.data and not np.any(shift)  # the likelihood
 
-    def log_ratio(params: Params) -> Array:
-        ratio = other.mixture.log_prior(params) - model.mixture.log_prior(params)
-        if other.data is not model.data:
-            ratio += log_likelihood(other.mixture, other.cells, params)
-            ratio -= log_likelihood(model.mixture, model.cells, params)
-        return ratio.ravel()
+    def log_density(of: Model, points: Array) -> Array:
+        """NaN out of range."""
+        logs = of.mixture.log_prior(params := packing.unpack(points))
+        if not cancels:
+            for part in blocks(len(points), of.mixture.components * len(of.cells.rows)):
+                logs[part] += log_likelihood(of.mixture, of.cells, select(params, part))
+        return np.where((points.clip(*packing.bounds) == points).all(axis=-1), logs, np.nan)
+
+    def log_ratio(points: Array) -> Array:
+        return log_density(other, points + shift) - log_density(model, points)
 
     if [*map(tuple, other.mixture.exchangeable)] != [*map(tuple, model.mixture.exchangeable)]:
         return None
-    log_weights = log_ratio(draws.params)
-    shares = softmax(log_weights)
+    points = packing.pack(draws.params).reshape(-1, len(packing.entries))
+    shares = softmax(log_weights := log_ratio(points))
     if not log_weights.any():  # it is the same prior
         return shares
-    # Pareto k knows only the places that the draws reached. So points are also scattered about
-    # the other posterior's own modes: a large weight there marks mass that the draws would miss.
-    probes = relabel(other.mixture, scatter(other, stack(modes), rng, PROBES), like)
-    typical = logsumexp(log_weights) - np.log(len(log_weights))
+    # Pareto k knows only the places that the draws reached. A large weight further out, or at the
+    # other posterior's own modes, marks mass that they would miss.
+    heaviest, centre = points[log_weights.argsort()[-PROBES:]], points.mean(axis=0)
+    peaks = packing.pack(relabel(other.mixture, stack(modes), like)) - shift
+    probes = log_ratio(np.vstack([peaks, centre + FURTHER * (heaviest - centre)]))
     safe = (
-        log_ratio(probes).max() - typical < np.log(LARGEST_WEIGHT)
-        and draws.least_ess * _efficiency(shares) > LEAST_ESS
+        min(draws.least_ess, len(shares)) * _efficiency(shares) > LEAST_ESS
+        and not (probes > logsumexp(log_weights, b=LARGEST_WEIGHT / len(shares))).any()
         and pareto_k(log_weights) <= LARGEST_PARETO_K
     )
     return shares if safe else None
 
 
+@np.errstate(all="ignore")
 def prior_sensitive(draws: Draws, answers: tuple[PriorSensitivity, ...]) -> Finding | None:
     mean, sd, mcse = (draws.columns[name] for name in ("mean", "sd", "mcse"))
     mild = answers[:2]
-    errors = np.array([np.nan * mean if answer.mcse is None else answer.mcse for answer in mild])
-    with np.errstate(all="ignore"):
-        shifts = np.abs([answer.mean - mean for answer in mild]) / sd
-        # The shift of a run that did not settle counts only as far as it stands out from noise.
-        rough = np.array([[not answer.reliable] for answer in mild])
-        certain = shifts - np.where(rough, 3 * np.hypot(errors, mcse) / sd, 0)
-    certain = np.where(np.isnan(mcse + certain), 0, certain)
-    if certain.max() < SENSITIVE:
+    # The shift of a run that did not settle counts only as far as it stands out from noise.
+    noise = [0 * mcse if each.reliable else 3 * np.hypot(each.mcse, mcse) for each in mild]
+    shifts = np.nan_to_num((np.abs([each.mean - mean for each in mild]) - noise) / sd)
+    if shifts.max() < SENSITIVE:
         return None
-    which, row = np.unravel_index(certain.argmax(), certain.shape)
+    which, row = np.unravel_index(shifts.argmax(), shifts.shape)
     answer = mild[which]
     write = rounding(np.array([[mean[row], mean[row] - 2 * sd[row], mean[row] + 2 * sd[row]]]))
     before, after = write(mean[row]), write(answer.mean[row])

@@ -128,35 +128,22 @@ class FromCdf:
 
     def replicates(self, view: Family, bins: Histogram, answer: Answer) -> Replicates:
         if isinstance(answer, Estimate):
-            means = expected(view, self.cells, answer.params, bins)
-            histograms = self._deal(self.cells.counts.sum(), np.tile(means, (1, DEALT_SETS, 1, 1)))
-            return Replicates(means, histograms)
-        parts = _by_design(view, self.cells, thinned(answer.params), bins, DESIGNS_FOR_DRAWS)
-        histograms = np.sum([self._deal(count, means) for count, means in parts], axis=0)
-        means = np.sum([means for _, means in parts], axis=0).mean(axis=(0, 1))
-        return Replicates(means, histograms)
+            means = np.tile(expected(view, self.cells, answer.params, bins), (1, DEALT_SETS, 1, 1))
+        else:
+            means = expected(view, self.cells, thinned(answer.params), bins, DESIGNS_FOR_DRAWS)
+        chances = means.sum(axis=-2) / means.sum(axis=(-2, -1))[..., None]
+        histograms = self.rng.multinomial(round(self.cells.counts.sum()), chances)
+        return Replicates(means.mean(axis=(0, 1)), histograms)
 
     def surprises(self) -> list[Array]:
         """None are needed: the rows are alike, so the histogram shows them all."""
         return []
 
-    def _deal(self, count: float, means: Array) -> np.ndarray:
-        """This many rows among the bins, in proportion to `means` (..., K, bin)."""
-        totals = means.sum(axis=-2)
-        return self.rng.multinomial(round(count), totals / totals.sum(axis=-1, keepdims=True))
-
 
 def expected(
-    view: Family, cells: Cells, params: Params, bins: Histogram, most_designs: int = 2_000
+    view: Family, cells: Cells, params: Params, bins: Histogram, most: int = 2_000
 ) -> Array:
-    """The expected count from each component in each bin: (..., K, bin)."""
-    return np.sum([means for _, means in _by_design(view, cells, params, bins, most_designs)], 0)
-
-
-def _by_design(
-    view: Family, cells: Cells, params: Params, bins: Histogram, most: int
-) -> list[tuple[float, Array]]:
-    """Each design's count, with its expected counts (..., K, bin)."""
+    """The expected count from each component in each bin, (..., K, bin), by the `most` designs."""
     rows, counts, _ = designs(view, cells)
     if len(rows) > most:  # evenly spaced ones stand for the rest
         marks = np.round(np.linspace(0, counts.sum(), most + 1))
@@ -165,5 +152,5 @@ def _by_design(
     scales = view.divisor(rows) if bins.scaled else np.ones(len(rows))
     pairs = zip(rows, scales, strict=True)
     below = [view.cdf(params, row, bins.edges[1:-1] * scale) for row, scale in pairs]
-    chances = np.maximum(np.diff(below, prepend=0.0, append=1.0), 0) * params["weights"][..., None]
-    return [(count, count * each) for count, each in zip(counts, chances, strict=True)]
+    chances = np.maximum(np.diff(below, prepend=0.0, append=1.0), 0)
+    return np.tensordot(counts, chances, 1) * params["weights"][..., None]

@@ -47,7 +47,7 @@ def find(result: Result) -> tuple[Finding, ...]:
     is_answer = not {"mle", "map"} <= result.skipped.keys()
     found = [
         not_identified(fit),
-        outlier(fit, result.seed),
+        stray := outlier(fit, result.seed),
         maximum.degenerate(fit) if is_answer else None,
         maximum.separation(fit),
         maximum.not_converged(fit, others) if is_answer else None,
@@ -57,7 +57,7 @@ def find(result: Result) -> tuple[Finding, ...]:
         ),
         NO_MAP if "map" in result.skipped else None,
         maximum.collapsed(fit, result.map) if is_answer else None,
-        poor_fit(fit, result.predictions),
+        poor_fit(fit, result.predictions, outliers=bool(stray)),
         maximum.weakly_identified(fit, result.seed),
         maximum.boundary(fit) if is_answer else None,
         maximum.local_optima(fit) if is_answer else None,

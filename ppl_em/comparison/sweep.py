@@ -147,7 +147,7 @@ def _reweighted(job: Job, model: Model, draws: Draws, rng: np.random.Generator) 
     costly = job.model.data is not model.data and len(job.model.cells) > MOST_REWEIGHTED
     if costly or not draws.converged:
         return None
-    shares = importance(model, job.model, draws, plausible_modes(job.modes), job.mle.params, rng)
+    shares = importance(model, job.model, draws, plausible_modes(job.modes), job.mle.params)
     if shares is None:
         return None
     # Each chain keeps its order, so a repeated draw lowers the ESS as a slow chain would.

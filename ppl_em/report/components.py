@@ -27,7 +27,7 @@ def _is_smooth(result: Result) -> bool:
 def _densities(result: Result, bins: Histogram, params: Params, title: str = "") -> Panel:
     """Each component's density, on the scale of the histogram's counts."""
     fine = replace(bins, edges=np.linspace(bins.edges[0], bins.edges[-1], FINE_BINS + 1))
-    counts = expected(result.mixture.family, result.model.cells, params, fine, most_designs=8)
+    counts = expected(result.mixture.family, result.model.cells, params, fine, most=8)
     # The outer bins hold the whole tails, so they go.
     x, parts = fine.centres[1:-1], counts[:, 1:-1] * FINE_BINS / len(bins.observed)
     shapes: list[Shape] = []

@@ -29,6 +29,12 @@ def test_a_stray_value_is_named_and_the_other_rows_choose(gap, strays):
     assert choice.best == 2 and "The other rows support 2 components" in choice.reason
 
 
+def test_a_misfit_beside_an_outlier_is_not_put_down_to_too_few_components():
+    found = assess(np.append(two_clusters(), 999), family="normal").findings
+
+    assert "outliers first" in next(each for each in found if each.code == "poor_fit").advice
+
+
 def test_a_stray_count_is_named_too():
     counts = [*np.random.default_rng(0).poisson([[2], [15]], (2, 50)).ravel(), 9_999]
 

@@ -64,6 +64,15 @@ def test_a_skip_pattern_is_no_misfit_and_hides_none(seed):
     assert verdict(skip_pattern(seed, 0.4), "latent-class").endswith("above all (E, F).")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_skip_after_an_item_with_still_more_blanks_is_no_misfit(seed):
+    rng = np.random.default_rng(seed)
+    values = answers(rng, 3_000, [[0.25] * 6, [0.75] * 6])
+    values[values[:, 0] == 0, 1] = np.nan
+    values[values[:, 1] == 1, 2] = np.nan
+    assert not verdict(values, "latent-class")
+
+
 def test_linked_items_reach_the_maximum_that_scipy_finds():
     values = skip_pattern(0)[:400, [0, 1, 4, 5, 6]]
     fit = fit_em(dict(zip("ABCDE", values.T, strict=True)), family="latent-class")
@@ -78,7 +87,8 @@ def test_linked_items_reach_the_maximum_that_scipy_finds():
         return -np.log(rows * np.nan_to_num(second, nan=1) @ [weight, 1 - weight]).sum()
 
     best = optimize.minimize(misfit, [0] + [-1] * 6 + [1] * 6)
-    linked = fit_linked(cells, [2] * 5, [(0, 1), (2,), (3,), (4,)], shares, tolerance=1e-9)
+    tables = np.outer(cells.values[:, 0], [0, 1, 0, 0, 0]).astype(int)
+    linked = fit_linked(cells, [2] * 5, tables, shares, tolerance=1e-9)
     assert linked.log_likelihood == pytest.approx(-best.fun, abs=1e-3)
 
 

@@ -57,3 +57,16 @@ def test_another_prior_is_sampled_in_the_mirror_image_that_fixed_weights_favour(
     strong = ppl_em.compare(values, family="normal", draws=100, **options).pulls[-1]
 
     assert strong.mean[2] < 0 < 110 < strong.mean[3]
+
+
+def test_draws_that_are_shifted_to_a_far_posterior_give_its_closed_form(monkeypatch):
+    """Beta(20, 20) moves this mean by 2.5 sds, which is too far for the draws as they are."""
+    monkeypatch.setattr("ppl_em.methods.exact.obstacle", lambda *_: "too large")
+    strong = ppl_em.compare(coins([60], 100_000), 1, bootstrap=0).pulls[-1]
+    beta = stats.beta(80, 99_960)
+
+    assert strong.method == "reweighted"
+    assert abs(strong.mean[1] - beta.mean()) < 4 * strong.mcse[1] < 0.3 * beta.std()
+    assert [beta.cdf(strong.lower[1]), beta.sf(strong.upper[1])] == pytest.approx(
+        [0.025] * 2, abs=0.024
+    )
