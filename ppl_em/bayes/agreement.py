@@ -53,7 +53,7 @@ def _inside(model: Model, params: Params) -> Params:
     moved = dict(params)
     for each in model.mixture.packing.parameters:
         if each.support is Support.UNIT:
-            moved[each.name] = each.feasible(np.clip(params[each.name], MARGIN, 1 - MARGIN), None)
+            moved[each.name] = each.feasible(np.clip(params[each.name], MARGIN, 1 - MARGIN))
         elif each.is_size:
             moved[each.name] = np.minimum(params[each.name], 1 / MARGIN)
     moved["weights"] /= moved["weights"].sum()

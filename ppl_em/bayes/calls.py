@@ -17,7 +17,7 @@ from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
 from ppl_em.model import families, priors
 from ppl_em.model.families.polytomous import ItemDirichlet
-from ppl_em.model.fixed import left_over
+from ppl_em.model.fixed import groups, left_over
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.normal_gamma import NormalInverseGamma, SqrtInverseGamma
 from ppl_em.model.parameters import WEIGHTS, Parameter, Params
@@ -161,7 +161,7 @@ class Calls:
             self._add(variable, prior, name, *numbers, *others, dims=dims)
             self._free[name] = lambda params: params[each.name][:, own]
         else:
-            left = left_over(each, mixture.packing, fixed)[is_free]
+            left = left_over(fixed, groups(each, mixture.packing))[is_free]
             numbers = [np.broadcast_to(x[own], is_free.shape)[is_free] for x in by_entry]
             free = self._add("free", prior, f"{name}_free", *numbers, *others)
             shares = {} if (left == 1).all() else {"left": _brief(left)}

@@ -210,7 +210,7 @@ def _start(model: Model, mode: Params) -> Params:
     start = model.mixture.hold(start)
     for each in packing.parameters:
         if each.fault(start[each.name]):  # rounding broke a constraint between its entries
-            start[each.name] = each.feasible(packing.unpack(point)[each.name], None)
+            start[each.name] = each.feasible(packing.unpack(point)[each.name])
     for each in packing.parameters:
         if each.is_coefficient:  # their errors would add up
             start[each.name] = mode[each.name]

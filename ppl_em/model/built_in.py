@@ -22,7 +22,7 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.fixed import given
 from ppl_em.model.mixture import Information, Jacobian, Mixture, Simulated
-from ppl_em.model.parameters import Params, Support, hold, stack
+from ppl_em.model.parameters import Params, Support, stack
 from ppl_em.model.predictor import INTERCEPT
 from ppl_em.model.priors import Distribution, Prior
 from ppl_em.model.regression.tight_lines import tight_lines
@@ -111,16 +111,15 @@ class BuiltInMixture(Mixture):
         if self.zero_inflated:  # a start may give the zeros any row, which must move no slope
             shares = shares * np.where(np.arange(self.components) > 0, 1, 1e-20)[:, None]
         rows, shares = cells.rows.statistics, cells.by_row(shares)
-        return hold(
-            weights | self.family.m_step(rows, shares, current, of_components, fixed), fixed
-        )
+        components = self.family.m_step(rows, shares, current, of_components, fixed)
+        return self.hold(weights | components, fixed)
 
     def feasible(self, params: Params, fixed: Params) -> Params:
         """With weights that sum to one, each parameter's own constraints, and the fixed values."""
         params = params | {"weights": params["weights"] / params["weights"].sum(-1, keepdims=True)}
         for each in self.family.parameters:
-            params[each.name] = each.feasible(params[each.name], fixed.get(each.name))
-        return hold(params, fixed)
+            params[each.name] = each.feasible(params[each.name])
+        return self.hold(params, fixed)
 
     def degenerate(self, cells: Cells, params: Params, with_prior: bool) -> NDArray[np.bool_]:
         if with_prior:  # which keeps every spread above zero

@@ -55,14 +55,8 @@ class Probabilities(Parameter):
         whole = np.allclose(sum_within(value, self.sizes), 1, rtol=0, atol=1e-9)
         return None if whole else "sum to 1 over the answers of each item"
 
-    def feasible(self, value: Array, fixed: Array | None) -> Array:
-        """The free entries of a group share what the fixed ones leave."""
-        if fixed is None:
-            return value / sum_within(value + 1e-300, self.sizes)
-        free = np.where(np.isnan(fixed), value + 1e-300, 0.0)
-        left = 1 - sum_within(np.nan_to_num(fixed), self.sizes)
-        shares = free / np.maximum(sum_within(free, self.sizes), 1e-300)
-        return np.where(np.isnan(fixed), np.where(value == 0, 0, left * shares), fixed)
+    def feasible(self, value: Array) -> Array:
+        return value / sum_within(value + 1e-300, self.sizes)
 
 
 @dataclass(frozen=True)
@@ -114,11 +108,11 @@ class Covariance(Parameter):
         return (root @ each @ root.T).reshape(len(each), -1)
 
     def fault(self, value: Array) -> str | None:
-        if not np.allclose(self.feasible(value, None), value, rtol=1e-9, atol=0):
+        if not np.allclose(self.feasible(value), value, rtol=1e-9, atol=0):
             return f"be symmetric, and {self.structure!r} in form"
         return None if np.isfinite(whiten(value)[1]).all() else "be positive definite"
 
-    def feasible(self, value: Array, fixed: Array | None) -> Array:
+    def feasible(self, value: Array) -> Array:
         return project((value + value.mT) / 2, self.structure)
 
 

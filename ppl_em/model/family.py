@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from ppl_em.model.default_prior import weak_prior
 from ppl_em.model.derivatives import NUMERICAL_ROUNDING, differentiate
 from ppl_em.model.generic import generic_values
 from ppl_em.model.links import LINKS, Link
-from ppl_em.model.newton import DIFFERENCE, SHORT_STEP, central_differences, improve_each
+from ppl_em.model.newton import DIFFERENCE, SHORT_STEP, central_differences, improve
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params, Support, hold
 from ppl_em.model.predictor import LinearPredictor
 from ppl_em.model.priors import Distribution
@@ -76,7 +76,7 @@ class Family(ABC):
     words: ClassVar[Words] = Words()
     discrete: ClassVar[bool] = False  # whole-number outcomes, whose totals add up cell by cell
     blanks: ClassVar[bool] = False  # whether its M-step fills in blanks, so that totals are rough
-    always_identified: ClassVar[bool] = False  # by a theorem, which spares the rank test
+    identified_by_theorem: ClassVar[bool] = False  # unless `too_little` objects: no rank test
     simulates: ClassVar[bool] = True  # a user's PyMC model may have a density alone
     row_axes: ClassVar[int] = 1  # of the outcome, in the PyMC model
 
@@ -185,11 +185,19 @@ class Family(ABC):
         raise NotImplementedError
 
     def expected_log_kernel(self, q: Any, fixed: Params, statistics: Array) -> Array:
-        """The kernel averaged over q, the conjugate distribution of the entries not `fixed`."""
-        names = [each.name for each in self.parameters]
-        params = hold(fixed | dict(zip(names, q.two_points(), strict=False)), fixed)
-        params = dict(zip(params, np.broadcast_arrays(*params.values()), strict=True))
-        return self.log_kernel(params, statistics).mean(axis=0)
+        """The kernel averaged over q, a Beta or a Gamma for the entries that are not `fixed`.
+
+        It is linear in q's terms, and its slopes are what a cell adds to q's arguments.
+        """
+        first, expected = self.parameters[0], np.array(q.expected_terms())
+        value, _, terms = q.from_real(np.zeros(expected.shape[1:]))
+        kernel = self.log_kernel(hold({first.name: value}, fixed), statistics)
+        alone = self.totals(statistics[:, None], np.ones((len(statistics), 1, 1)))
+        slopes = self.update(replace(q, **dict.fromkeys(q.arguments, 0)), alone).arguments.values()
+        gaps = (expected - terms) * np.isnan(fixed.get(first.name, np.nan))
+        for gap, slope in zip(gaps, slopes, strict=True):
+            kernel += np.tensordot(gap, np.moveaxis(slope[:, 0], 0, -1), len(first.dims))
+        return kernel
 
     @property
     def conjugate(self) -> bool:
@@ -229,7 +237,7 @@ class Family(ABC):
 
     @property
     def link_function(self) -> Link:
-        return LINKS[self.parameters[0].support]
+        return LINKS[self.plain_family.parameters[0].support]
 
     def by_row(self, params: Params, statistics: Array) -> Params:
         """The plain family's parameters for each row: (..., row or 1, K)."""
@@ -262,7 +270,10 @@ class Family(ABC):
         def kernels(at: Params) -> Array:
             return self.row_kernels(predictor, at, statistics)
 
-        return improve_each(self.parameters[1:], kernels, params, shares, prior)
+        others: Params = {}
+        for each in self.parameters[1:]:
+            others |= improve(each, kernels, params | others, shares, prior)
+        return others
 
     # Optional: derivatives, which are otherwise taken numerically
 

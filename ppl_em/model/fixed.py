@@ -16,7 +16,7 @@ from ppl_em.data.spelling import quoted
 from ppl_em.errors import InputError
 from ppl_em.model.constrained import Probabilities, sum_within
 from ppl_em.model.family import log
-from ppl_em.model.notation import as_texts, parse_numbers
+from ppl_em.model.notation import as_texts, check_range, parse_numbers
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params
 from ppl_em.model.priors import Beta, Dirichlet
 from ppl_em.model.quantities import find_entry
@@ -49,10 +49,16 @@ def groups(each: Parameter, packing: Packing) -> tuple[int, ...]:
     return packing.shapes["weights"] if each == WEIGHTS else ()
 
 
-def left_over(each: Parameter, packing: Packing, fixed: Array) -> Array:
+def left_over(fixed: Array, sizes: tuple[int, ...]) -> Array:
     """For each entry, what the fixed probabilities of its set leave; or 1, if it is in no set."""
-    sizes = groups(each, packing)
     return 1 - sum_within(np.nan_to_num(fixed), sizes) if sizes else np.ones(fixed.shape)
+
+
+def share_out(value: Array, fixed: Array, sizes: tuple[int, ...]) -> Array:
+    """The free entries of a set take what is left in proportion; or evenly, if all are 0."""
+    free = np.where(np.isnan(fixed), value, 0)
+    free = free + np.isnan(fixed) * (sum_within(free, sizes) == 0)
+    return left_over(fixed, sizes) * free / np.maximum(sum_within(free, sizes), 1e-300)
 
 
 def _read(text: str, packing: Packing, start: Params | None) -> tuple[Indices, Array]:
@@ -81,18 +87,14 @@ def _read(text: str, packing: Packing, start: Params | None) -> tuple[Indices, A
     else:
         raise InputError(f"fixing {target} needs --start or a value, as in '{target}=0.5'")
 
-    low, high = each.support.bounds
-    positive = each == WEIGHTS or name in (other.scale for other in packing.parameters)
-    bad = ~np.isfinite(numbers) | (numbers < low) | (numbers > high) | ((numbers == 0) & positive)
-    if bad.any():
-        raise InputError(f"fixing {target}: {numbers[bad][0]:g} is not a possible value of {name}")
+    check_range(each, numbers, packing, f"fixing {target}")
     return entries, np.resize(numbers, len(entries)) + 0.0  # no negative zero
 
 
 def _completed(each: Parameter, fixed: Array, sizes: tuple[int, ...]) -> Array:
     """The last free one of a set of probabilities is settled too; and all, if nothing is left."""
     free = sum_within(np.isnan(fixed) * 1.0, sizes)
-    left = 1 - sum_within(np.nan_to_num(fixed), sizes)
+    left = left_over(fixed, sizes)
     nothing = np.abs(left) < 1e-9
     bad = np.where(free > 0, nothing & (each == WEIGHTS), ~nothing) | (left < -1e-9)
     if bad.any():

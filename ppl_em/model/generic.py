@@ -31,6 +31,6 @@ def generic_values(
         else:
             factor = 1 + place / count if each.name in spreads else 9 * place**2
             value = np.fmax(centre, 1e-3 * (centre == 0)) * factor
-        value = each.feasible(value, None)
+        value = each.feasible(value)
         params[each.name] = np.broadcast_to(value[:1], shape) if each.shared else value
     return params

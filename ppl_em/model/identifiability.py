@@ -40,16 +40,26 @@ _tested: WeakKeyDictionary[Cells, tuple[Mixture, Equivalence | None]] = WeakKeyD
 
 def rank_test(mixture: Mixture, cells: Cells) -> Equivalence | None:
     """Two nearby points that such data cannot tell apart, or None if the Jacobian has full rank."""
+    # Where the priors cannot be dropped, the likelihood was never meant to settle everything.
+    if mixture.why_no_mle or mixture.dimension > MOST_PARAMETERS or _by_theorem(mixture, cells):
+        return None
     if cells not in _tested or _tested[cells][0] is not mixture:
-        testable = mixture.dimension <= MOST_PARAMETERS and not mixture.family.always_identified
-        # Where the priors cannot be dropped, the likelihood was never meant to settle everything.
-        testable &= not mixture.why_no_mle
-        _tested[cells] = mixture, _along_null_space(mixture, cells) if testable else None
+        _tested[cells] = mixture, along_null_space(mixture, cells)
     return _tested[cells][1]
 
 
+def _by_theorem(mixture: Mixture, cells: Cells) -> bool:
+    """The theorems need free components; those for counts, constant weights and no labels too."""
+    family = mixture.family
+    if any(each.name in mixture.fixed for each in family.parameters):
+        return False
+    if family.discrete and (cells.labelled or mixture.weighting.predictor):
+        return False
+    return family.identified_by_theorem and not family.too_little(cells, mixture.components)
+
+
 @np.errstate(all="ignore")
-def _along_null_space(mixture: Mixture, cells: Cells) -> Equivalence | None:
+def along_null_space(mixture: Mixture, cells: Cells) -> Equivalence | None:
     rng = np.random.default_rng(0)
     earlier: list[Array] = []
     batches, moved = mixture.jacobian(cells, rng)

@@ -3,7 +3,7 @@
 A step that raises Q is enough for EM to climb (Lange 1995).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -68,37 +68,40 @@ def guard(length: Array, sure: float, gain: Callable[[Array], Array]) -> Array:
 
 
 def central_differences(
-    function: Callable[[Array], Array], point: Array, step: Array | float
+    function: Callable[[Array], Array], point: Any, step: Array | float = DIFFERENCE
 ) -> tuple[Array, Array]:
     """The first derivative of an entrywise function, and minus its second."""
     up, here, down = function(point + step), function(point), function(point - step)
     return (up - down) / (2 * step), (2 * here - up - down) / step**2
 
 
-def improve_each(
-    parameters: Sequence[Parameter],
+@np.errstate(invalid="ignore")  # where Q is flat, there is no step
+def improve(
+    each: Parameter,
     kernels: Callable[[Params], Array],
     params: Params,
     shares: Array,
     prior: Any,
+    derivatives: tuple[Array, Array] | None = None,
 ) -> Params:
-    """A step for each of these parameters in turn, which are one number for each component."""
-    for each in parameters:
+    """A step for a parameter that is one number for each component, taken on its free scale.
 
-        def q(point: Array, each: Parameter = each, params: Params = params) -> Array:
-            value = each.support.from_free(point)
-            total = np.vecdot(shares, kernels(params | {each.name: value}))
-            total = total.sum(axis=-1, keepdims=True) if each.shared else total
-            return total + (prior[each.name].log_densities(value)[0] if prior else 0)
+    `derivatives` are the first of the kernels on that scale, and minus the second.
+    """
 
-        point = _improve(q, each.support.to_free(params[each.name]))
-        params = params | {each.name: each.support.from_free(point)}
-    return {each.name: params[each.name] for each in parameters}
+    def log_prior(point: Array) -> Array:
+        value = each.support.from_free(point)
+        return prior[each.name].log_densities(value)[0] if prior else np.zeros(point.shape)
 
+    def q(point: Array) -> Array:
+        total = np.vecdot(shares, kernels(params | {each.name: each.support.from_free(point)}))
+        return (total.sum(axis=-1, keepdims=True) if each.shared else total) + log_prior(point)
 
-@np.errstate(invalid="ignore")  # where q is flat, there is no step
-def _improve(q: Callable[[Array], Array], point: Array) -> Array:
-    up, here, down = q(point + DIFFERENCE), q(point), q(point - DIFFERENCE)
-    gradient, information = (up - down) / (2 * DIFFERENCE), (2 * here - up - down) / DIFFERENCE**2
+    point = each.support.to_free(params[each.name])
+    gradient, information = central_differences(log_prior if derivatives else q, point)
+    if derivatives:
+        gradient = gradient + np.vecdot(shares, derivatives[0])
+        information = information + np.vecdot(shares, derivatives[1])
     step = np.nan_to_num(gradient / np.maximum(information, np.abs(gradient) / LONGEST_STEP))
-    return point + step * guard(abs(step), SHORT_STEP, lambda x: q(point + x * step) - here)
+    step *= guard(abs(step), SHORT_STEP, lambda share: q(point + share * step) - q(point))
+    return {each.name: each.support.from_free(point + step)}

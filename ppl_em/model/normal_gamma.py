@@ -92,8 +92,3 @@ class NormalInverseGamma(Conjugate):
         ratio = prior.strength / self.strength
         shift = prior.strength * self.shape / self.scale * (self.mean - prior.mean) ** 2
         return (ratio - np.log(ratio) - 1 + shift) / 2, *self.precision.divergences(prior.precision)
-
-    def two_points(self) -> tuple[Array, ...]:
-        low, high = precisions = self.precision.two_points()[0]
-        moment = np.sqrt(2 * low * high / (self.strength * (low + high)))
-        return np.array([self.mean - moment / low, self.mean + moment / high]), precisions**-0.5

@@ -67,19 +67,24 @@ def parse_params(
     if not (np.all(weights > 0) and abs(weights.sum() - 1) < 1e-9):
         shown = ", ".join(f"{weight:g}" for weight in weights)
         raise InputError(f"{what}: the weights must be above 0 and sum to 1, but are {shown}")
-    spreads = {each.scale for each in family.parameters}
-    for each in packing(len(weights)).parameters[1:]:
-        value = params[each.name]
-        low, high = each.bounds(value.shape)
-        bad = ~np.isfinite(value) | (value < low) | (value > high)
-        bad |= (value == low) & (each.name in spreads)
-        if bad.any():
-            raise InputError(f"{what}: {value[bad][0]:g} is not a possible value of {each.name}")
+    whole = packing(len(weights))
+    for each in whole.parameters[1:]:
+        check_range(each, value := params[each.name], whole, what)
         if fault := each.fault(value):
             raise InputError(f"{what}: {each.name} must {fault}")
         if each.shared and np.ptp(value, axis=0).any():
             raise InputError(f"{what}: {each.name} is shared, so its values must be equal")
     return params
+
+
+def check_range(each: Parameter, values: Array, packing: Packing, what: str) -> None:
+    """A value may lie on an edge, unless it is a weight or a spread."""
+    low, high = each.bounds(values.shape)
+    bad = ~np.isfinite(values) | (values < low) | (values > high)
+    if each == WEIGHTS or each.name in (other.scale for other in packing.parameters):
+        bad |= values == low
+    if bad.any():
+        raise InputError(f"{what}: {values[bad][0]:g} is not a possible value of {each.name}")
 
 
 def _from_mapping(

@@ -81,7 +81,7 @@ class Parameter:
         """What a user's value fails to do, although each entry is within its bounds."""
         return None
 
-    def feasible(self, value: Array, fixed: Array | None) -> Array:
+    def feasible(self, value: Array) -> Array:
         """Restore the constraints between entries, which rounding or a jump may have broken."""
         return value
 
@@ -240,17 +240,11 @@ class Packing:
 
 def hold(params: Params, fixed: Params) -> Params:
     """Put fixed values back. NaN in `fixed` marks an entry that is free."""
-    result = dict(params)
-    for name in fixed.keys() & params.keys():
-        free = np.isnan(fixed[name])
-        value = params[name]
-        if name == "weights" and free.any():
-            # The free weights share what the fixed ones leave; evenly, if they are all empty.
-            value = np.where(free, value + 1e-300, 0.0)
-            left = 1 - np.nansum(fixed[name], axis=-1, keepdims=True)
-            value = left * (value / np.maximum(value.sum(axis=-1, keepdims=True), 1e-300))
-        result[name] = np.where(free, value, fixed[name])
-    return result
+    return params | {
+        name: np.where(np.isnan(value), params[name], value)
+        for name, value in fixed.items()
+        if name in params
+    }
 
 
 def select(params: Params, index: object) -> Params:

@@ -107,13 +107,6 @@ class Conjugate(Distribution):
     def divergences(self, prior: Self) -> tuple[Array, ...]:
         """KL(self ‖ prior), entry by entry."""
 
-    def two_points(self) -> tuple[Array, ...]:
-        """Two values (2, ...) whose sufficient statistics average to the expected ones.
-
-        A conjugate log density is linear in those, so its average at the two is its expectation.
-        """
-        raise NotImplementedError
-
     def given(self, *fixed: Array | None) -> Conjugate:
         """The distribution of the other parameters, if some are fixed."""
         return self
@@ -199,10 +192,6 @@ class Beta(ScalarDistribution):
     def quantiles(self, chance: float) -> tuple[Array, ...]:
         return (special.betaincinv(self.a, self.b, chance),)
 
-    def two_points(self) -> tuple[Array, ...]:
-        of_p, of_q = np.exp(2 * np.array(self.expected_logs()))  # the products of the two
-        return (np.minimum(_roots((1 + of_p - of_q) / 2, of_p), 1 - 2**-53),)
-
 
 @dataclass(frozen=True, eq=False)
 class Gamma(ScalarDistribution):
@@ -239,15 +228,6 @@ class Gamma(ScalarDistribution):
     def quantiles(self, chance: float) -> tuple[Array, ...]:
         return (special.gammaincinv(self.shape, chance) / self.rate,)
 
-    def two_points(self) -> tuple[Array, ...]:
-        return (_roots(self.shape / self.rate, np.exp(2 * self.expected_log())),)
-
-
-def _roots(mean: Array, product: Array) -> Array:
-    """The two positive numbers that have this mean and this product."""
-    larger = mean + np.sqrt(np.maximum(mean**2 - product, 0))
-    return np.maximum([product / np.maximum(larger, 1e-300), larger], 1e-300)
-
 
 @dataclass(frozen=True, eq=False)
 class Normal(Conjugate):
@@ -272,9 +252,6 @@ class Normal(Conjugate):
     def divergences(self, prior: Self) -> tuple[Array, ...]:
         ratio, z = self.sd / prior.sd, (self.mean - prior.mean) / prior.sd
         return ((ratio**2 + z**2 - 1) / 2 - np.log(ratio),)
-
-    def two_points(self) -> tuple[Array, ...]:
-        return (np.array([self.mean - self.sd, self.mean + self.sd]),)
 
 
 @dataclass(frozen=True, eq=False)

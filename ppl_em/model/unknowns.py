@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,8 @@ from ppl_em.data.observations import Array
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Probabilities
 from ppl_em.model.family import Family
-from ppl_em.model.fixed import groups, left_over
-from ppl_em.model.parameters import (
-    Packing,
-    Parameter,
-    Params,
-    hold,
-)
+from ppl_em.model.fixed import groups, left_over, share_out
+from ppl_em.model.parameters import Packing, Parameter, Params, hold
 from ppl_em.model.predictor import LinearPredictor
 from ppl_em.model.priors import DefaultPrior, Part, Prior
 from ppl_em.model.quantities import Quantity, read_quantities
@@ -85,23 +81,20 @@ class Unknowns:
     @cached_property
     def estimated(self) -> NDArray[np.bool_]:
         """Which packed entries are estimated. A lone weight is 1, and the first log odds are 0."""
-        free = dict(self.is_free)
+        estimated: Any = self.packing.pack(self.is_free)  # type: ignore[arg-type]
         if self.components == 1:
-            free["weights"] = np.zeros(1, dtype=bool)
+            estimated[0] = False
         if self.weighting.predictor:
-            free["weight_coef"] = free["weight_coef"] & (np.arange(self.components) > 0)[:, None]
-        return self.packing.pack(free)  # type: ignore[arg-type, return-value]
+            estimated[self.packing.places["weight_coef"][0]] = False
+        return estimated
 
     @cached_property
     def free_sizes(self) -> dict[str, int]:
-        """How many numbers it takes to set the free entries of each parameter that has any."""
-        sizes = {name: n for name, n in self.packing.sizes.items() if name not in self.constants}
-        for each in self.packing.parameters:
-            if each in self.partly_fixed:
-                free = self.is_free[each.name][0 if each.shared else ...]
-                sizes[each.name] = int(free.sum()) - len(self.free_groups(each))
-            elif each.is_coefficient and each.name in sizes:
-                sizes[each.name] = int(self.estimated[self.packing.slices[each.name]].sum())
+        """How many numbers it takes to set the free entries of each parameter."""
+        sizes = {name: int(self.estimated[at].sum()) for name, at in self.packing.listed.items()}
+        for each in self.partly_fixed:
+            if free := self.free_groups(each):
+                sizes[each.name] = sum(free) - len(free)
         if self.weighting.predictor:
             del sizes["weights"]  # they follow from the coefficients
         return sizes
@@ -132,8 +125,8 @@ class Unknowns:
         """Of each packed entry. Fixed probabilities leave less for the others."""
         lower, upper = self.packing.bounds[0], self.packing.bounds[1].copy()
         for each in self.partly_fixed:
-            if groups(each, self.packing):
-                left = left_over(each, self.packing, self.fixed[each.name])
+            if sizes := groups(each, self.packing):
+                left = left_over(self.fixed[each.name], sizes)
                 upper[self.packing.slices[each.name]] = left.ravel()
         return lower, upper
 
@@ -144,13 +137,14 @@ class Unknowns:
             return np.where(values >= upper[place], np.inf, values)
         return values
 
-    def hold(self, params: Params) -> Params:
-        """Put the fixed values back, and share out what they leave of any probabilities."""
-        shared_out = {
-            each.name: each.feasible(params[each.name], self.fixed[each.name])
-            for each in self.partly_fixed
-        }
-        return hold(params | shared_out, self.fixed)
+    def hold(self, params: Params, fixed: Params | None = None) -> Params:
+        """Put fixed values back: by default its own. Probabilities share what those leave."""
+        fixed = self.fixed if fixed is None else fixed
+        for each in self.packing.parameters:
+            if each.name in fixed and (sizes := groups(each, self.packing)):
+                shared_out = share_out(params[each.name], fixed[each.name], sizes)
+                params = params | {each.name: shared_out}
+        return hold(params, fixed)
 
     @property
     def dimension(self) -> int:

@@ -13,7 +13,7 @@ from ppl_em.em.step import m_step
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
-from ppl_em.model.parameters import Params, hold
+from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
 
 MOST_CELLS = 300
@@ -99,11 +99,11 @@ def _leaning(problem: Problem, pooled: float) -> Params:
         value = each.from_numbers(free, value.shape[1:])
         inside = (value >= each.bounds(value.shape)[0]).all() and not each.fault(value)
         rounded[each.name] = value if inside else params[each.name]
-    start = hold(rounded | {"weights": np.full(components, 1 / components)}, mixture.fixed)
+    start = mixture.hold(rounded | {"weights": np.full(components, 1 / components)})
     following, before = problem.step(packing.pack(start)[None])
     if not gains(problem, before, problem.step(following)[1]):  # there would be no step to show
         start["weights"] = (2 * np.arange(components) + 1) / components**2
-    return hold(start, mixture.fixed)
+    return mixture.hold(start)
 
 
 def gains(problem: Problem, before: Array, after: Array) -> np.ndarray:

@@ -6,7 +6,7 @@ from scipy import stats
 
 import ppl_em
 from ppl_em import assess, coins
-from ppl_em.model.identifiability import rank_test
+from ppl_em.model.identifiability import along_null_space, rank_test
 from ppl_em.model.specify import specify
 
 
@@ -16,7 +16,9 @@ def findings(result):
 
 def has_full_rank(data, components, **options):
     model = specify(data, components, **options)
-    return rank_test(model.mixture, model.cells) is None
+    full = along_null_space(model.mixture, model.cells) is None
+    assert full == (rank_test(model.mixture, model.cells) is None)  # which may go by a theorem
+    return full
 
 
 @pytest.mark.parametrize("components", [2, 3, 5, 10, 15])

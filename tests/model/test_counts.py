@@ -209,3 +209,15 @@ def test_counts_beyond_32_bits_reach_pymc_whole():
     model = ppl_em.pymc_model(y, 1, family=NB)
 
     assert model.rvs_to_values[model.observed_RVs[0]].eval().tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("size", [0.05, 2, 400])
+def test_the_derivatives_in_the_log_size_are_those_of_scipys_density(size):
+    y, mean, step = np.array([0.0, 1, 1, 2, 7, 40]), 6, 1e-3
+    params, predictor = {"size": np.array([size])}, np.log([[mean]])
+    up, here, down = (nbinom(y, mean, size * np.exp(x)) for x in (step, 0, -step))
+
+    first, second = NegativeBinomial().size_derivatives(predictor, params, np.c_[y, np.ones(6)])
+
+    assert_allclose(first[0], (up - down) / (2 * step), atol=1e-5)
+    assert_allclose(second[0], (2 * here - up - down) / step**2, atol=1e-5)

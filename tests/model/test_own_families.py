@@ -156,3 +156,13 @@ def test_standard_errors_allow_for_terms_between_parameters():
     assert_allclose(table["mle_se"], errors, rtol=1e-3)
     assert_allclose((table["mle_upper"] - table["mle_lower"]) / 3.92, errors, rtol=0.1)
     agrees(result)
+
+
+def test_vb_needs_only_the_conjugate_update():
+    """With one component q is the posterior, whose evidence has a closed form."""
+    family, waits = runpy.run_path(FULL_FAMILY)["Exponential"](), np.array([0.2, 1, 3, 0.5])
+
+    found = ppl_em.fit_vb(waits, 1, family=family, prior="rate=Gamma(2,3)")
+
+    evidence = special.gamma(6) * 3**2 / (3 + waits.sum()) ** 6
+    assert found.extras["elbo"] == pytest.approx(np.log(evidence))

@@ -18,6 +18,7 @@ class Binomial(Family):
     words = Words("coin", "trial", "heads", "share of heads", "overall chance of heads")
     parameters = (Parameter("p", Support.UNIT, "chance of heads", "p"),)
     discrete = True
+    identified_by_theorem = True  # Teicher (1963)
     formulas = BINOMIAL
 
     # The log density, which is all that the E-step needs

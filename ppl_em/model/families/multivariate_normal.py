@@ -58,7 +58,7 @@ class MultivariateNormal(Family):
     blanks: bool = field(default=False, kw_only=True)  # type: ignore[misc]
 
     name, layout, outcome_columns = "normal", "normal", slice(None)
-    always_identified = True  # Yakowitz and Spragins (1968)
+    identified_by_theorem = True  # Yakowitz and Spragins (1968)
     words = Words(overall="overall mean of the first column")
 
     def __post_init__(self) -> None:

@@ -11,6 +11,7 @@ from ppl_em.model.default_prior import LOG_SD
 from ppl_em.model.families.overdispersed import SIZE, STIRLING_SIZE, Overdispersed, stirling_series
 from ppl_em.model.families.poisson import Poisson
 from ppl_em.model.family import LOG_ZERO, Totals, likely_counts
+from ppl_em.model.newton import central_differences
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import LogNormal
 
@@ -27,6 +28,9 @@ def _stirling_error(x: Array) -> Array:
 
 def _saturated(size: Array, events: Array) -> Array:
     """The kernel where the mean equals the count."""
+    if events.shape[-1] == events.size > events.max() + 1:  # log Γ is slow, and counts repeat
+        table = _saturated(size, np.arange(events.max() + 1))
+        return table.take(events.ravel().astype(np.intp), axis=-1)
     return _stirling_error(size + events) - _stirling_error(size) - np.log1p(events / size) / 2
 
 
@@ -49,19 +53,13 @@ class NegativeBinomial(Overdispersed):
     def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
         """By the deviance (Loader 2000), since y log m and log y! would cancel for large counts."""
         events, size = statistics[..., None, :, 0], params["size"][..., None]
-        if events.shape[-1] == events.size > events.max():  # log Γ is slow, and counts repeat
-            best = _saturated(size, np.arange(events.max() + 1))[
-                ..., events.ravel().astype(np.intp)
-            ]
-        else:
-            best = _saturated(size, events)
         expected = statistics[..., None, :, 1] * self.link_function.inverse(predictor)
         low, high = np.minimum(events, expected), np.maximum(events, expected)
         # Each ratio is taken the way up that exceeds 1, where log1p keeps its digits.
         excess = (high - low) / (size + low)
         of_events = size * (high - low) / ((size + high) * low + (events == 0))
         half_deviance = np.abs(size * np.log1p(excess) - events * np.log1p(of_events))
-        return np.maximum(best - half_deviance, LOG_ZERO)
+        return np.maximum(_saturated(size, events) - half_deviance, LOG_ZERO)
 
     def predictor_derivatives(
         self, predictor: Array, params: Params, statistics: Array
@@ -70,6 +68,15 @@ class NegativeBinomial(Overdispersed):
         expected = statistics[..., None, :, 1] * self.link_function.inverse(predictor)
         damping = 1 / (1 + expected / size)
         return (events - expected) * damping, (1 + events / size) * expected * damping**2
+
+    def size_derivatives(self, predictor: Array, params: Params, statistics: Array) -> Any:
+        """The deviance's by formula, and the rest by differences, which keep more digits."""
+        events, size = statistics[..., None, :, 0], params["size"][..., None]
+        expected = statistics[..., None, :, 1] * self.link_function.inverse(predictor)
+        gap = np.maximum((events - expected) / (size + expected), 1e-15 - 1)
+        slope = size * (np.log1p(gap) - gap)
+        first, second = central_differences(lambda x: _saturated(size * np.exp(x), events), 0.0)
+        return first + slope, second - slope - (size * gap) ** 2 / (size + events)
 
     def totals(self, statistics: Array, shares: Array) -> Totals:
         events, exposure = np.moveaxis(statistics, -1, 0)

@@ -79,6 +79,7 @@ class Normal(Family):
     shared_variance: bool = False
 
     name = layout = "normal"
+    identified_by_theorem = True  # Teicher (1963)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -182,7 +183,8 @@ class Normal(Family):
     def expected_log_kernel(self, q: NormalInverseGamma, fixed: Params, statistics: Array) -> Array:
         """With precision λ: (E[log λ] − E[λ] (x − mean)² − 1 / strength) / 2 (Bishop 10.64–65)."""
         if not isinstance(q, NormalInverseGamma):  # every sigma is fixed
-            return super().expected_log_kernel(q, fixed, statistics)
+            blur = 0.5 * (q.sd / fixed["sigma"]) ** 2
+            return self.log_kernel(fixed | {"mu": q.mean}, statistics) - blur[..., None]
         kernel = _squares(statistics, q.mean[..., None])
         kernel *= -0.5 * (q.shape / q.scale)[..., None]
         kernel += 0.5 * (q.precision.expected_log() - 1 / q.strength)[..., None]

@@ -4,6 +4,7 @@ The larger the size, the less the rate or the chance varies between rows.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import gammaln
 
 from ppl_em.data.observations import Array
 from ppl_em.model.family import Family
-from ppl_em.model.newton import improve_each
+from ppl_em.model.newton import improve
 from ppl_em.model.parameters import Parameter, Params, Support, hold
 
 INFINITE_SIZE = 1e15  # the extra variance is then lost in rounding
@@ -65,14 +66,17 @@ class Overdispersed(Family):
     def log_kernel(self, params: Params, statistics: Array) -> Array:
         return self.row_kernels(self._predictor(params), params, statistics)
 
+    def size_derivatives(self, predictor: Array, params: Params, statistics: Array) -> Any:
+        """As `predictor_derivatives`, but in the log size; or None, to take differences."""
+        return None
+
     def m_step(
         self, statistics: Array, shares: Array, current: Params | None, prior: Any, fixed: Params
     ) -> Params:
         """A Newton step for the mean, and then one for the size."""
         current = hold(current or super().m_step(statistics, shares, None, None, {}), fixed)
-        mean = improve_each(
-            self.parameters[:1], lambda at: self.log_kernel(at, statistics), current, shares, prior
-        )
+        kernels = partial(self.log_kernel, statistics=statistics)
+        mean = improve(self.parameters[0], kernels, current, shares, prior)
         predictor = self._predictor(hold(mean, fixed))
         return mean | self.maximise_others(predictor, current, statistics, shares, prior)
 
@@ -80,12 +84,13 @@ class Overdispersed(Family):
         self, predictor: Array, params: Params, statistics: Array, shares: Array, prior: Any
     ) -> Params:
         """With no extra spread the best size is infinite, which no step could reach or leave."""
-        size = super().maximise_others(predictor, params, statistics, shares, prior)["size"]
+        kernels = partial(self.row_kernels, predictor, statistics=statistics)
+        derivatives = self.size_derivatives(predictor, params, statistics)
+        size = improve(SIZE, kernels, params, shares, prior, derivatives)["size"]
         size, on_edge = np.minimum(size, INFINITE_SIZE), params["size"] >= INFINITE_SIZE
         if prior or not (on_edge | (size > RUNNING_AWAY * params["size"])).any():
             return {"size": size}
         tried = np.broadcast_arrays(INFINITE_SIZE, size, *(WAYS_BACK if on_edge.any() else ()))
-        kernels = (self.row_kernels(predictor, {"size": each}, statistics) for each in tried)
-        q = np.array([np.vecdot(shares, each) for each in kernels])
+        q = np.array([np.vecdot(shares, kernels({"size": each})) for each in tried])
         q[0] += 1e-14 * (np.abs(q[0]) + shares.sum(axis=-1))  # a tie within rounding is the edge's
         return {"size": np.choose(q.argmax(axis=0), tried)}

@@ -18,6 +18,7 @@ class Poisson(Family):
     words = Words(outcome="events", position="events per unit of exposure", overall="overall rate")
     parameters = (Parameter("rate", Support.POSITIVE, "rate", r"\lambda"),)
     discrete = True
+    identified_by_theorem = True  # Feller (1943)
     formulas = POISSON
 
     def log_constant(self, values: Array) -> Array:

@@ -92,8 +92,6 @@ class Polytomous(Items):
     def maximise(self, totals: Totals, prior: ItemDirichlet | None, fixed: Params) -> Params:
         """Each answer's share of its item's. A Dirichlet prior adds alpha − 1 to each."""
         counts = totals["answers"] + (0 if prior is None else prior.alpha - 1)
-        if "p" in fixed:
-            return {"p": self.parameters[0].feasible(counts + 1e-300, fixed["p"])}
         return {"p": counts / sum_within(counts, self.sizes)}
 
     # The conjugate prior

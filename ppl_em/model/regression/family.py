@@ -17,7 +17,6 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.derivatives import NUMERICAL_ROUNDING, differentiate
 from ppl_em.model.families.normal import FEWEST
 from ppl_em.model.family import Family, Totals, Words, log, nested
-from ppl_em.model.links import Link
 from ppl_em.model.newton import gram
 from ppl_em.model.parameters import Parameter, Params, Support, hold
 from ppl_em.model.predictor import LinearPredictor, scaling
@@ -74,10 +73,6 @@ class Regression(Family):
     layout = property(lambda self: self.plain.layout)  # type: ignore[assignment]
     discrete = property(lambda self: self.plain.discrete)  # type: ignore[assignment]
     outcome_columns = property(lambda self: self.plain.outcome_columns)  # type: ignore[assignment]
-
-    @property
-    def link_function(self) -> Link:
-        return self.plain.link_function
 
     @cached_property
     def predictor(self) -> LinearPredictor:
