@@ -184,7 +184,7 @@ def _score(fit: Fit) -> Row:
     """Only a fit that is identified and uses every component is eligible."""
     row, notes = _criteria(fit), []
     if not exact.obstacle(fit.model):
-        row["log_evidence"] = exact.log_evidence(fit.model)
+        row["log_evidence"] = exact.by_allocation(fit.model).log_evidence
     if fit.equivalence:
         notes.append("not identified")
     elif fit.only_spikes:

@@ -4,8 +4,6 @@ The E-step uses E[log θ] where EM uses log θ, and the M-step is the conjugate 
 takes a maximum. A point holds the arguments of q, so the driver accelerates it like any other.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -41,22 +39,23 @@ def _conditioned(mixture: Mixture, parameters: tuple[Parameter, ...], part: Conj
     return given(part, mixture.fixed.get(parameters[0].name))
 
 
-def expected_log_kernel(mixture: Mixture, cells: Cells, q: Prior) -> Array:
+def expected_log_joint(mixture: Mixture, cells: Cells, q: Prior) -> Array:
+    """E[log weight] + E[log density], whatever the labels: (..., K, cell)."""
     family = mixture.family
     fixed = {name: value for name, value in mixture.fixed.items() if name != "weights"}
+    factor = _conditioned(mixture, family.parameters, q.components)
     if all(each.name in mixture.constants for each in family.parameters):
         kernel = family.log_kernel(fixed, cells.statistics)
-        return np.broadcast_to(kernel, (*q.weights.alpha.shape, len(cells))).copy()
-    factor = _conditioned(mixture, family.parameters, q.components)
-    if fixed and isinstance(factor, ScalarDistribution):  # a family's own formula fixes no entry
-        return Family.expected_log_kernel(family, factor, fixed, cells.statistics)
-    return family.expected_log_kernel(factor, fixed, cells.statistics)
+    elif fixed and isinstance(factor, ScalarDistribution):  # a family's own formula fixes no entry
+        kernel = Family.expected_log_kernel(family, factor, fixed, cells.statistics)
+    else:
+        kernel = family.expected_log_kernel(factor, fixed, cells.statistics)
+    return kernel + given(q.weights, mixture.fixed.get("weights")).expected_log()[..., None]
 
 
 def variational_e_step(mixture: Mixture, cells: Cells, q: Prior) -> Expectation:
-    """Bayes' rule with E[log weight] + E[log density] (Bishop 10.46 to 10.49)."""
-    joint = expected_log_kernel(mixture, cells, q)
-    joint += given(q.weights, mixture.fixed.get("weights")).expected_log()[..., None]
+    """Bayes' rule on the expected logs (Bishop 10.46 to 10.49)."""
+    joint = expected_log_joint(mixture, cells, q)
     if cells.labelled:
         joint = np.where(cells.allowed(mixture.components), joint, -np.inf)
     return normalise(joint, cells)
@@ -140,6 +139,10 @@ class Variational(Problem):
             if each.shared:
                 named[each.name] = named[each.name].take([0], axis=points.ndim - 1)
         return Prior(Dirichlet(named.pop("weights")), replace(self.no_data.components, **named))
+
+    def draw(self, points: Array, rng: np.random.Generator) -> Params:
+        """One draw from the q at each point."""
+        return conjugate.draw(self.mixture, self.to_q(points), rng)
 
     def start_from(self, params: Params) -> Array:
         """The q that follows an ordinary E-step at these parameters."""

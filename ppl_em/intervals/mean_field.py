@@ -1,13 +1,12 @@
 """The means, spreads and intervals of a variational q."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ppl_em.bayes.draws import summarise
 from ppl_em.data.observations import Array
 from ppl_em.em.variational import factors
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.parameters import Params, stack
+from ppl_em.model.parameters import Params
 from ppl_em.model.priors import Prior
 
 
@@ -40,35 +39,33 @@ def quantiles(mixture: Mixture, q: Prior, chance: float) -> Params:
     return _filled(mixture, q, free)
 
 
+def overall_moments(mixture: Mixture, q: Prior) -> tuple[Array, Array]:
+    """The mean and the variance of Σ weight · mean, where a mean averages the first parameter."""
+    means, variances = moments(mixture, q)
+    weights, each = means["weights"], mixture.family.mean(means)
+    entries = variances[mixture.family.parameters[0].name].reshape(*weights.shape, -1)
+    within = np.vecdot(weights**2 + variances["weights"], entries.mean(axis=-1)) / entries.shape[-1]
+    # The free weights share by a Dirichlet.
+    free = mixture.is_free["weights"]
+    left = weights @ free
+    centre = (weights * each) @ free / np.maximum(left, 1e-300)
+    squares = (weights * (each - centre[..., None]) ** 2) @ free
+    return np.vecdot(weights, each), within + left * squares / (q.weights.alpha @ free + 1)
+
+
 def summary(mixture: Mixture, q: Prior, draws: Params) -> dict[str, Array]:
     """Each quantity's mean, sd and 95% limits. What has no formula comes from the draws."""
-    each = [*moments(mixture, q), *(quantiles(mixture, q, chance) for chance in (0.025, 0.975))]
-    limits = np.quantile(mixture.overall(draws), [0.025, 0.975])
-    overall = [*_overall_moments(mixture, q, draws), *limits]
-    derived = summarise(mixture.measure(draws)[..., len(mixture.estimated) : -1])
-    derived["sd"] **= 2
-    parts = mixture.packing.pack(stack(each)), [*derived.values()], overall
-    mean, variance, lower, upper = np.column_stack(parts)
-    return {"mean": mean, "sd": np.sqrt(variance), "lower": lower, "upper": upper}
-
-
-def _overall_moments(mixture: Mixture, q: Prior, draws: Params) -> tuple[float, float]:
-    """The overall mean's mean and variance; from the draws only if it has no closed form."""
-    family, name = mixture.family, mixture.family.parameters[0].name
-    own = draws[name].reshape(*draws["weights"].shape, -1)
-    if not np.allclose(family.mean(draws)[0, :9], own[0, :9].mean(axis=-1), rtol=1e-12, atol=0):
-        overall = mixture.overall(draws)
-        return overall.mean(), overall.var(ddof=1)
+    columns, pack = summarise(mixture.measure(draws)), mixture.packing.pack
     means, variances = moments(mixture, q)
-    weights, each = means["weights"], family.mean(means)
-    within = variances[name].reshape(len(weights), -1).sum(axis=-1) / own.shape[-1] ** 2
-    variance = (weights**2 + variances["weights"]) @ within
-    variance += variance_from_weights(weights, each, q.weights.alpha, mixture.is_free["weights"])
-    return float(weights @ each), variance
-
-
-def variance_from_weights(weights: Array, means: Array, alpha: Array, free: NDArray) -> Array:
-    """Var(Σ weight · mean) for given means, where the free weights share by a Dirichlet."""
-    weights = np.where(free, weights, 0)
-    centre = np.vecdot(weights, means) / np.maximum(left := weights.sum(axis=-1), 1e-300)
-    return left * np.vecdot(weights, (means - centre[..., None]) ** 2) / (alpha @ free + 1)
+    limits = (pack(quantiles(mixture, q, chance)) for chance in (0.025, 0.975))
+    exact = pack(means), np.sqrt(pack(variances)), *limits
+    for column, values in zip(columns.values(), exact, strict=True):
+        column[: len(values)] = values
+    first = draws[mixture.family.parameters[0].name].reshape(*draws["weights"].shape, -1)
+    if np.allclose(mixture.family.mean(draws), first.mean(axis=-1), rtol=1e-12, atol=0):
+        mean, variance = overall_moments(mixture, q)
+        columns["mean"][-1], columns["sd"][-1] = mean, np.sqrt(variance)
+        if first.shape[2:] == (1, 1):  # the overall mean is the only component's
+            for column in columns.values():
+                column[-1] = column[1]
+    return columns

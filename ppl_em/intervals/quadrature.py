@@ -4,99 +4,95 @@ Given an allocation, the components are independent. Sorting them couples them a
 through one-dimensional integrals, which Gauss–Legendre panels take to about ten digits.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
-from scipy.special import betainc
 
-from ppl_em.data.observations import Array, Indices
+from ppl_em.data.observations import Array
 from ppl_em.em.problem import blocks
-from ppl_em.model.fixed import PartlyFixed
+from ppl_em.em.variational import Variational
 from ppl_em.model.labels import standard_order
-from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
-from ppl_em.model.priors import Beta
+from ppl_em.model.priors import Beta, Dirichlet
 
 ORDER = 8
 NODES, NODE_WEIGHTS = legendre.leggauss(ORDER)  # on −1 to 1
-TAILS = np.array([0.025, 0.975])
+# For each node, the integral of the polynomial that is 1 there and 0 at the others.
+INTEGRALS = legendre.legint(np.linalg.inv(legendre.legvander(NODES, ORDER - 1)), lbnd=-1)
+FINE = np.linspace(-1, 1, 1_000)  # straight lines between these place a limit to 10⁻⁶ sds
+FLOOR = -200  # of a log density: the exponential is slow where it underflows
+LARGEST = 300  # on the real line, so that the square of its exponential is finite
 
 
-@dataclass(frozen=True, eq=False)
+class Marginal(NamedTuple):
+    summary: Array  # the mean, the sd and the 95% limits
+    curve: Array  # rows of x and density
+
+
 class Panels:
-    """Stretches of the real line, end to end, each with ORDER nodes."""
+    """Stretches of the real line, end to end, that are fine wherever one of the posteriors is."""
 
-    nodes: Array
-    widths: Array
-
-    @classmethod
-    def covering(cls, posteriors: Any) -> "Panels":
-        """Fine wherever some posterior is."""
-        centres, variances = (each.ravel() for each in posteriors.real_moments())
+    def __init__(self, posteriors: Any) -> None:
+        centres, variances = posteriors.real_moments()
         sds = np.sqrt(variances)
         # Tails are Gaussian for a narrow posterior, and exponential for a wide one.
         margin = 8 * sds + 20 * np.minimum(variances, sds)
         fine = 1.5 * np.minimum(sds, 0.8)
-        edges, last = [(centres - margin).min()], min((centres + margin).max(), 600)
+        edges, last = [(centres - margin).min()], (centres + margin).max()
         while edges[-1] < last:
             near = np.maximum(fine, 0.35 * np.abs(edges[-1] - centres)).min()
             edges.append(edges[-1] + min(near, max(1.2, 0.35 * abs(edges[-1] - centres.max()))))
-        widths = np.diff(edges)
-        nodes = np.array(edges[:-1])[:, None] + np.outer(widths, (NODES + 1) / 2)
-        return cls(nodes.ravel(), widths)
+        self.from_real, self.halves = posteriors.from_real, np.diff(edges)[:, None] / 2
+        self.middles = np.array(edges[1:])[:, None] - self.halves
+        self.nodes, self.weights = self.points(NODES), (self.halves * NODE_WEIGHTS).ravel()
 
-    @property
-    def weights(self) -> Array:
-        """Those of the nodes in an integral over the whole line."""
-        return (np.outer(self.widths, NODE_WEIGHTS) / 2).ravel()
+    def points(self, within: Array) -> Array:
+        return (self.middles + self.halves * within).ravel()
 
-    def cdf(self, pdf: Array) -> Array:
-        """At each node, by the polynomial through its panel's nodes: (..., node)."""
-        polynomials = np.linalg.inv(legendre.legvander(NODES, ORDER - 1))
-        up_to_node = legendre.legval(NODES, legendre.legint(polynomials, lbnd=-1))
-        scaled = (pdf * self.widths.repeat(ORDER) / 2).reshape(-1, ORDER)
-        whole = (scaled @ NODE_WEIGHTS).reshape(*pdf.shape[:-1], -1)
-        before = (whole.cumsum(axis=-1) - whole).repeat(ORDER, axis=-1)
-        return (scaled @ up_to_node).reshape(pdf.shape) + before
+    def pdf(self, posteriors: Any) -> Array:
+        """Each one's density at the nodes: (..., node)."""
+        arguments = np.stack([*posteriors.arguments.values()], axis=-1)
+        logs = arguments @ self.from_real(self.nodes)[2] - posteriors.log_normaliser()[..., None]
+        return np.exp(np.maximum(logs, FLOOR)) - np.exp(FLOOR)
 
-    def limits(self, pdf: Array) -> Array:
-        """Where the CDF of one density reaches each of TAILS."""
-        scaled = pdf.reshape(-1, ORDER) * self.widths[:, None] / 2
-        below = np.append(0, (scaled @ NODE_WEIGHTS).cumsum())
-        at = np.clip(np.searchsorted(below, TAILS) - 1, 0, len(self.widths) - 1)
-        cdf = legendre.legint(legendre.legfit(NODES, scaled[at].T, ORDER - 1), lbnd=-1)
-        within = _bisect(lambda x: below[at] + legendre.legval(x, cdf, tensor=False) - TAILS, -1, 1)
-        return self.nodes.reshape(-1, ORDER)[at].mean(axis=1) + within * self.widths[at] / 2
+    def cdf(self, pdf: Array, within: Array = NODES) -> Array:
+        """At these places in each panel, by the polynomial through its nodes."""
+        batch = pdf.shape[:-1]
+        scaled = pdf.reshape(*batch, -1, ORDER) * self.halves
+        whole = scaled @ NODE_WEIGHTS
+        before = whole.cumsum(axis=-1) - whole
+        return (before[..., None] + scaled @ legendre.legval(within, INTEGRALS)).reshape(*batch, -1)
+
+    def marginal(self, pdf: Array, scale: float = 1) -> Marginal:
+        """Of the parameter that has this density on the real line, times `scale`."""
+        values, log_slope, _ = self.from_real(np.minimum(self.nodes, LARGEST))
+        mass = pdf * self.weights
+        mean = mass @ values
+        sd = np.sqrt(mass @ (values - mean) ** 2)
+        limits = self.from_real(np.interp([0.025, 0.975], self.cdf(pdf, FINE), self.points(FINE)))
+        body = np.abs(mass.cumsum() - 0.5) < 0.5 - 1e-6
+        curve = np.array([scale * values[body], pdf[body] * np.exp(-log_slope[body]) / scale])
+        return Marginal(scale * np.array([mean, sd, *limits[0]]), curve)
 
 
-def of_allocations(posteriors: Any, rows: Indices | slice) -> Any:
-    return replace(
-        posteriors, **{name: value[rows] for name, value in posteriors.arguments.items()}
-    )
-
-
-def sorted_densities(
-    mixture: Mixture, posteriors: Any, chances: Array, panels: Panels, like: Params | None
-) -> tuple[Array, Array]:
-    """The density of each place's parameter (K, node), and P(k ends in place j) (state, K, K)."""
-    components, weights = mixture.components, panels.weights
-    terms = posteriors.from_real(panels.nodes)[2]
+@np.errstate(over="ignore")
+def marginals(
+    problem: Variational, points: Array, chances: Array, like: Params | None
+) -> list[Marginal]:
+    """Of each free entry, from the packed posterior and the probability of each allocation."""
+    mixture, q = problem.mixture, problem.to_q(points)
+    components, panels = mixture.components, Panels(q.components)
+    free_weights, free = np.split(mixture.estimated, 2)
     places = np.arange(components) if like is None else standard_order(mixture, like)
-    density = np.zeros((components, len(weights)))
-    ranks = np.zeros((len(chances), components, components))
-    for part in blocks(len(chances), components * len(weights)):
-        some = of_allocations(posteriors, part)
-        arguments = np.stack([*some.arguments.values()], axis=-1).swapaxes(0, 1)
-        pdf = np.exp(np.maximum(arguments @ terms - some.log_normaliser().T[..., None], -200))
+    densities = np.zeros((components, len(panels.nodes)))
+    # P(allocation, and its component k ends in place j). Those fixed alike are never exchanged.
+    ranks = chances[:, None, None] * np.diag(~free)
+    for part in blocks(len(chances), densities.size):
+        pdf = panels.pdf(problem.to_q(points[part]).components).swapaxes(0, 1)
         cdf = panels.cdf(pdf)
         for group in mixture.exchangeable:
-            if not mixture.estimated[components + group[0]]:  # fixed alike, so never exchanged
-                ranks[part, group, group] = 1
-                continue
-            for k in group:
+            for k in group[free[group]]:
                 # by_rank[r]: k's density, jointly with exactly r others of its group lying lower.
                 by_rank = [pdf[k]]
                 for other in group[group != k]:
@@ -104,33 +100,16 @@ def sorted_densities(
                     higher = [each - low for each, low in zip(by_rank, lower, strict=True)]
                     by_rank = [higher[0], *map(np.add, higher[1:], lower), lower[-1]]
                 for place, joint in zip(places[group], by_rank, strict=True):
-                    density[place] += chances[part] @ joint
-                    ranks[part, k, place] = joint @ weights
-    return density, ranks
+                    densities[place] += chances[part] @ joint
+                    ranks[part, k, place] = chances[part] * (joint @ panels.weights)
+    found = [panels.marginal(density) for density in densities[free]]
+    if not free_weights.any():
+        return found
 
-
-def weight_marginals(weights: PartlyFixed, ranks: Array) -> tuple[list[Array], Array]:
-    """Each free weight is a mixture of scaled Betas: their densities, and limits (2, weight)."""
-    free, given = np.flatnonzero(weights.free), weights.shares
-    left, ranks = weights.left[free[0]], ranks[:, free][..., free]
-    pairs, which = np.unique((given.a + 1j * given.b)[:, free], return_inverse=True)
-    each = Beta(pairs.real[:, None], pairs.imag[:, None])
-    means, variances = each.moments()
-    low, high = (means - 6 * variances**0.5).min(), (means + 6 * variances**0.5).max()
-    grid = np.linspace(max(low, 0.0), min(high, 1.0), 402)[1:-1]
-    shapes = np.exp(each.log_densities(grid)[0])
-    shares = np.array([np.bincount(which.ravel(), x.ravel()) for x in np.moveaxis(ranks, -1, 0)])
-
-    def beyond(x: Array) -> Array:
-        return (shares.T * betainc(each.a, each.b, x[:, None])).sum(axis=1) - TAILS[:, None]
-
-    limits = _bisect(beyond, np.zeros((2, len(shares))), 1)
-    return [np.array([left * grid, share @ shapes / left]) for share in shares], left * limits
-
-
-def _bisect(rising: Callable[[Array], Array], low: Any, high: Any) -> Array:
-    for _ in range(45):
-        middle = (low + high) / 2
-        short = rising(middle) < 0
-        low, high = np.where(short, middle, low), np.where(short, high, middle)
-    return (low + high) / 2
+    # Each free weight is a mixture of a few Betas, scaled to what the fixed ones leave.
+    shares = Dirichlet(q.weights.alpha[:, free_weights]).marginal
+    pairs, which = np.unique((shares.a + 1j * shares.b).ravel(), return_inverse=True)
+    panels = Panels(betas := Beta(pairs.real, pairs.imag))
+    mixes = [np.bincount(which, each.T.ravel()) for each in ranks.T[free_weights][:, free_weights]]
+    left = 1 - np.nansum(mixture.fixed.get("weights", 0))
+    return [panels.marginal(density, left) for density in mixes @ panels.pdf(betas)] + found

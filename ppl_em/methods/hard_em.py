@@ -5,6 +5,7 @@ biased where components overlap, however many rows there are, so it comes with n
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,31 +72,26 @@ def fit(job: Job) -> Estimate:
         "steps": int(runs.steps[0]),
         "right_labels": float(np.average((labels * chances).sum(axis=0), weights=cells.counts)),
         "tied_observations": int(cells.counts @ ties),
-        "emptied_components": len(_emptied(answer)),
+        "emptied_components": int(sum(~labels.any(axis=-1))),
         "spike": bool(runs.stops[0] == DEGENERATE),
     }
     return replace(answer, extras=extras, maxima=job.mle.likelihood_maxima)
 
 
-def _emptied(answer: Estimate) -> list[str]:
-    mixture = answer.model.mixture
-    responsibilities, _ = c_step(mixture, answer.model.cells, answer.params)
-    return [mixture.names[k] for k in np.flatnonzero(~responsibilities.any(axis=-1))]
-
-
 def check(answer: Estimate) -> Finding | None:
-    words, faults = answer.model.mixture.family.words, []
-    if answer.extras["spike"]:
+    mixture, extras = answer.model.mixture, answer.extras
+    words, faults = mixture.family.words, []
+    if extras["spike"]:
         faults.append(
             f"Hard EM led to a spike: {indefinite(words.component)} with almost no spread."
         )
-    if emptied := _emptied(answer):
-        noun = words.component if len(emptied) == 1 else words.components
+    if extras["emptied_components"]:
+        used = c_step(mixture, answer.model.cells, answer.params)[0].any(axis=-1)
+        emptied = listing(f"{words.component} {name}" for name in compress(mixture.names, ~used))
         faults.append(
-            f"Hard EM gave no {words.observation} to {noun} {listing(emptied)}, "
-            "and so estimates nothing there."
+            f"Hard EM gave no {words.observation} to {emptied}, and so estimates nothing there."
         )
-    if tied := int(answer.extras["tied_observations"]):
+    if tied := int(extras["tied_observations"]):
         faults.append(
             f"At hard EM's answer, {words.components} tie for "
             f"{counted(tied, words.observation, words.observations)}; "

@@ -105,3 +105,20 @@ def test_far_apart_rates_have_their_conjugate_posteriors():
 def test_what_is_out_of_reach_is_refused(data):
     with pytest.raises(ppl_em.InputError, match="no exact posterior"):
         exact_posterior(data)
+
+
+def test_limits_are_those_of_the_conjugate_posteriors_where_the_labels_are_sure():
+    exact = exact_posterior(coins([100, 110, 90, 900], 1_000))
+    known = stats.beta([4, 2, 301, 901], [2, 4, 2_701, 101])
+
+    assert_allclose(exact.limits[:, :4], known.ppf([[0.025], [0.975]]), rtol=1e-5)
+
+
+def test_a_very_vague_prior_on_the_rates_overflows_nothing():
+    """Two counts this far apart have a component each, and so the posterior Gamma(count, 1)."""
+    exact = exact_posterior([10, 1_000], family="poisson", prior="rate=Gamma(0.001,0.001)")
+
+    assert_allclose(exact.mean[2:4], np.array([10.001, 1_000.001]) / 1.001)
+    vague = exact_posterior([0, 0, 1, 2, 9], family="poisson", prior="rate=Gamma(0.001,0.001)")
+    assert 0 < vague.mean[2] < vague.mean[3] < 9
+    assert np.isfinite(vague.sd).all()
