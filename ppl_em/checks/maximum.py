@@ -14,9 +14,8 @@ from ppl_em.em.result import Estimate, Fit
 from ppl_em.em.search import MANY_SPIKES
 from ppl_em.errors import InputError
 from ppl_em.findings import Finding
-from ppl_em.intervals.information import on_edge
 from ppl_em.intervals.uncertainty import work
-from ppl_em.intervals.validity import wilson
+from ppl_em.intervals.validity import on_edge, wilson
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.specify import specify
 from ppl_em.model.uncertainty import Intervals

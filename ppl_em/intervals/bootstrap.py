@@ -22,7 +22,6 @@ from ppl_em.model.uncertainty import Intervals, with_reason
 SCHEDULE = Schedule(tolerance=1e-6, jumps=150)
 BATCH = 2e6  # numbers in a batch of data sets, so that memory does not grow with the refits
 MOST_SPIKES = 0.1  # the share of refits beyond which the rest no longer stand for them all
-FAR_OUT = 5  # interquartile ranges beyond a quartile: no Normal sample has such a value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,16 +106,6 @@ def bootstrap_intervals(fit: Estimate, refits: int, parametric: bool, seed: int)
         note += f"; {result.unconverged} did not converge"
     if result.degenerate:
         note += f"; {result.degenerate} ended on a spike, and so do not count"
-    if _share_far_out(result.estimates[:, [reason is None for reason in reasons]]) > 0.025:
-        note += "; some ended far from the rest, which widens the interval"
     limits = result.interval
     reasons = with_reason(reasons, "not finite in some refits", where=np.isnan(limits[0]))
     return Intervals.of(limits, reasons, note)
-
-
-def _share_far_out(estimates: Array) -> float:
-    """The largest share of refits that lie far outside the bulk of their quantity."""
-    low, high = np.quantile(estimates, [0.25, 0.75], axis=0)
-    reach = FAR_OUT * (high - low)
-    outside = (estimates < low - reach) | (estimates > high + reach)
-    return float(outside[:, reach > 0].mean(axis=0).max(initial=0))

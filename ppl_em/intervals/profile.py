@@ -1,6 +1,5 @@
 """Profile likelihood: fix one parameter, let EM maximise the others, and see how far it can go."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -19,7 +18,7 @@ from ppl_em.intervals.profile_starts import far_starts, in_place
 from ppl_em.intervals.region import Region
 from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params
-from ppl_em.model.uncertainty import Z
+from ppl_em.model.uncertainty import Reasons, Z
 
 FIRST_OFFSETS = (0.5, 1.1, 1.7, 2.3)  # in standard errors: enough for a smooth curve
 GUESSED_ERROR = 0.15  # of a parameter's own scale, where it has no standard error
@@ -33,12 +32,12 @@ Requests = list[tuple[Side, float]]  # the offsets at which to maximise
 
 
 class Profile(NamedTuple):
-    limits: Array  # (2, quantity): NaN if derived and not wanted, or if the search did not settle
+    limits: Array  # (2, quantity): NaN if the search did not settle
     curves: dict[str, Array]  # rows of the value and the log-likelihood, less its maximum
     higher: Params | None  # a maximum met on the way, if it beats the fit
 
 
-def profile(fit: Fit, errors: Array, wanted: Sequence[bool]) -> Profile:
+def profile(fit: Fit, errors: Array, withheld: Reasons) -> Profile:
     """95% limits of the `wanted` quantities, and a curve for each free parameter.
 
     The standard `errors` only set the first step sizes.
@@ -46,13 +45,13 @@ def profile(fit: Fit, errors: Array, wanted: Sequence[bool]) -> Profile:
     mixture, sides = fit.model.mixture, _walk(fit, errors)
     higher = _higher(fit, sides)
     inside = [point.params for side in sides for point in side.points if 0 < point.root <= Z]
-    region = cache(lambda: Region(fit, inside, errors))  # seldom needed
+    region = cache(lambda: Region(fit, inside))  # seldom needed
     limits = np.tile(mixture.measure(fit.params), (2, 1))
     curves: dict[str, list] = {}
     for side in sides:
         limit = side.limit()
         curve = [(side.value(offset), -(root**2) / 2) for offset, root, _ in side.points]
-        if wanted[side.entry] and side.miss() > JUMP:
+        if not withheld[side.entry] and side.miss() > JUMP:
             # Where two components meet, EM swaps them, though they could go on side by side.
             further = region().limit(side.entry, side.sign)
             if np.isfinite(further):
@@ -64,7 +63,7 @@ def profile(fit: Fit, errors: Array, wanted: Sequence[bool]) -> Profile:
         own = curves.setdefault(mixture.quantities[side.entry], [])
         own += [each for each in curve if np.isfinite(each[1])]
     for each in mixture.derived:
-        if wanted[each.place]:
+        if not withheld[each.place]:
             limits[:, each.place] = [region().limit(each.place, sign) for sign in (-1, 1)]
     return Profile(limits, {name: np.unique(own, axis=0).T for name, own in curves.items()}, higher)
 

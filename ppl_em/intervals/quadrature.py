@@ -111,5 +111,5 @@ def marginals(
     pairs, which = np.unique((shares.a + 1j * shares.b).ravel(), return_inverse=True)
     panels = Panels(betas := Beta(pairs.real, pairs.imag))
     mixes = [np.bincount(which, each.T.ravel()) for each in ranks.T[free_weights][:, free_weights]]
-    left = 1 - np.nansum(mixture.fixed.get("weights", 0))
+    left = 1 - np.nansum(mixture.fixed.get("weights", 0.0))
     return [panels.marginal(density, left) for density in mixes @ panels.pdf(betas)] + found

@@ -1,7 +1,5 @@
 """95% intervals around the MLE and the MAP, each withheld with its reason where it is not valid."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -41,11 +39,6 @@ def work(estimate: Estimate) -> int:
     return len(estimate.model.cells.rows) * estimate.model.mixture.dimension
 
 
-def _is_quick_to_profile(fit: Fit) -> bool:
-    parameters = fit.model.mixture.dimension
-    return parameters <= MOST_PARAMETERS and parameters * work(fit) <= MOST_PROFILE_WORK
-
-
 def uncertainty(
     fit: Fit, *, refits: int | None = None, always_profile: bool = False, seed: int = DEFAULT_SEED
 ) -> Uncertainty:
@@ -63,21 +56,23 @@ def uncertainty(
         within_limit("bootstrap", refits, least=0)
 
     found = quadratic_uncertainty(fit)
-    if mixture.has_profile and (always_profile or _is_quick_to_profile(fit)):
-        found = _profiled(fit, found)
-    elif mixture.has_profile:
-        too_slow = Intervals.none(obstacles(fit), TOO_SLOW)
-        found = replace(found, intervals={**found.intervals, PROFILE: too_slow})
-    found = _with_known_chances(fit, found)
-
-    intervals = OnDemand(found.intervals)
+    intervals, size = OnDemand(found.intervals), mixture.dimension
+    if mixture.has_profile:
+        intervals[PROFILE] = Intervals.none(obstacles(fit), TOO_SLOW)
+        if always_profile or (size <= MOST_PARAMETERS and size * work(fit) <= MOST_PROFILE_WORK):
+            intervals[PROFILE], found = _profiled(fit, found)
     for kind in BOOTSTRAPS:
         if refits is None:
-            intervals.kinds[kind] = partial(_default_bootstrap, fit, kind, seed)
+            intervals[kind] = partial(_default_bootstrap, fit, kind, seed)
         elif refits:
-            parametric = kind == PARAMETRIC
-            intervals.kinds[kind] = bootstrap_intervals(fit, refits, parametric, seed)
-    return replace(found, intervals=intervals)
+            intervals[kind] = bootstrap_intervals(fit, refits, kind == PARAMETRIC, seed)
+
+    # If the model is not identified, `overall` may be known all the same.
+    determined, default = known_chances(fit), found.default
+    if overall := determined.get(mixture.family.words.overall):
+        note = "" if all(default.withheld[:-1]) else default.note
+        default = _with_overall(default, *overall[1:], None, note)
+    return replace(found, intervals=intervals, default=default, determined=determined)
 
 
 def _default_bootstrap(fit: Fit, kind: str, seed: int) -> Intervals:
@@ -93,42 +88,32 @@ def _default_bootstrap(fit: Fit, kind: str, seed: int) -> Intervals:
 
 def quadratic_uncertainty(estimate: Estimate) -> Uncertainty:
     """Wald's intervals alone at an MLE, or Laplace's at a MAP."""
-    errors, reasons, missing_fraction = wald.standard_errors(estimate)
+    found = wald.curvature(estimate)
     whose, kind = ("MLE", WALD) if estimate.log_posterior is None else ("MAP", LAPLACE)
     note = f"The {whose}'s intervals are {kind}'s, on the unconstrained scale."
-    default = Intervals.of(wald.unconstrained(estimate, errors), reasons, note)
-    intervals = {kind: wald.symmetric(estimate, errors, reasons)}
-    return Uncertainty(intervals, default, errors, missing_fraction, curves={}, determined={})
+    textbook, default = wald.intervals(estimate, found, note)
+    return Uncertainty({kind: textbook}, default, found.errors, found.missing_fraction, {}, {})
 
 
-def _profiled(fit: Fit, quadratic: Uncertainty) -> Uncertainty:
-    """With the profile's intervals as the default. `overall`, which comes last, keeps Wald's."""
+def _profiled(fit: Fit, quadratic: Uncertainty) -> tuple[Intervals, Uncertainty]:
+    """The profile's intervals, which become the default. `overall` keeps Wald's there."""
     reasons, walds = obstacles(fit), quadratic.default
     reasons[-1] = reasons[-1] or "it is not a parameter"
     if all(reasons) and "on the boundary" not in reasons:  # there, the curves are still of use
-        nothing = Intervals.none(reasons, "")
-        return replace(quadratic, intervals={**quadratic.intervals, PROFILE: nothing})
-
+        return Intervals.none(reasons, ""), quadratic
     with progress.task("Profiling the likelihood"):
-        found = profile(fit, quadratic.standard_errors, wanted=[not each for each in reasons])
-    limits, unsettled = found.limits, np.isnan(found.limits).any(axis=0)
-    reasons = with_reason(reasons, "the search for its limits did not settle", where=unsettled)
-    intervals = {**quadratic.intervals, PROFILE: Intervals.of(limits, reasons)}
-
-    limits[:, -1] = walds.lower[-1], walds.upper[-1]
-    note = "The MLE's intervals for parameters come from the profile likelihood."
-    default = Intervals.of(limits, [*reasons[:-1], walds.withheld[-1]], note)
-    return replace(
-        quadratic, intervals=intervals, default=default, curves=found.curves, higher=found.higher
+        limits, curves, higher = profile(fit, quadratic.standard_errors, reasons)
+    unsettled = np.isnan(limits).any(axis=0)
+    own = Intervals.of(
+        limits, with_reason(reasons, "the search for its limits did not settle", unsettled)
     )
+    note = "The MLE's intervals for parameters come from the profile likelihood."
+    default = _with_overall(own, walds.lower[-1], walds.upper[-1], walds.withheld[-1], note)
+    return own, replace(quadratic, default=default, curves=curves, higher=higher)
 
 
-def _with_known_chances(fit: Fit, found: Uncertainty) -> Uncertainty:
-    """If the model is not identified, `overall` may be known all the same."""
-    determined, default = known_chances(fit), found.default
-    if overall := determined.get(fit.model.mixture.family.words.overall):
-        limits = np.array([default.lower, default.upper])
-        limits[:, -1] = overall[1:]
-        note = "" if all(default.withheld[:-1]) else default.note
-        default = Intervals.of(limits, [*default.withheld[:-1], None], note)
-    return replace(found, default=default, determined=determined)
+def _with_overall(
+    others: Intervals, lower: float, upper: float, withheld: str | None, note: str
+) -> Intervals:
+    lowers, uppers = np.append(others.lower[:-1], lower), np.append(others.upper[:-1], upper)
+    return Intervals(lowers, uppers, (*others.withheld[:-1], withheld), note)

@@ -127,7 +127,7 @@ def by_allocation(model: Model) -> Allocations:
     mixture, cells = model.mixture, model.cells
     problem = Variational(mixture, cells)
     if _in_closed_form(model):  # VB's q is then the posterior, and its ELBO the log evidence
-        labels = cells.allowed(mixture.components)[None]
+        labels = cells.allowed(mixture.components)[None].astype(float)
         points = problem.to_points(variational_m_step(mixture, cells, labels))
         return Allocations(problem, points, np.ones(1), float(problem.step(points)[1][0]))
 

@@ -197,7 +197,7 @@ def _doubt(answer: Draws) -> str | None:
             "empty, and neither its intervals nor their correction allow for the chance that it "
             "is not."
         )
-    sampled = answer.arrays.get("gibbs_sd", 0)
+    sampled = answer.arrays.get("gibbs_sd", np.zeros(1))
     return _too_narrow(answer, sampled, SPREADS_OUT, "a short run of Gibbs sampling")
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import UserDict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,29 +44,16 @@ class Intervals:
         return cls.of(np.zeros((2, len(reasons))), with_reason(reasons, otherwise))
 
 
-class OnDemand(Mapping[str, Intervals]):
+class OnDemand(UserDict[str, Any]):
     """Intervals by kind. One that is given as a function is computed when it is first read."""
 
-    def __init__(self, known: Mapping[str, Intervals]) -> None:
-        self.kinds: dict[str, Intervals | Callable[[], Intervals]] = dict(known)
-
     def __getitem__(self, kind: str) -> Intervals:
-        found = self.kinds[kind]
-        if callable(found):
-            found = self.kinds[kind] = found()
-        return found
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.kinds)
-
-    def __len__(self) -> int:
-        return len(self.kinds)
-
-    def __contains__(self, kind: object) -> bool:
-        return kind in self.kinds
+        if callable(self.data[kind]):
+            self.data[kind] = self.data[kind]()
+        return self.data[kind]
 
     def __repr__(self) -> str:
-        return f"<intervals: {', '.join(self.kinds)}>"
+        return f"<intervals: {', '.join(self)}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +69,7 @@ class Uncertainty:
     @property
     def computed(self) -> dict[str, Intervals]:
         """Those of `intervals` that take no more work to read."""
-        kinds = self.intervals.kinds if isinstance(self.intervals, OnDemand) else self.intervals
+        kinds = self.intervals.data if isinstance(self.intervals, OnDemand) else self.intervals
         return {kind: each for kind, each in kinds.items() if isinstance(each, Intervals)}
 
     @property

@@ -10,8 +10,8 @@ from ppl_em.data.observations import Array
 from ppl_em.em.driver import DEGENERATE
 from ppl_em.em.optima import objective_tolerance
 from ppl_em.em.result import Estimate, Fit
-from ppl_em.intervals.information import on_edge
 from ppl_em.intervals.uncertainty import BOOTSTRAPS
+from ppl_em.intervals.validity import on_edge
 from ppl_em.methods.job import Answer, Method, Outcome
 from ppl_em.methods.posterior import load_sampler
 from ppl_em.model.cells import Cells

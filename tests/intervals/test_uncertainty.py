@@ -6,7 +6,7 @@ from scipy import optimize, stats
 import ppl_em
 from ppl_em import coins, example, fit_em, uncertainty
 from ppl_em.em.step import log_likelihood
-from ppl_em.intervals.wald import standard_errors
+from ppl_em.intervals.wald import curvature
 from ppl_em.model.information import directions as free_directions
 
 
@@ -50,7 +50,7 @@ def numerical_errors(fit):
 def test_louis_and_laplace_match_a_numerical_hessian(data, options):
     fit = fit_em(data, **options)
 
-    assert_allclose(np.nan_to_num(standard_errors(fit)[0][:-1]), numerical_errors(fit), rtol=2e-3)
+    assert_allclose(np.nan_to_num(curvature(fit).errors[:-1]), numerical_errors(fit), rtol=2e-3)
 
 
 def test_the_missing_fraction_is_ems_rate_of_convergence():

@@ -13,7 +13,7 @@ from scipy.special import expit, logsumexp
 
 import ppl_em
 from benchmarks.crosscheck import regressions
-from ppl_em.intervals.wald import standard_errors
+from ppl_em.intervals.wald import curvature
 
 TRIALS = ppl_em.example("betablocker")
 EFFECT = {"group": "center", "shared": "treatment"}
@@ -79,7 +79,7 @@ def test_standard_errors_are_those_of_a_numerical_hessian(number, kinds):
     problem = regressions.draw_regression(1, number, kinds, components=2)
     fit = problem.solve(ppl_em.fit_em, starts=6)
     assert_allclose(fit.log_likelihood, problem.log_likelihood(fit.params))
-    errors = fit.model.mixture.packing.unpack(standard_errors(fit)[0][:-1])
+    errors = fit.model.mixture.packing.unpack(curvature(fit).errors[:-1])
     for name, expected in regressions.numerical_errors(problem, fit.params).items():
         assert_allclose(np.nan_to_num(errors[name]), expected, rtol=1e-4)
 
