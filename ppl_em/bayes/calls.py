@@ -42,7 +42,6 @@ PRIORS: dict[type, str] = {
     priors.LogNormal: "pm.LogNormal",
     priors.Normal: "pm.Normal",
     SqrtInverseGamma: "sqrt_inverse_gamma",
-    ItemDirichlet: "item_dirichlet",
 }
 INVERSE_LINKS = {"logit": "pm.math.invlogit", "log": "pm.math.exp"}
 
@@ -77,6 +76,11 @@ class Calls:
         self._params: dict[str, Name] = {}
         self.outcome = self.variable(self.plain.words.outcome)
         self.grouped = bool(mixture.formulas and mixture.formulas.group)
+        self.built_in = type(self.plain) in COMPONENTS
+        outcomes = mixture.columns[mixture.family.outcome_columns]
+        given = enumerate((name for name in mixture.columns if name not in outcomes), start=2)
+        # The variable for each column that is set beforehand, such as the flips.
+        self.design = {name: name if self.built_in else f"column_{at}" for at, name in given}
 
         for over, prior in mixture.factors(mixture.prior):
             self._prior(over, prior)
@@ -102,16 +106,6 @@ class Calls:
         names = [each.name for each in self.plain.parameters]
         return f"parameter_{names.index(name) + 1}" if name in names else "observed"
 
-    @property
-    def design(self) -> dict[str, str]:
-        """The variable for each column that is set beforehand, such as the flips."""
-        names = enumerate(design_names(self.mixture), start=2)
-        return {name: name if self._built_in else f"column_{place}" for place, name in names}
-
-    @property
-    def _built_in(self) -> bool:
-        return type(self.plain) in COMPONENTS
-
     def _is_plain_coins(self) -> bool:
         mixture = self.mixture
         has_options = mixture.fixed or mixture.labelled or mixture.formulas
@@ -124,34 +118,34 @@ class Calls:
     # The priors
 
     def _prior(self, over: tuple[Parameter, ...], prior: Any) -> None:
-        first = over[0]
+        first, mixture = over[0], self.mixture
         if isinstance(prior, NormalInverseGamma):
             sigma: Any = self._parameter(over[1], "sqrt_inverse_gamma", [prior.shape, prior.scale])
-            if first in self.mixture.partly_fixed and not over[1].shared:
-                sigma = Call("pt.take", sigma, np.flatnonzero(self.mixture.is_free[first.name]))
+            if first in mixture.partly_fixed and not over[1].shared:
+                sigma = Call("pt.take", sigma, np.flatnonzero(mixture.is_free[first.name]))
             self._parameter(first, "normal_given_sigma", [prior.mean, prior.strength], sigma)
         elif isinstance(prior, NormalInverseWishart):
-            wishart = prior.scale[0], prior.structure
-            cov = self._parameter(over[1], "inverse_wishart", [prior.shape], *wishart)
+            cov = self._parameter(
+                over[1], "inverse_wishart", [prior.shape], prior.scale[0], prior.structure
+            )
             mean = prior.mean[0] if (prior.mean == prior.mean[0]).all() else prior.mean
             self._parameter(first, "normal_given_cov", [], mean, _brief(prior.strength), cov)
         elif first.name == "weight_coef":
             self._log_odds(first, prior.sd[0][:, None])
-        elif type(prior) not in PRIORS:
-            raise InputError(f"{type(prior).__name__} has no PyMC counterpart")
         elif isinstance(prior, ItemDirichlet):
-            sizes = self.mixture.free_groups(first) if first.name in self.mixture.fixed else ()
+            sizes = mixture.free_groups(first) if first.name in mixture.fixed else ()
             self._parameter(first, "item_dirichlet", [prior.alpha], list(sizes or prior.sizes))
-        else:
+        elif type(prior) in PRIORS:
             self._parameter(first, PRIORS[type(prior)], [*prior.arguments.values()])
+        else:
+            raise InputError(f"{type(prior).__name__} has no PyMC counterpart")
 
     def _parameter(self, each: Parameter, prior: str, by_entry: list[Array], *others: Any) -> Name:
         """Free, fixed or partly fixed. The prior's first arguments have a value for each entry."""
         mixture, own = self.mixture, 0 if each.shared else ...
-        name = (
-            "centred_coef" if each.name == "coef" and mixture.family.linear_predictor else each.name
-        )
-        variable = name if name == "centred_coef" else self.variable(name)
+        name, variable = each.name, self.variable(each.name)
+        if name == "coef" and mixture.family.linear_predictor:
+            name = variable = "centred_coef"
         dims, is_free = each.axes[each.shared :] or None, mixture.is_free[each.name][own]
         fixed = mixture.fixed[each.name][own] if each.name in mixture.fixed else np.ones(1)
         if not mixture.free_sizes.get(each.name):  # a lone component's weight is 1
@@ -205,18 +199,21 @@ class Calls:
         if mixture.zero_inflated:
             params[first] = Call("first_unused", params[first])
         if plain.blanks:
-            arguments = *params.values(), Name("blank")
-            components = self._add("components", "normal_with_blanks", *arguments)
-        elif self._built_in:
-            sizes = [list(plain.sizes)] if isinstance(plain, families.Polytomous) else []
-            arguments = *params.values(), *map(Name, self.design), *sizes
-            components = self._add("components", COMPONENTS[type(plain)], *arguments)
+            function, arguments = "normal_with_blanks", [*params.values(), Name("blank")]
+        elif self.built_in:
+            function, arguments = (
+                COMPONENTS[type(plain)],
+                [*params.values(), *map(Name, self.design)],
+            )
+            if isinstance(plain, families.Polytomous):
+                arguments.append(list(plain.sizes))
         else:
             for each in plain.parameters:
                 if each.shared:
                     params[each.name] = Call("pt.stack", [params[each.name]] * count)
             design = {key: Call("pt.shape_padright", Name(x)) for key, x in self.design.items()}
-            components = self._add("components", "distribution", params, design)
+            function, arguments = "distribution", [params, design]
+        components = self._add("components", function, *arguments)
         if has_items(mixture) and "column" not in mixture.packing.coords:
             self._add("components", "independent_items", components, Name(self.outcome), count)
         if mixture.zero_inflated:
@@ -226,19 +223,17 @@ class Calls:
     def _first_parameter(self) -> Name:
         columns = Name("covariates"), _averages(self.mixture.family.linear_predictor)
         fixed = ~self.mixture.is_free["coef"][:, 0]
-        predictor = Call(
+        predictor = self._add(
+            "predictor",
             "linear_predictor",
             self._params["coef"],
             *columns,
             shared_coef=self._params.get("shared_coef"),
             fixed=fixed.tolist() if fixed.any() else None,
         )
-        variable = self.variable(self.plain.parameters[0].name)
         if link := INVERSE_LINKS.get(self.plain.link_function.name):
-            self.lines.append(("predictor", predictor))
-            return self._add(variable, link, Name("predictor"))
-        self.lines.append((variable, predictor))
-        return Name(variable)
+            return self._add(self.variable(self.plain.parameters[0].name), link, predictor)
+        return predictor
 
     def _mixture(self, weights: Name, components: Name) -> None:
         parts = self.plain.words.outcome, weights, components
@@ -265,11 +260,4 @@ def _brief(value: Any) -> Array:
 
 def has_items(mixture: Mixture) -> bool:
     """Whether an observation is a row of outcomes, and not one number."""
-    outcomes = mixture.columns[mixture.family.outcome_columns]
-    return len(outcomes) > 1 or mixture.packing.coords.get("item") == outcomes
-
-
-def design_names(mixture: Mixture) -> list[str]:
-    """The columns that are set beforehand, such as the flips."""
-    outcomes = mixture.columns[mixture.family.outcome_columns]
-    return [name for name in mixture.columns if name not in outcomes]
+    return len(mixture.outcome_shape) > 1

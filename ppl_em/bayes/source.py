@@ -35,21 +35,29 @@ def block(calls: Calls) -> str:
     return "\n".join(lines)
 
 
-def functions(code: str, file: str) -> list[str]:
-    """The source of those functions in one of our files that this code calls."""
-    text = files(__package__).joinpath(file).read_text("utf-8")
-    return [
-        str(ast.get_source_segment(text, each))
-        for each in ast.parse(text).body
-        if isinstance(each, ast.FunctionDef) and re.search(rf"(?<![\w.]){each.name}\(", code)
-    ]
+def functions(calls: Calls) -> str:
+    """The source of the functions that these calls need."""
+    code, found = block(calls), []
+    if calls.grouped:
+        code += " side_by_side()"
+    for file in ("priors.py", "model.py"):
+        text = files(__package__).joinpath(file).read_text("utf-8")
+        for each in ast.parse(text).body:
+            if isinstance(each, ast.FunctionDef) and re.search(rf"(?<![\w.]){each.name}\(", code):
+                found.append(str(ast.get_source_segment(text, each)))
+    if not calls.built_in:
+        found.append(_own_distribution(calls.plain))
+    return "\n\n\n".join(found)
 
 
 def _arguments(call: Call) -> list[str]:
-    return [*map(written, call.arguments), *(f"{k}={written(x)}" for k, x in call.keywords.items())]
+    return [
+        *map(_written, call.arguments),
+        *(f"{k}={_written(x)}" for k, x in call.keywords.items()),
+    ]
 
 
-def written(x: Any) -> str:
+def _written(x: Any) -> str:
     """Numbers are written to their last digit."""
     match x:
         case Name():
@@ -57,11 +65,13 @@ def written(x: Any) -> str:
         case Call():
             return f"{x.function}({', '.join(_arguments(x))})"
         case dict():
-            return "{" + ", ".join(f"{written(k)}: {written(each)}" for k, each in x.items()) + "}"
+            return (
+                "{" + ", ".join(f"{_written(k)}: {_written(each)}" for k, each in x.items()) + "}"
+            )
         case list():
-            return f"[{', '.join(map(written, x))}]"
+            return f"[{', '.join(map(_written, x))}]"
         case tuple():
-            return written(x[0]) if len(x) == 1 else f"({', '.join(map(written, x))})"
+            return _written(x[0]) if len(x) == 1 else f"({', '.join(map(_written, x))})"
         case str() if x.isidentifier():
             return f'"{x}"'
         case np.ndarray() if x.ndim < 2 and (x == x.round()).all() and (abs(x) < SMALL).all():
@@ -72,45 +82,34 @@ def written(x: Any) -> str:
     return repr(x)
 
 
-def own_distribution(family: Family) -> str:
+def _own_distribution(family: Family) -> str:
     """A copy of the function that a user's family registered, if it can stand alone."""
     from ppl_em.bayes.distributions import pymc_distribution  # this loads PyMC
 
     function = pymc_distribution.dispatch(type(family))
-    refusal = f"cannot write a script for the {family.name} family, though pymc_model serves it"
+    refusal = f"cannot write a script for the {family.name} family: its PyMC distribution"
     if function is pymc_distribution.dispatch(object):
-        raise InputError(
-            f"cannot write a script for the {family.name} family until its PyMC distribution is "
-            "named with @ppl_em.pymc_distribution.register"
-        )
+        raise InputError(f"{refusal} must be named with @ppl_em.pymc_distribution.register")
     try:
-        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
-        assert isinstance(definition, ast.FunctionDef)
-    except (OSError, SyntaxError, TypeError, ValueError, AssertionError):
-        raise InputError(f"{refusal}: its PyMC distribution is not a def in a file") from None
-    own, *others = (argument.arg for argument in definition.args.args)
-    outside = inspect.getclosurevars(function)
-    outside_names = {**function.__globals__, **outside.nonlocals, own: family}
-    code = "\n".join(map(ast.unparse, definition.body))
+        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+        own, *others = (argument.arg for argument in definition.args.args)
+    except (OSError, SyntaxError, TypeError, AttributeError):
+        raise InputError(f"{refusal} is not a def in a file") from None
+    # What it reads from the family is written in as numbers.
+    code = re.sub(
+        rf"\b{own}\.(\w+)(\(\))?", partial(_setting, family), ast.unparse(definition.body)
+    )
+    outside = {**function.__globals__, **inspect.getclosurevars(function).nonlocals, own: family}
     used = {x.id for x in ast.walk(ast.parse(code)) if isinstance(x, ast.Name)}
-    used -= set(function.__code__.co_varnames) - {own}
-    lines = []
-    for name in sorted(used & outside_names.keys()):
-        value = outside_names[name]
+    for name in sorted(used.difference(function.__code__.co_varnames[1:]) & outside.keys()):
+        value = outside[name]
         if inspect.ismodule(value) and value.__name__.partition(".")[0] in LIBRARIES:
-            if name not in ("np", "pm"):
-                lines.append(f"import {value.__name__} as {name}")
-        elif name == own:
-            # What it reads from the family is written in as numbers.
-            code = re.sub(rf"\b{own}\.(\w+)(\(\))?", partial(_setting, family), code)
-            if re.search(rf"\b{own}\b", code):
-                raise InputError(f"{refusal}: its PyMC distribution needs more of it than numbers")
+            code = f"import {value.__name__} as {name}\n{code}"
         elif isinstance(value, int | float):
-            lines.append(f"{name} = {np.asarray(value).tolist()}")
+            code = f"{name} = {value}\n{code}"
         else:
-            raise InputError(f"{refusal}: its PyMC distribution uses {name}, from outside PyMC")
-    body = textwrap.indent("\n".join([*lines, code]), "    ")
-    return f"def distribution({', '.join(others)}):\n{body}"
+            raise InputError(f"{refusal} uses {name} for more than numbers; try pymc_model")
+    return f"def distribution({', '.join(others)}):\n{textwrap.indent(code, '    ')}"
 
 
 def _setting(family: Family, match: re.Match[str]) -> str:
@@ -118,6 +117,4 @@ def _setting(family: Family, match: re.Match[str]) -> str:
     value = np.asarray(value() if match[2] and callable(value) else value)
     if value.dtype.kind not in "biuf" or not np.isfinite(value).all():
         return match[0]
-    if value.ndim:
-        return f"np.array({value.tolist()})"
-    return f"({value})" if value < 0 else str(value)
+    return f"np.array({value.tolist()})" if value.ndim else f"({value})"

@@ -22,9 +22,11 @@ NAMES = ['"""\nraise SystemExit #', "it's \\", "=1+1", "{{ 7 * 7 }}"]
 
 
 def test_run_from_elsewhere_it_prints_the_map_and_the_sorted_posterior(tmp_path):
-    """Its start is the MAP only to three digits, and PyMC's own start is a saddle at 0.525."""
+    """PyMC's own start is a saddle at 0.525. Ours is moved, so that PyMC must find the MAP."""
     data = ppl_em.coins([1, 2, 2, 3, 8, 9, 9, 8], flips=10)
     script = ppl_em.pymc_script(data, prior="p=Beta(2,2)")
+    script, moved = re.subn(r"'p': \[.*\]", "'p': [0.3, 0.7]", script)
+    assert moved == 1
     (path := tmp_path / "coins.py").write_text(script.replace("chains=4", "chains=2, cores=1"))
     done = subprocess.run(
         [sys.executable, path],
