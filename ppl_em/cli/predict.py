@@ -9,6 +9,7 @@ import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
+from ppl_em.cli.terminal import show_source
 from ppl_em.cli.text import json_text
 from ppl_em.printing import printable
 
@@ -28,8 +29,7 @@ def predict(folder: Path, new: str, out: Path | None, as_json: bool, **options: 
         from ppl_em.data.writing import beside, write_csv
         from ppl_em.folder import write_new_file
 
-        result = ppl_em.load(folder)
-        predicted = result.predict(new, **opt.take_reading(options))
+        predicted = ppl_em.load(folder).predict(new, **opt.take_reading(options))
         if out:
             out = out / "predictions.csv" if out.is_dir() else out
             table = beside(predicted.data.written_rows, predicted.table().round(10))
@@ -40,6 +40,5 @@ def predict(folder: Path, new: str, out: Path | None, as_json: bool, **options: 
     if as_json:
         print(text)
     else:
-        from ppl_em.cli.show_predicted import show_predicted
-
-        show_predicted(predicted, result.labels)
+        show_source(predicted.data)
+        print(predicted)

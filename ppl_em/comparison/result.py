@@ -19,7 +19,7 @@ from ppl_em.checks.predictive import Predictions
 from ppl_em.checks.prior_sensitivity import PriorSensitivity
 from ppl_em.checks.sampler import error_in_mcse
 from ppl_em.comparison import public_json
-from ppl_em.comparison.predict import Predicted
+from ppl_em.comparison.predict import Predicted, predict
 from ppl_em.data.observations import Array, Data
 from ppl_em.em.average import pooled
 from ppl_em.em.result import Estimate, Fit
@@ -105,14 +105,13 @@ class Result:
 
         It is built anew on each call. For large data the draws are thinned, with a warning.
         """
-        from ppl_em.comparison.to_arviz import to_arviz
+        from ppl_em.comparison.tree import to_arviz
 
         drawn = [name for name, each in self.fits.items() if not isinstance(each, Estimate)]
         if method not in drawn:
             advice = f"choose from {', '.join(drawn)}" if drawn else "run compare to get some"
             raise InputError(f"this result has no draws by the method {method!r}; {advice}")
-        estimates = [each.params for each in (*self.of_kind(Estimate).values(), self.estimate)]
-        return to_arviz(self.model, self.fits[method], estimates, self.seed)
+        return to_arviz(self.model, self.fits[method], self.seed)
 
     @cached_property
     def columns(self) -> dict[str, dict[str, Array]]:
@@ -184,7 +183,10 @@ class Result:
     def predict(self, new: Any, **reading: Any) -> Predicted:
         """Each method's memberships and log score for new rows. Options are those of `read`."""
         data = self.mixture.read_new(new, self.data, **reading)
-        return Predicted(self.model, data, self.fits, self.estimate.doubt)
+        predicted = Predicted(data, self.mixture.names, self.labels, self.estimate.doubt)
+        for method, answer in self.fits.items():
+            predicted[method] = predict(self.model, data, answer.params)
+        return predicted
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints. It runs any bootstrap that has not been read yet."""
