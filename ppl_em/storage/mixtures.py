@@ -56,20 +56,20 @@ def _family(name: str, variant: str, attributes: Plain) -> Plain:
     return {"@kind": "family", **identity, "attributes": attributes}
 
 
-def restore_mixture(plain: Plain, restore: Callable[[Any, Any], Any]) -> BuiltInMixture:
-    kept = {name: restore(plain[name], Any) for name in KEPT if name in plain}
-    priors = restore(plain["prior"], Any)
+def restore_mixture(plain: Plain, restore: Callable[..., Any]) -> BuiltInMixture:
+    kept = {name: restore(plain[name]) for name in KEPT if name in plain}
+    priors = restore(plain["prior"])
     prior = Prior(priors["weights"], priors["components"])
     if "formulas" not in plain:
-        return BuiltInMixture(restore(plain["family"], Any), prior=prior, **kept)
+        return BuiltInMixture(restore(plain["family"]), prior=prior, **kept)
 
     wrapper = plain["family"]["attributes"]
-    component, words = wrapper["component"], restore(wrapper["words"], Any)
+    component, words = wrapper["component"], restore(wrapper["words"])
     if (component["name"], component["built_in"]) == ("glm", True):
-        own = restore(component["attributes"], Any)
+        own = restore(component["attributes"])
         family = Regression(outcome_family=own.pop("plain"), words=words, **own)
     else:
-        family = restore(component, Any).in_words(words)
+        family = restore(component).in_words(words)
     formulas = restore(plain["formulas"], RegressionFormulas)
     mixture = BuiltInMixture(family, prior=prior, formulas=formulas, **kept)
     if not (terms := tuple(wrapper["weights_by"])):

@@ -4,17 +4,22 @@ The file is written and read through HDF5, on which netCDF-4 is built, as that i
 """
 
 import json
+import re
 import zlib
+from functools import cache
 from io import BytesIO
 from math import isfinite, prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import h5py
 import numpy as np
 
 from ppl_em.comparison.result import Result
+from ppl_em.printing import printable
 
 NO_COORDINATE = "This is a netCDF dimension but not a netCDF variable."  # netCDF-4's own marker
+PACKED = {"compression": 1, "shuffle": True}
 SAMPLE = ("chain", "draw")
 DATA = {"values": ("cell", "column"), "counts": ("cell",), "labels": ("cell",)}
 DATA |= {"row_cells": ("row",), "row_counts": ("row",)}
@@ -34,24 +39,21 @@ def _variable(keys: tuple[Any, ...], array: np.ndarray, result: Result) -> Varia
     group, *within = keys[1:] if keys[0] == "fits" else keys
     if keys[0] not in ("fits", "estimate", "exact", "data"):
         group, within = "checks", []
-    parameters = {each.name: each.axes for each in result.mixture.packing.parameters}
+    axes = {each.name: each.axes for each in result.mixture.packing.parameters}
     match within if array.dtype.kind in "iuf" and array.ndim and array.size else []:
-        case ["params" | "unsorted" as order, name] if name in parameters:
-            dims = parameters[name]
-            dims = (*SAMPLE[: array.ndim - len(dims)], *dims)
+        case ["params" | "unsorted" as order, name] if name in axes:
+            dims = (*SAMPLE[: array.ndim - len(axes[name])], *axes[name])
             name = name if order == "params" else f"unsorted_{name}"
         case ["statistics", name] if array.ndim == 2:
             dims = SAMPLE
-        case ["arrays", name]:
-            dims = tuple(f"{name}_dim_{axis}" for axis in range(array.ndim))
         case ["summary" as name]:
             dims = ("statistic", "quantity")
         case ["starts", _, "path"]:
             name, dims = "paths", ("move", "path_column")
-        case [name] if name in DATA and keys[0] == "data":
+        case [name] if name in DATA:
             dims = DATA[name]
         case _:
-            name = f"other_{_numbers(array).dtype}"
+            name = f"other_{_numbers(array).dtype.name}"
             return Variable(group, name, (f"{name}_index",))
     return Variable(group, name, dims, array.shape[1:])
 
@@ -62,11 +64,10 @@ def _numbers(array: np.ndarray) -> np.ndarray:
 
 
 def write_netcdf(path: Path, plain: dict[str, Any], result: Result) -> None:
-    import h5py  # slow to import
-
     parts: dict[tuple[Variable, np.dtype], list[tuple[dict[str, Any], np.ndarray]]] = {}
 
     def outline(value: Any, *keys: Any) -> Any:
+        """With an entry in place of each array, which is set aside in `parts`."""
         match value:
             case dict():
                 return {key: outline(each, *keys, key) for key, each in value.items()}
@@ -87,71 +88,62 @@ def write_netcdf(path: Path, plain: dict[str, Any], result: Result) -> None:
 
     for name, own in result.columns.items():  # only for readers of the file
         outline(np.array([*own.values()], float), "fits", name, "summary")
-    attributes, mixture = outline(plain), result.mixture
+    attributes = outline(plain)
     with h5py.File(path, "w", track_order=True, locking=False) as file:
-        scales: dict[tuple[str, str, int], Any] = {}
         for (variable, dtype), arrays in parts.items():
             values = np.concatenate([array for _, array in arrays], dtype=dtype)
-            values = values.reshape(-1, *variable.later_sizes)
-            name = _legal(variable.group)
-            group = file.get(name) or file.create_group(name, track_order=True)
-            coords = {
-                "column": result.data.columns,
-                "quantity": mixture.quantities,
-                "statistic": tuple(result.columns.get(variable.group, ())),
-                "path_column": ("steps", "objective", *mixture.packing.labels),
-            } | mixture.packing.coords
-            axes = []
-            for axis, (dim, size) in enumerate(zip(variable.dims, values.shape, strict=True)):
-                key = name, dim + "_2" * variable.dims[:axis].count(dim), size
-                if key not in scales:
-                    scales[key] = _dimension(group, key[1], size, coords.get(dim, ()))
-                axes.append(scales[key])
-            packed = {"compression": 1, "shuffle": True} if values.nbytes > 20_000 else {}
-            stored = group.create_dataset(_unused(group, variable.name), data=values, **packed)
-            for axis, scale in enumerate(axes):
-                stored.dims[axis].attach_scale(scale)
-            start = 0
+            name, start = _store(file, variable, values, result), 0
             for entry, array in arrays:
-                entry |= {"@variable": stored.name, "start": start}
+                entry |= {"@variable": name, "start": start}
                 start += len(array)
         file.attrs.update({key: json.dumps(each) for key, each in attributes.items()})
-    checksum = _checksum(path.read_bytes())
-    with path.open("ab") as end:  # HDF5 ignores what follows its own end
-        end.write(checksum)
+    with path.open("r+b") as whole:
+        whole.write(_checksum(whole.read()))  # HDF5 ignores what follows its own end
 
 
-def _dimension(group: Any, name: str, size: int, labels: tuple[str, ...]) -> Any:
-    name = _unused(group, name)
-    if labels and len(labels) == size:
-        scale = group.create_dataset(name, data=[_legal(str(each), "\0") for each in labels])
-        scale.make_scale(name)
-    else:
-        scale = group.create_dataset(name, (size,), "f4")
-        scale.make_scale(f"{NO_COORDINATE}{size:10}")
-    return scale
+def _store(file: h5py.File, variable: Variable, values: np.ndarray, result: Result) -> str:
+    """Write one variable with its dimensions, and give its path."""
+    name, values = _legal(variable.group), values.reshape(-1, *variable.later_sizes)
+    group, packing = (
+        file.get(name) or file.create_group(name, track_order=True),
+        result.mixture.packing,
+    )
+    coords = {
+        "column": result.data.columns,
+        "quantity": result.mixture.quantities,
+        "statistic": result.columns.get(variable.group, ()),
+        "path_column": ("steps", "objective", *packing.labels),
+    } | packing.coords
+    name = _legal(variable.name)
+    while name in group or name in variable.dims:
+        name += "_"
+    stored = group.create_dataset(name, data=values, **(PACKED if values.nbytes > 20_000 else {}))
+    for axis, (dim, size) in enumerate(zip(variable.dims, values.shape, strict=True)):
+        name, labels = _legal(dim) + "_2" * variable.dims[:axis].count(dim), coords.get(dim, ())
+        while name in group and not (group[name].is_scale and len(group[name]) == size):
+            name += "_"
+        if name not in group and labels and len(labels) == size:
+            group.create_dataset(name, data=[printable(str(x)) for x in labels]).make_scale(name)
+        elif name not in group:
+            group.create_dataset(name, (size,), "f4").make_scale(f"{NO_COORDINATE}{size:10}")
+        stored.dims[axis].attach_scale(group[name])
+    return stored.name
 
 
-def _legal(name: str, banned: str = "\0/.") -> str:
-    escaped = (f"%{ord(each):02X}" if each in banned else each for each in name)
-    return "".join(escaped).encode(errors="replace").decode()
+def _legal(name: str) -> str:
+    return re.sub("[/.]", "_", printable(name))
 
 
-def _unused(group: Any, name: str) -> str:
-    return _unused(group, f"{name}_") if _legal(name) in group else _legal(name)
-
-
-def _checksum(content: bytes | memoryview) -> bytes:
+def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content).to_bytes(4)
 
 
 def read_netcdf(path: Path) -> dict[str, Any]:
-    import h5py
-
     content = path.read_bytes()
-    if content[-4:] != _checksum(memoryview(content)[:-4]):  # HDF5 may crash on a damaged file
+    if content[-4:] != _checksum(content[:-4]):  # HDF5 may crash on a damaged file
         raise ValueError("wrong checksum")
-    variables: dict[str, np.ndarray] = {}
+    file = h5py.File(BytesIO(content))
+    variable = cache(lambda name: file[name][...].ravel())
 
     def decode(entry: dict[str, Any]) -> Any:
         match entry:
@@ -160,12 +152,10 @@ def read_netcdf(path: Path) -> dict[str, Any]:
             case {"@values": values, "dtype": dtype, "shape": shape}:
                 return np.array(values, dtype).reshape(shape)
             case {"@variable": name, "start": start, "dtype": dtype, "shape": shape}:
-                if name not in variables:
-                    variables[name] = file[name][...].ravel()
-                array = np.frombuffer(variables[name][start:], dtype, prod(shape)).reshape(shape)
-                axes = entry.get("axes", [*range(len(shape))])
+                array = np.frombuffer(variable(name)[start:], dtype, prod(shape)).reshape(shape)
+                axes = entry.get("axes", range(len(shape)))
                 return array.transpose(axes).copy().transpose(np.argsort(axes))
         return entry
 
-    with h5py.File(BytesIO(content)) as file:
+    with file:
         return {key: json.loads(text, object_hook=decode) for key, text in file.attrs.items()}

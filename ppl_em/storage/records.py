@@ -74,7 +74,7 @@ def describe_result(result: Result) -> Plain:
 def restore_result(plain: Plain, words: Nouns | None = None) -> Result:
     model = restore_model(plain).in_words(words)
     shared = _shared(model)
-    known = {"model": model, "fits": _restore(plain["fits"], Any, shared)}
+    known = {"model": model, "fits": _restore(plain["fits"], shared=shared)}
     if isinstance(mle := known["fits"].get("mle"), Fit):
         known["fits"]["mle"] = _with_bootstraps(mle, plain["seed"])
     for name, value in plain.items():
@@ -82,7 +82,7 @@ def restore_result(plain: Plain, words: Nouns | None = None) -> Result:
             known[name] = known["fits"][value["name"]]
     result = _record(Result, plain, shared, **known)
     if "worked_out" in plain:
-        recall(result, _restore(plain["worked_out"], Any, {}))
+        recall(result, _restore(plain["worked_out"], shared={}))
     return result
 
 
@@ -102,7 +102,7 @@ def describe_model(model: Model) -> Plain:
 
 
 def restore_model(plain: Plain) -> Model:
-    model = _record(Model, plain["model"], {Data: _restore(plain["data"], Data, {})})
+    model = _record(Model, plain["model"], {Data: _restore(plain["data"], Data, shared={})})
     _ = model.mixture.derived  # a file's formulas are checked as a user's are
     return model
 
@@ -112,9 +112,7 @@ def _shared(model: Model) -> Shared:
 
 
 def _describe(value: Any, shared: Shared) -> Any:
-    def describe(part: Any) -> Any:
-        return _describe(part, shared)
-
+    describe = partial(_describe, shared=shared)
     match value:
         case np.generic():
             return describe(value.item())
@@ -143,41 +141,41 @@ def _describe(value: Any, shared: Shared) -> Any:
             return {KIND: "family", **_identity(type(value)), "attributes": describe(vars(value))}
         case Distribution():
             return {KIND: "prior", **_identity(type(value)), "arguments": describe(vars(value))}
-    kind = next((kind for kind, record in RECORDS.items() if isinstance(value, record)), None)
+    kind = next((kind for kind, record in RECORDS.items() if isinstance(value, record)), "")
     if not kind and not (is_dataclass(value) and _built_in(type(value))):
         raise InputError(
             f"cannot save a value of type {type(value).__name__}: "
             "a family's attributes must be numbers, text or arrays"
         )
-    own = {
-        each.name: getattr(value, each.name) for each in fields(RECORDS[kind] if kind else value)
-    }
+    own = {each.name: getattr(value, each.name) for each in fields(RECORDS.get(kind, value))}
     return ({KIND: kind} if kind else {}) | {
         KEYS.get(name, name): describe(part)
         for name, part in own.items()
-        if not any(isinstance(part, kind) and _same(part, each) for kind, each in shared.items())
+        if not _is_shared(part, shared)
     }
 
 
-def _same(value: Any, other: Any) -> bool:
-    """Packings are built anew for each prior, and always alike."""
-    return value is other or (isinstance(value, Packing) and value.labels == other.labels)
+def _is_shared(value: Any, shared: Shared) -> bool:
+    if isinstance(value, Packing):  # these are built anew for each prior, and always alike
+        return Packing in shared
+    return any(value is each for each in shared.values())
 
 
-def _restore(value: Any, annotation: Any, shared: Shared) -> Any:
+def _restore(value: Any, annotation: Any = Any, *, shared: Shared) -> Any:
     if not isinstance(value, list | dict):
         return value
+    restore = partial(_restore, shared=shared)
     if get_origin(annotation) in (Union, UnionType):  # X | None
         annotation = get_args(annotation)[0]
     if annotation is Mixture and isinstance(value, dict) and value.get(KIND) != "own mixture":
-        return restore_mixture(value, lambda part, kind: _restore(part, kind, shared))
-    inner = [each for each in get_args(annotation) if each is not ...] or [Any]
+        return restore_mixture(value, restore)
+    *_, inner = Any, *(each for each in get_args(annotation) if each is not ...)
     match value:
         case list():
-            return tuple(_restore(each, inner[-1], shared) for each in value)
+            return tuple(restore(each, inner) for each in value)
         case {"@kind": "family", "attributes": attributes}:
             family: Family = object.__new__(_defined(Family, value))  # __init__ may take anything
-            vars(family).update(_restore(attributes, Any, shared))
+            vars(family).update(restore(attributes))
             return family
         case {"@kind": "prior", "arguments": arguments}:
             return _record(_defined(Distribution, value), arguments, shared)
@@ -185,14 +183,14 @@ def _restore(value: Any, annotation: Any, shared: Shared) -> Any:
             return Support[name.upper()]
         case {"@kind": "table", "names": names, "columns": columns}:
             table = pd.DataFrame(dict(enumerate(map(restore_column, columns))))
-            return table.set_axis(list(_restore(names, Any, shared)), axis=1)
+            return table.set_axis(list(restore(names)), axis=1)
         case {"@kind": kind, "items": items} if kind in CONTAINERS:
-            return CONTAINERS[kind](_restore(items, annotation if kind == "list" else Any, shared))
+            return CONTAINERS[kind](restore(items, annotation if kind == "list" else Any))
         case {"@kind": kind}:
             return _record(RECORDS[kind], value, shared)
     if is_dataclass(annotation):
         return _record(annotation, value, shared)
-    return {key: _restore(each, inner[-1], shared) for key, each in value.items()}
+    return {key: restore(each, inner) for key, each in value.items()}
 
 
 def _record(record: Any, plain: Plain, shared: Shared, **known: Any) -> Any:
@@ -200,7 +198,7 @@ def _record(record: Any, plain: Plain, shared: Shared, **known: Any) -> Any:
     annotations = _annotations(record)
     for name in [each.name for each in fields(record) if each.init and each.name not in known]:
         if (key := KEYS.get(name, name)) in plain:
-            known[name] = _restore(plain[key], annotations[name], shared)
+            known[name] = _restore(plain[key], annotations[name], shared=shared)
         elif name in IF_NOT_SAVED:
             known[name] = IF_NOT_SAVED[name]
         elif annotations[name] in shared:
@@ -232,7 +230,6 @@ def _defined(base: type, saved: Plain) -> Any:
         if identity.items() <= saved.items():
             return cls
     which = f"{saved[KIND]} {saved['name']!r}"
-    which += f", in your variant {saved['variant']!r}" * (
-        saved["variant"] not in ("", saved["name"])
-    )
+    if saved["variant"] not in ("", saved["name"]):
+        which += f", in your variant {saved['variant']!r}"
     raise InputError(f"these results use the {which}; define or import it before loading them")

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import h5py
 
 from ppl_em.comparison.findings import in_sentences
 from ppl_em.comparison.predict import likeliest_of
@@ -15,7 +18,6 @@ from ppl_em.errors import InputError
 from ppl_em.folder import (
     REPORT,
     RESULTS,
-    Writer,
     as_folder,
     as_written,
     check_kind,
@@ -36,37 +38,35 @@ def save(result: Result, folder: str | PathLike[str], *, report: bool = True) ->
     """Write every file or none. Earlier results are replaced; no other file ever is."""
     folder = as_folder(folder)
     check_kind(folder, FILES)
-    public, tables = of_result(result), _tables(result)
-
-    def write_page(path: Path) -> None:
-        text_writer(result.html())(path)
+    public = of_result(result)
 
     def write_state(path: Path) -> None:
         state = {"format": FORMAT, "fingerprint": _fingerprint(public)} | describe_result(result)
         write_netcdf(path, state, result)
 
-    # The page comes first, since drawing it works out the lesson's numbers, which are saved too.
-    writers: dict[str, Writer] = {REPORT: write_page} if report else {}
-    writers[STATES[FORMAT]] = write_state
-    writers[RESULTS] = text_writer(json.dumps(public, indent=1, allow_nan=False) + "\n")
-    write_folder(folder, tables | writers, stale=FILES)
+    likeliest = likeliest_of(next(iter(result.shares.values())), result.mixture.names)
+    memberships = result.memberships().round(10).assign(likeliest=likeliest)
+    writers = {
+        "summary.csv": partial(write_csv, result.summary().reset_index()),
+        "memberships.csv": partial(write_csv, beside(result.data.written_rows, memberships)),
+        RESULTS: text_writer(json.dumps(public, indent=1, allow_nan=False) + "\n"),
+        STATES[FORMAT]: write_state,
+    }
+    if report:  # drawing it works out the lesson's numbers, which the state then holds too
+        writers[REPORT] = text_writer(result.html())
+    if result.draws:
+        writers[POSTERIOR] = partial(_write_tree, result.posterior)
+    write_folder(folder, writers, stale=FILES)
     return folder
 
 
-def _tables(result: Result) -> dict[str, Writer]:
-    likeliest = likeliest_of(next(iter(result.shares.values())), result.mixture.names)
-    files: dict[str, Writer] = {
-        "summary.csv": lambda path: write_csv(result.summary().reset_index(), path),
-        "memberships.csv": lambda path: write_csv(
-            beside(
-                result.data.written_rows, result.memberships().round(10).assign(likeliest=likeliest)
-            ),
-            path,
-        ),
-    }
-    if (tree := result.posterior) is not None:
-        files[POSTERIOR] = lambda path: tree.to_netcdf(path, engine="h5netcdf")
-    return files
+def _write_tree(tree: Any, path: Path) -> None:
+    """`to_netcdf` would take four times as long, to import Dask for a lock."""
+    from xarray.backends import H5NetCDFStore
+
+    for name, group in tree.children.items():
+        with H5NetCDFStore.open(path, "a", group=name, lock=False) as store:
+            group.to_dataset().dump_to_store(store)
 
 
 def _fingerprint(public: dict[str, Any]) -> str:
@@ -75,18 +75,16 @@ def _fingerprint(public: dict[str, Any]) -> str:
 
 def load(folder: str | PathLike[str], *, words: Nouns | None = None) -> Result:
     """Open saved results, whole, without refitting. `words` gives their sentences other nouns."""
-    result = _open(Path(folder), words)
-    return in_sentences(result) if words else result
-
-
-def _open(folder: Path, words: Nouns | None) -> Result:
-    name = RESULTS
+    folder, name = Path(folder), RESULTS
     try:
         public = json.loads((folder / name).read_bytes())
-        _check_format(folder, public["format"])
-        path = folder / (name := STATES[public["format"]])
-        state = read_format_1(path, public) if public["format"] == 1 else read_netcdf(path)
-        _check_format(folder, state["format"])
+        if (found := public["format"]) > FORMAT:
+            raise InputError(
+                f"{folder} was saved in format {found} by a newer ppl-em, and this one reads up "
+                f"to format {FORMAT}; upgrade ppl-em to open it"
+            )
+        path = folder / (name := STATES[found])
+        state = read_format_1(path, public) if found == 1 else read_netcdf(path)
         if state["fingerprint"] != _fingerprint(public):
             raise InputError(
                 f"{RESULTS} and {name} in {folder} come from different runs, or one is damaged"
@@ -95,10 +93,7 @@ def _open(folder: Path, words: Nouns | None) -> Result:
             raise ValueError("a sound file, but not the one that was saved")
         result = restore_result(state, words)
         if (folder / (name := POSTERIOR)).exists():
-            import h5py
-
             h5py.File(folder / name).close()  # only checked: the draws are in the state too
-        return result
     except (InputError, MemoryError):
         raise
     except (FileNotFoundError, NotADirectoryError):
@@ -107,11 +102,4 @@ def _open(folder: Path, words: Nouns | None) -> Result:
         raise InputError(
             f"{folder / name} is damaged; run the fit again, into a new folder"
         ) from None
-
-
-def _check_format(folder: Path, found: int) -> None:
-    if found > FORMAT:
-        raise InputError(
-            f"{folder} was saved in format {found} by a newer ppl-em, and this one reads up to "
-            f"format {FORMAT}; upgrade ppl-em to open it"
-        )
+    return in_sentences(result) if words else result
