@@ -20,7 +20,7 @@ from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import Params
 from ppl_em.model.uncertainty import Reasons, Z
 
-FIRST_OFFSETS = (0.5, 1.1, 1.7, 2.3)  # in standard errors: enough for a smooth curve
+FIRST_OFFSETS = (0.5, 1.1, 1.7, 2.3, 3.4)  # in standard errors: enough for a smooth curve
 GUESSED_ERROR = 0.15  # of a parameter's own scale, where it has no standard error
 MOST_ROUNDS = 40  # of the search for the limits, which seldom needs ten
 MOST_PEAKS = 4  # of the profiles, from which a higher maximum is looked for
@@ -84,7 +84,7 @@ def _walk(fit: Fit, errors: Array) -> list[Side]:
     even = even_start(fit.problem)
     far = far_starts(fit, rivals, even)
 
-    _maximise(fit, [(side, x * side.unit) for side in sides for x in FIRST_OFFSETS], even, far=[])
+    _maximise(fit, [(side, x * side.unit) for side in sides for x in FIRST_OFFSETS], even, None)
     # Another maximum may put a second island inside the interval.
     requests = [
         (side, side.offset(rival[side.entry]))
@@ -100,12 +100,16 @@ def _walk(fit: Fit, errors: Array) -> list[Side]:
     return sides
 
 
-def _maximise(fit: Fit, requests: Requests, even: Array, far: list[Array]) -> None:
-    """Go on from the best of the neighbouring maxima, and from the best of the far starts."""
+def _maximise(fit: Fit, requests: Requests, even: Array, far: list[Array] | None) -> None:
+    """Go on from the best of the neighbouring maxima, and from the best of any far starts."""
     near = np.clip([side.neighbours(x) for side, x in requests], *fit.problem.packing.bounds)
     leaders = [_best(fit, requests, off_edges(fit.problem, near, even), NO_STEPS)[0]]
-    if far:
-        leaders.append(_best(fit, requests, np.tile(far, (len(requests), 1, 1)), TRIAL)[0])
+    if far is not None:
+        # The outermost point may lie on another ridge, which is also the higher one further in.
+        ends = off_edges(
+            fit.problem, np.array([side.points[-1].params for side, _ in requests]), even
+        )
+        leaders.append(_best(fit, requests, np.array([[end, *far] for end in ends]), TRIAL)[0])
     points, objectives = _best(fit, requests, np.stack(leaders, axis=1), SCHEDULE)
     roots = np.sqrt(2 * np.maximum(fit.log_likelihood - objectives, 0))
     for (side, offset), root, point in zip(requests, roots, points, strict=True):
