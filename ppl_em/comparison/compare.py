@@ -24,6 +24,7 @@ from ppl_em.phrases import number
 
 LIBRARIES = ("ppl-em", "numpy", "scipy")
 BAYES_LIBRARIES = ("pymc", "nutpie", "arviz-stats", "arviz-plots")
+MOST_TOLD = 24  # values of EM's early answer
 
 
 def assess(
@@ -78,55 +79,53 @@ def compare(
 def _after_telling(method: Method, job: Job) -> Answer:
     """EM's answer is known long before the rest, so it is passed on at once."""
     if job.guide.log_posterior is None:
-        progress.tell(partial(_in_brief, job.mle))
+        values = job.mle.summary().iloc[: len(job.model.mixture.packing.entries)]
+        text = ", ".join(f"{name} = {number(x)}" for name, x in values.head(MOST_TOLD).items())
+        progress.tell(lambda: f"EM so far: {text}{', …' if len(values) > MOST_TOLD else '.'}")
     return method.fit(job)
 
 
-def _in_brief(fit: Fit, most: int = 24) -> str:
-    mixture = fit.model.mixture
-    pairs = zip(mixture.quantities, mixture.packing.pack(fit.params), strict=False)
-    values = [f"{name} = {number(value)}" for name, value in pairs]
-    rest = f" and {len(values) - most} more" if len(values) > most else ""
-    return f"EM so far: {', '.join(values[:most])}{rest}."
-
-
-def _run(job: Job, methods: Sequence[Method], command: str) -> Result:
-    model, outcomes = job.model, job.run(methods)
+def answered(job: Job, methods: Sequence[Method]) -> Result:
+    """Each method's answer, with no checks."""
+    outcomes = job.run(methods)
     fits = {name: each.answer for name, each in outcomes.items() if each.answer}
     skipped = {name: each.reason for name, each in outcomes.items() if not each.answer}
     if not fits:
         raise InputError("; ".join(f"{name} cannot be run: {why}" for name, why in skipped.items()))
     own = fits.get("mle" if job.pymc else methods[-1].name)
-    libraries = LIBRARIES + BAYES_LIBRARIES if job.pymc else LIBRARIES
-    result = Result(
-        model,
+    return Result(
+        job.model,
         job.seed,
         estimate=own if isinstance(own, Fit) else job.guide,
         fits=fits,
         labels={method.name: method.label for method in methods},
         skipped=skipped,
         seconds={name: outcomes[name].seconds for name in fits},
-        command=command,
-        versions={"python": platform.python_version()}
-        | {name: version(name) for name in libraries},
     )
-    with progress.task("Checking the answers"):
-        return in_sentences(_checked(result), methods)
 
 
-def _checked(result: Result) -> Result:
+def _run(job: Job, methods: Sequence[Method], command: str) -> Result:
     """With the exact posterior where it is cheap, the predictions, and other priors' answers."""
-    model, fit, draws = result.model, result.estimate, result.draws
-    solved = next(iter(result.of_kind(exact.Exact).values()), None)
-    if draws and not solved and not exact.obstacle(model):
-        solved = exact.solve(model, fit.params)
-    predictions = predict(fit, result.fits, draws, result.seed)
-    result = replace(result, exact=solved, predictions=predictions)
-    # Other priors may have to be sampled afresh, which only the PyMC model can do. A user's own
-    # model has no other priors.
-    if draws and "posterior" in result.fits and model.mixture.closed_form:
-        return replace(result, pulls=tuple(prior_sensitivity(model, fit, draws, result.seed)))
-    return result
+    result, model = answered(job, methods), job.model
+    fit, draws = result.estimate, result.draws
+    libraries = LIBRARIES + BAYES_LIBRARIES if job.pymc else LIBRARIES
+    with progress.task("Checking the answers"):
+        solved, pulls = next(iter(result.of_kind(exact.Exact).values()), None), ()
+        if draws and not solved and not exact.obstacle(model):
+            solved = exact.solve(model, fit.params)
+        # Other priors may have to be sampled afresh, which only the PyMC model can do. A user's
+        # own model has no other priors.
+        if draws and "posterior" in result.fits and model.mixture.closed_form:
+            pulls = prior_sensitivity(model, fit, draws, job.seed)
+        checked = replace(
+            result,
+            exact=solved,
+            predictions=predict(fit, result.fits, draws, job.seed),
+            pulls=pulls,
+            command=command,
+            versions={"python": platform.python_version()} | {x: version(x) for x in libraries},
+        )
+        return in_sentences(checked, methods)
 
 
 def _call(function: str, components: int | None, options: Any, **more: Any) -> str:

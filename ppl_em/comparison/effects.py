@@ -8,7 +8,6 @@ from ppl_em.comparison.result import Result
 from ppl_em.data.formulas import KINDS
 from ppl_em.data.observations import Array
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.predictor import INTERCEPT
 from ppl_em.phrases import listing
 
 
@@ -38,43 +37,34 @@ def _step(scaling: Array, place: int) -> float:
 
 
 def effects(mixture: Mixture) -> list[Effect]:
-    """Term by term, so that the components of one term stand together."""
-    family, of_weights = mixture.family, mixture.weighting.predictor
-    found, word, names = [], family.words.component, mixture.names
-    for place, (each, index) in enumerate(mixture.packing.entries):
-        if not each.is_coefficient or not mixture.estimated[place]:
+    """Those that all components share come first, and those on the weights last."""
+    found, names, entries = [], mixture.names, mixture.packing.entries
+    family, word = mixture.family, mixture.family.words.component
+    for place, (each, index) in enumerate(entries):
+        of_weights = each == mixture.weighting.parameter
+        linear = mixture.weighting.predictor if of_weights else family.linear_predictor
+        if not (linear and each.is_coefficient and mixture.estimated[place]):
             continue
-        if (term := mixture.packing.coords[each.dims[0]][index[-1]]) == INTERCEPT:
-            continue
-        if of_weights and each.name == "weight_coef":
-            where = f"{word} {names[index[0]]} against {names[0]}"
-            step = _step(of_weights.scaling, index[-1])
-            found.append((2, index[-1], Effect(place, term, where, "odds ratio", True, step)))
-        elif family.linear_predictor:
-            where = f"{word} {names[index[0]]}" if each.per_component else f"every {word}"
-            kind = family.link_function.ratio or "change in the mean"
-            column = index[-1] + (
-                0 if each.per_component else 1 + len(family.linear_predictor.varying)
-            )
-            step = (
-                _step(family.linear_predictor.scaling, column) if family.link_function.ratio else 1
-            )
-            effect = Effect(place, term, where if names[1:] else "", kind, False, step)
-            found.append((each.per_component, index[-1], effect))
-    return [effect for *_, effect in sorted(found)]
+        if not (column := index[-1] + (0 if each.per_component else 1 + len(linear.varying))):
+            continue  # the intercept
+        where = f"{word} {names[index[0]]}" if each.per_component else f"every {word}"
+        ratio = family.link_function.ratio
+        if of_weights:
+            where, ratio = f"{where} against {names[0]}", "odds ratio"
+        term, kind = linear.coords[each.dims[0]][index[-1]], ratio or "change in the mean"
+        step = _step(linear.scaling, column) if ratio else 1
+        found.append(Effect(place, term, where if names[1:] else "", kind, of_weights, step))
+    return sorted(found, key=lambda it: (it.of_weights, entries[it.place][0].per_component))
 
 
 @np.errstate(over="ignore")
 def measured(result: Result, method: str, effect: Effect) -> Array:
     """The estimate, or the median of the draws; and the limits of the 95% interval, or NaN."""
-    columns, place = result.columns[method], effect.place
-    if "value" in columns:
-        centre = columns["value"][place]
-    else:  # unlike a mean, it is the same on either scale
-        centre = np.median(result.mixture.packing.pack(result.fits[method].params)[..., place])
-    ends = [columns[end][place] if end in columns else np.nan for end in ("lower", "upper")]
-    values = effect.step * np.array([centre, *ends])
-    return np.exp(values) if effect.is_ratio else values
+    values = result.numbers(method, effect.place)
+    if "mean" in result.columns[method]:  # unlike a mean, it is the same on either scale
+        draws = result.mixture.packing.pack(result.fits[method].params)
+        values[0] = np.median(draws[..., effect.place])
+    return np.exp(effect.step * values) if effect.is_ratio else values
 
 
 def entangled(mixture: Mixture, effect: Effect) -> bool:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import call
 
 import numpy as np
 
 from ppl_em.checks.rival import better_rival
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.rows import Row, rows
+from ppl_em.comparison.simplexes import complements
 from ppl_em.em.fit import run_em
 from ppl_em.em.optima import objective_tolerance
-from ppl_em.em.result import Fit
 from ppl_em.model.labels import relabel
 from ppl_em.model.parameters import stack
 from ppl_em.phrases import counted, indefinite, listing, number, proper, rounding
@@ -66,32 +67,21 @@ def _only_effect(result: Result, table: list[Row]) -> Iterator[str]:
 def _two_starts(result: Result) -> Iterator[str]:
     """The proof, for a reader, that the model is not identified."""
     mixture, fit = result.mixture, result.estimate
-    if not (isinstance(fit, Fit) and fit.equivalence and fit.is_best_maximum):
-        return
-    if fit.log_posterior is not None:  # a prior may well choose among them
-        return
+    if not (fit.equivalence and fit.is_best_maximum) or fit.log_posterior is not None:
+        return  # a prior may well choose among them
     many = fit if fit.starts[1:] else run_em(replace(fit.model, start=None), seed=result.seed)
     tolerance = objective_tolerance(fit.objective)
     ends = [each.params for each in many.starts if abs(each.objective - fit.objective) < tolerance]
-    if not ends:
-        return
-    own = mixture.packing.pack(fit.params)
-    others = mixture.packing.pack(relabel(mixture, stack(ends), fit.params))
-    unknown = ~fit.identified[: len(own)] & mixture.listed[: len(own)]
-    unknown &= ~np.isclose(others, own, rtol=1e-3, atol=0).all(axis=0)  # all ends agree on it
-    if mixture.components == 2:
-        unknown &= np.array(mixture.packing.labels) != f"weights[{mixture.names[1]}]"
+    points = mixture.measure(relabel(mixture, stack([fit.params, *ends]), fit.params))
+    unknown = ~fit.identified & mixture.listed & ~complements(mixture)
+    unknown &= ~np.isclose(points, points[0], rtol=1e-3, atol=0).all(axis=0)  # all ends agree on it
     if not (places := np.flatnonzero(unknown)[:MOST_NAMED]).size:
         return
     # In the quantity that they agree on best, the two ends are to be as far apart as can be.
-    gaps = np.abs(others - own)[:, places]
-    other = others[(gaps / gaps.max(axis=0)).min(axis=1).argmax()]
-    larger = np.maximum(np.abs(own), np.abs(other))
-    writers = [rounding(np.array([[larger[at], np.nan, np.nan]])) for at in places]
-    first, second = (
-        ", ".join(write(end[at]) for write, at in zip(writers, places, strict=True))
-        for end in (own, other)
-    )
+    gaps = np.abs(points - points[0])[:, places]
+    pair = points[[0, (gaps / gaps.max(axis=0)).min(axis=1).argmax()]][:, places]
+    writers = [rounding(np.array([[larger, np.nan, np.nan]])) for larger in abs(pair).max(axis=0)]
+    first, second = (", ".join(map(call, writers, end)) for end in pair)
     if first != second:
         yield (
             f"Two starts of EM end with {listing(mixture.quantities[at] for at in places)} at "

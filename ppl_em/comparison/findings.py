@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ppl_em.bayes.draws import Draws
 from ppl_em.checks import maximum
 from ppl_em.checks.fit import poor_fit
 from ppl_em.checks.identifiability import not_identified
@@ -41,8 +40,7 @@ def find(result: Result) -> tuple[Finding, ...]:
         for name, each in result.of_kind(Estimate).items()
         if each is not fit
     }
-    samplers = {name: each for name, each in result.of_kind(Draws).items() if not each.approximate}
-    names = {name: f"The sampler ({result.labels[name]})" for name in samplers if len(samplers) > 1}
+    who = "The sampler ({})" if len(result.samplers) > 1 else "The sampler"
     # With neither an MLE nor a MAP, the fit only showed the sampler where to start.
     is_answer = not {"mle", "map"} <= result.skipped.keys()
     found = [
@@ -52,8 +50,8 @@ def find(result: Result) -> tuple[Finding, ...]:
         maximum.separation(fit),
         maximum.not_converged(fit, others) if is_answer else None,
         *(
-            sampler(each, result.exact, names.get(name, "The sampler"))
-            for name, each in samplers.items()
+            sampler(each, result.exact, who.format(result.labels[name]))
+            for name, each in result.samplers.items()
         ),
         NO_MAP if "map" in result.skipped else None,
         maximum.collapsed(fit, result.map) if is_answer else None,

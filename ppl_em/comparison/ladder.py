@@ -5,7 +5,6 @@ from math import factorial, prod
 
 import numpy as np
 
-from ppl_em.bayes.draws import Draws
 from ppl_em.comparison.result import Result
 from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.em.result import Estimate
@@ -22,6 +21,11 @@ RUNGS = {
     "gibbs": ("sampled", "sampled"),
     "posterior": ("summed out", "sampled"),
     "exact": ("summed out", "integrated"),
+}
+CALLED = {
+    "exact": "the exact posterior",
+    "posterior": "the posterior sampled by PyMC",
+    "gibbs": "Gibbs",
 }
 NEAR = 0.25  # a centre within this many sds of the yardstick's agrees with it
 SAME_SPREAD = 0.8  # at this ratio of sds, a 95% interval still covers about 88% of the time
@@ -64,16 +68,13 @@ def climbed(result: Result) -> list[str]:
 def yardstick(result: Result) -> Yardstick | None:
     """The exact posterior, or else NUTS or Gibbs if its chains have mixed."""
     # Any independent draws pass R-hat, so a user's method is measured and is never the measure.
-    draws = result.of_kind(Draws)
-    mixed = [name for name in ("posterior", "gibbs") if name in draws and draws[name].mixed]
-    for name in ["exact"] if result.exact else mixed:
-        own = {"exact": "the exact posterior", "posterior": "the posterior sampled by PyMC"}
-        mean, sd = result.columns[name]["mean"], result.columns[name]["sd"]
-        usable = np.isfinite(sd) & (sd > 1e-13 * np.abs(mean))
-        return Yardstick(
-            name, own.get(name) or result.labels[name], mean, np.where(usable, sd, np.nan)
-        )
-    return None
+    samplers = result.samplers
+    sound = [name for name in ("posterior", "gibbs") if name in samplers and samplers[name].mixed]
+    if not (name := "exact" if result.exact else next(iter(sound), "")):
+        return None
+    mean, sd = result.columns[name]["mean"], result.columns[name]["sd"]
+    usable = np.isfinite(sd) & (sd > 1e-13 * np.abs(mean))
+    return Yardstick(name, CALLED[name], mean, np.where(usable, sd, np.nan))
 
 
 def labellings(result: Result) -> int:
@@ -83,34 +84,28 @@ def labellings(result: Result) -> int:
 
 def differences(result: Result) -> list[str]:
     """For each method beyond the default three: how far off it is here, and why."""
-    measure, fits, told = yardstick(result), result.fits, []
-    if isinstance(hard := fits.get("hard_em"), Estimate):
-        told.append(_hard_em(result, hard))
-    for name, assumption in ASSUMPTIONS.items():
-        if name in fits and measure:
-            told.append(_against(result, name, measure, assumption))
-    if not measure and fits.keys() & ASSUMPTIONS.keys():
+    told, words = [], result.mixture.family.words
+    hidden = result.mixture.components > 1 and (result.data.labels == UNKNOWN).any()
+    hard = result.of_kind(Estimate).get("hard_em")
+    if hard and hidden and not result.estimate.doubt:  # or EM's responsibilities are arbitrary
+        share = hard.extras["right_labels"]
+        right = "over 99%" if share > 0.99 else f"{share:.0%}"
+        told.append(
+            f"Hard EM gives each {words.observation} wholly to its likeliest {words.component}, "
+            f"and by EM's fit that is the right one {right} of the time. Any mistakes bias it."
+        )
+    approximations = [name for name in ASSUMPTIONS if name in result.fits]
+    if measure := yardstick(result):
+        told += filter(None, (_against(result, name, measure) for name in approximations))
+    elif approximations:
         told.append(
             "There is no yardstick for an approximation: that takes the method exact, or "
             "posterior or gibbs with chains that agree."
         )
-    return [*filter(None, told)]
+    return told
 
 
-def _hard_em(result: Result, hard: Estimate) -> str:
-    words = result.mixture.family.words
-    hidden = result.mixture.components > 1 and (result.data.labels == UNKNOWN).any()
-    if not hidden or result.estimate.doubt:  # EM's responsibilities are then arbitrary
-        return ""
-    share = hard.extras["right_labels"]
-    right = "over 99%" if share > 0.99 else f"{share:.0%}"
-    return (
-        f"Hard EM gives each {words.observation} wholly to its likeliest {words.component}, and by "
-        f"EM's fit that is the right one {right} of the time. Any mistakes bias it."
-    )
-
-
-def _against(result: Result, name: str, measure: Yardstick, assumption: str) -> str:
+def _against(result: Result, name: str, measure: Yardstick) -> str:
     """How an approximation's sds and means compare, and if they are off, what it assumes."""
     label, columns, names = result.labels[name], result.columns[name], result.mixture.quantities
     (furthest, gap), (place, ratio) = measure.gap(columns["mean"]), measure.spread(columns["sd"])
@@ -123,4 +118,4 @@ def _against(result: Result, name: str, measure: Yardstick, assumption: str) -> 
         fault = f"its mean for {names[furthest]} is {sds} from"
     else:
         return f"{label} is close to {measure.called} here."
-    return f"{label} {assumption}: {fault} that of {measure.called}."
+    return f"{label} {ASSUMPTIONS[name]}: {fault} that of {measure.called}."

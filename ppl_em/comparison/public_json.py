@@ -8,7 +8,6 @@ import numpy as np
 
 from ppl_em.bayes.draws import Draws
 from ppl_em.checks.item_fit import item_answers
-from ppl_em.checks.sampler import error_in_mcse
 from ppl_em.data.formulas import OPTIONS
 from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate, Fit
@@ -45,7 +44,7 @@ def _named(record: Any, *names: str) -> Json:
 
 def of_result(result: Result) -> Json:
     """All that has been computed so far: this runs no bootstrap."""
-    mixture, data, draws = result.mixture, result.data, result.draws
+    mixture, data = result.mixture, result.data
     content: Json = {
         "format": FORMAT,
         "family": mixture.family.name,
@@ -56,8 +55,8 @@ def of_result(result: Result) -> Json:
         "methods": list(result.fits),
     }
     for name, columns in result.columns.items():
-        if name == "exact" and result.exact and draws and not draws.approximate:
-            columns = columns | {"error_in_mcse": error_in_mcse(draws, result.exact)}
+        if name == "exact" and (sampler := next(iter(result.samplers), "")):
+            columns = columns | {"error_in_mcse": result.columns[sampler]["error_in_mcse"]}
         content[name] = answer(mixture, result.fits.get(name, result.exact), columns)
     if result.mle:
         content["mle"] = result.criteria | content["mle"]  # a user's variable may be called so

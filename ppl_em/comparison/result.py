@@ -38,13 +38,6 @@ if TYPE_CHECKING:
 Kind = TypeVar("Kind")
 
 
-def column_name(method: str, column: str) -> str:
-    """Of `Result.summary`: "mle" and "mle_se", but the posterior's have ArviZ's own names."""
-    if column == "value":
-        return method
-    return column if method == "posterior" else f"{method}_{column}"
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     model: Model
@@ -89,6 +82,11 @@ class Result:
         return next(iter(self.of_kind(Draws).values()), None)
 
     @property
+    def samplers(self) -> dict[str, Draws]:
+        """The draws that come from chains, and not from an approximation."""
+        return {name: each for name, each in self.of_kind(Draws).items() if not each.approximate}
+
+    @property
     def uncertainty(self) -> Uncertainty | None:
         """Of the MLE."""
         return self.mle.uncertainty if self.mle else None
@@ -116,13 +114,19 @@ class Result:
     @cached_property
     def columns(self) -> dict[str, dict[str, Array]]:
         """Each method's numbers by quantity; and the exact posterior's, where that is known."""
-        answers = self.fits | ({"exact": self.exact} if self.exact else {})
-        columns = {name: answer.columns for name, answer in answers.items()}
-        for name, draws in self.of_kind(Draws).items() if self.exact else ():
-            assert self.exact
-            if not draws.approximate:
-                columns[name] = columns[name] | {"error_in_mcse": error_in_mcse(draws, self.exact)}
+        columns = {name: answer.columns for name, answer in self.fits.items()}
+        if exact := self.exact:
+            columns["exact"] = exact.columns
+            for name, draws in self.samplers.items():
+                columns[name] = draws.columns | {"error_in_mcse": error_in_mcse(draws, exact)}
         return columns
+
+    def numbers(self, method: str, place: int) -> Array:
+        """One quantity's estimate or mean, and its 95% limits or NaN."""
+        own = self.columns[method]
+        keys = "value" if "value" in own else "mean", "lower", "upper"
+        values = np.array([own[key][place] if key in own else np.nan for key in keys])
+        return self.mixture.as_written(place, values)
 
     @cached_property
     def classification(self) -> Classification:
@@ -150,11 +154,10 @@ class Result:
 
     def summary(self) -> pd.DataFrame:
         """A row for each parameter and the overall mean. Intervals are 95%; NaN is withheld."""
-        table = {
-            column_name(method, column): values
-            for method, own in self.columns.items()
-            for column, values in own.items()
-        }
+        table = {}
+        for method, own in self.columns.items():
+            prefix = "" if method == "posterior" else f"{method}_"  # it has ArviZ's own names
+            table |= {method if key == "value" else prefix + key: x for key, x in own.items()}
         return pd.DataFrame(table, pd.Index(self.mixture.quantities, name="quantity"))
 
     @cached_property

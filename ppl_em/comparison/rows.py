@@ -1,7 +1,5 @@
 """The estimates as a reader wants them: sds and correlations, ratios, and no row that is idle."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -16,18 +14,18 @@ from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import WEIGHTS, Parameter
 from ppl_em.model.predictor import INTERCEPT
 from ppl_em.model.uncertainty import Z
-from ppl_em.phrases import number, rounding
+from ppl_em.phrases import rounding
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Row:
     place: int  # of the quantity behind it
     name: str  # such as p[2, A]
     meaning: str  # such as "chance of yes"
     numbers: dict[str, Array]  # by method: the centre and the 95% limits, or NaN
+    within: str  # its name within a component, such as A
+    write: Callable[[float], str]
     component: int | None = None  # None if it holds for all
-    within: str = ""  # its name within a component, such as A
-    write: Callable[[float], str] = number
     is_ratio: bool = False  # then the centre of draws is their median
 
 
@@ -48,14 +46,9 @@ def _rounded(alike: list[Row]) -> list[Row]:
 
 def as_fitted(result: Result, place: int, meaning: str = "") -> Row:
     """One of `Mixture.quantities`, on its own scale."""
-    numbers = {}
-    for method in result.fits:
-        columns = result.columns[method]
-        keys = ("value" if "value" in columns else "mean", "lower", "upper")
-        numbers[method] = np.array([columns[x][place] if x in columns else np.nan for x in keys])
-        numbers[method] = result.mixture.as_written(place, numbers[method])
+    numbers = {method: result.numbers(method, place) for method in result.fits}
     name = result.mixture.quantities[place]
-    return _rounded([Row(place, name, meaning, numbers, within=name)])[0]
+    return Row(place, name, meaning, numbers, name, rounding(np.array([*numbers.values()])))
 
 
 def meaning(mixture: Mixture, parameter: Parameter) -> str:
@@ -72,19 +65,17 @@ def _parameters(result: Result) -> Iterator[Row]:
         if _is_idle(mixture, place):
             continue
         labels = [packing.coords[dim][at] for dim, at in zip(each.axes, index, strict=True)]
+        row = as_fitted(result, place, meaning(mixture, each))
         # A user's own model does not say which axis is the component's, so its entries are alike.
-        within = ", ".join(labels[each.per_component :]) if each.meaning else ""
-        row = replace(
-            as_fitted(result, place, meaning(mixture, each)),
-            component=index[0] if each.per_component and not each.shared else None,
-            within=within or each.name,
-        )
+        row.within = ", ".join(labels[each.per_component :] if each.meaning else ()) or each.name
+        if each.per_component and not each.shared:
+            row.component = index[0]
         if isinstance(each, Covariance):
-            row = _of_covariance(result, row, each)
+            _as_sd_or_correlation(result, row, each)
         elif each.is_coefficient:
-            row = _of_coefficient(result, row, each, slopes.get(place))
+            _as_effect(result, row, each, slopes.get(place))
         elif each.shared and mixture.components > 1 and not mixture.symbols:
-            row = _renamed(mixture, row, each.name) if each.dims else replace(row, name=each.name)
+            row.name = _name(mixture, row, each.name) if each.dims else each.name
         yield row
 
 
@@ -98,12 +89,12 @@ def _is_idle(mixture: Mixture, place: int) -> bool:
     return not mixture.listed[place] or first_only or reference
 
 
-def _renamed(mixture: Mixture, row: Row, symbol: str) -> Row:
+def _name(mixture: Mixture, row: Row, symbol: str) -> str:
     owner = "" if row.component is None else f"{mixture.names[row.component]}, "
-    return replace(row, name=f"{symbol}[{owner}{row.within}]")
+    return f"{symbol}[{owner}{row.within}]"
 
 
-def _of_coefficient(result: Result, row: Row, each: Parameter, effect: Effect | None) -> Row:
+def _as_effect(result: Result, row: Row, each: Parameter, effect: Effect | None) -> None:
     """A slope becomes a ratio, unless it is part of a curve or an interaction."""
     mixture, family = result.mixture, result.mixture.family
     scale, against = meaning(mixture, family.plain_family.parameters[0]), ""
@@ -113,44 +104,42 @@ def _of_coefficient(result: Result, row: Row, each: Parameter, effect: Effect | 
     elif family.link_function.ratio:
         scale = "log odds" if family.link_function.name == "logit" else f"log {scale}"
     if row.within == INTERCEPT:
-        return replace(row, meaning=f"{scale}{against}, with the covariates at 0")
-    if not effect or not effect.is_ratio or entangled(mixture, effect):
-        return replace(row, meaning=f"change in the {scale}{against}")
-    numbers = {method: measured(result, method, effect) for method in result.fits}
-    row = replace(row, meaning=effect.kind + against, numbers=numbers, within=effect.label)
-    return _renamed(mixture, replace(row, is_ratio=True), "weight_ratio" if against else "ratio")
+        row.meaning = f"{scale}{against}, with the covariates at 0"
+    elif effect and effect.is_ratio and not entangled(mixture, effect):
+        row.meaning, row.within, row.is_ratio = effect.kind + against, effect.label, True
+        row.numbers = {method: measured(result, method, effect) for method in result.fits}
+        row.name = _name(mixture, row, "weight_ratio" if against else "ratio")
+    else:
+        row.meaning = f"change in the {scale}{against}"
 
 
 @np.errstate(all="ignore")
-def _of_covariance(result: Result, row: Row, each: Parameter) -> Row:
-    """A variance becomes an sd, and a covariance a correlation."""
+def _as_sd_or_correlation(result: Result, row: Row, each: Parameter) -> None:
     packing = result.mixture.packing
     k, i, j = packing.entries[row.place][1]
-    places = packing.unpack(np.arange(len(packing.entries), dtype=float))[each.name][k]
-    numbers = {}
+    three = ..., k, [i, i, j], [j, i, j]  # the covariance and its two variances
     for method, answer in result.fits.items():
-        cov = answer.params[each.name][..., k, :, :]
-        sds = np.sqrt(cov[..., i, i]), np.sqrt(cov[..., j, j])
-        values = sds[0] if i == j else cov[..., i, j] / (sds[0] * sds[1])
+        cov, *variances = answer.params[each.name][three].T
+        sds, known = np.sqrt(variances), row.numbers[method]
+        values = sds[0] if i == j else cov / sds.prod(axis=0)
         if not isinstance(answer, Estimate):
-            numbers[method] = np.array([values.mean(), *np.quantile(values, [0.025, 0.975])])
+            known[:] = values.mean(), *np.quantile(values, [0.025, 0.975])
         elif i == j:
-            numbers[method] = np.sqrt(row.numbers[method])
-        elif np.isnan(row.numbers[method]).any():  # what is withheld stays withheld
-            numbers[method] = np.where(np.isnan(row.numbers[method]), np.nan, values)
+            known **= 0.5
+        elif np.isnan(known).any():  # what is withheld stays withheld
+            known[~np.isnan(known)] = values
         else:
             # Fisher's z of the correlation is nearly Normal. Its error is by the delta method.
-            at = places[[i, i, j], [j, i, j]].astype(int)
-            gradient = np.array([1 / (sds[0] * sds[1]), *(-values / 2 / np.square(sds))])
-            variance = gradient @ answer.covariance.to_numpy()[np.ix_(at, at)] @ gradient
+            at = packing.unpack(np.arange(len(packing.entries)))[each.name][three]
+            gradient = np.append(1 / sds.prod(), -values / 2 / sds**2)
+            variance = gradient @ answer.covariance.iloc[at, at] @ gradient
             margin = Z * np.sqrt(variance) / (1 - values**2)
-            numbers[method] = np.tanh(np.arctanh(values) + np.array([0, -margin, margin]))
-    if i != j:
-        return _renamed(result.mixture, replace(row, meaning="correlation", numbers=numbers), "cor")
-    spherical = len(each.free_entries(places.shape)) == 1
-    column = "every column" if spherical else packing.coords[each.dims[0]][i]
-    row = replace(row, meaning="standard deviation", numbers=numbers, within=column)
-    return _renamed(result.mixture, row, "sd")
+            known[:] = np.tanh(np.arctanh(values) + margin * np.array([0, -1, 1]))
+    if i == j:
+        spherical = len(each.free_entries(packing.shapes[each.name][1:])) == 1
+        row.within = "every column" if spherical else packing.coords[each.dims[0]][i]
+    row.meaning, symbol = ("standard deviation", "sd") if i == j else ("correlation", "cor")
+    row.name = _name(result.mixture, row, symbol)
 
 
 def has_profiles(mixture: Mixture) -> bool:

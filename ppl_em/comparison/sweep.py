@@ -1,7 +1,5 @@
 """MLE, MAP and posterior as the prior grows stronger, or as the data grow."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
@@ -14,6 +12,7 @@ from ppl_em import progress
 from ppl_em.bayes.draws import Draws
 from ppl_em.checks.prior_sensitivity import importance
 from ppl_em.comparison import public_json
+from ppl_em.comparison.compare import answered
 from ppl_em.comparison.result import Result
 from ppl_em.em.fit import EMOptions, split_options
 from ppl_em.em.modes import plausible_modes
@@ -46,8 +45,7 @@ class Sweep:
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints. A method that has no answer for a value has null there."""
-        last = self.results[-1]
-        content: dict[str, Any] = {"over": self.over, "values": self.values, "seed": last.seed}
+        content: dict[str, Any] = {"over": self.over, "values": self.values}
         for name in DEFAULT:
             content[name] = [
                 public_json.answer(it.mixture, it.fits[name], it.columns[name])
@@ -55,6 +53,7 @@ class Sweep:
                 else None
                 for it in self.results
             ]
+        content["seed"] = self.results[0].seed
         content["prior"] = [each.mixture.describe_prior() for each in self.results]
         content["doubt"] = [each.estimate.doubt for each in self.results]
         return public_json.plain(content)
@@ -95,13 +94,15 @@ def sweep(
     if not model.mixture.closed_form:
         raise InputError("a sweep needs data and a family, not a PyMC model")
     check_sampling(model, chains, draws)
-    numbers = _strengths(values) if over == "prior" else _sizes(values, model)
     whole = Job(model, em.pop("seed", DEFAULT_SEED), em, chains, draws, quick=True, pymc=False)
     if over == "prior":
+        numbers = _numbers(STRENGTHS if values is None else values)
+        if not all(WEAKEST <= each <= STRONGEST for each in numbers):
+            raise InputError(f"a prior's strength must be from {WEAKEST} to {STRONGEST:,.0f}")
         jobs = (whole.under(model.with_strength(strength)) for strength in numbers)
     else:
-        parts = _growing(model, numbers, whole.seed)
-        jobs = (replace(whole, model=part, like=whole.mle.params) for part in parts)
+        numbers = _sizes(values, model)
+        jobs = _growing(whole, numbers)
     with progress.task(f"Sweeping over the {over}"):
         return Sweep(over, numbers, tuple(_answers(jobs)))
 
@@ -122,18 +123,10 @@ def _answers(jobs: Iterable[Job]) -> Iterator[Result]:
     methods = [METHODS["mle"], METHODS["map"], replace(nuts.METHOD, fit=posterior)]
     for job in jobs:
         try:
-            outcomes = job.run(methods)
+            yield answered(job, methods)
         except InputError as error:  # a few rows may have no fit, though the whole data do
             size = counted(job.model.data.observations, job.model.mixture.family.words.observation)
             raise InputError(f"with {size}, {error}") from None
-        yield Result(
-            job.model,
-            job.seed,
-            job.mle,
-            fits={name: each.answer for name, each in outcomes.items() if each.answer},
-            labels={method.name: method.label for method in methods},
-            skipped={name: each.reason for name, each in outcomes.items() if not each.answer},
-        )
 
 
 def _exact(job: Job, rng: np.random.Generator) -> Draws:
@@ -158,16 +151,29 @@ def _reweighted(job: Job, model: Model, draws: Draws, rng: np.random.Generator) 
     return replace(drawn, attempts=("reweighted",)) if drawn.converged else None
 
 
-def _growing(model: Model, sizes: Sequence[float], seed: int) -> Iterator[Model]:
+def _growing(whole: Job, sizes: Sequence[float]) -> Iterator[Job]:
     """The first so many observations of one shuffle, under the prior of the whole data."""
-    rng, counts = np.random.default_rng([seed, 4]), model.data.counts.astype(np.int64)
-    taken = np.zeros_like(counts)
-    for size in sizes:
-        taken += rng.multivariate_hypergeometric(counts - taken, int(size - taken.sum()))
-        yield replace(model, data=replace(model.data, counts=taken.astype(float)))
+    data, rng = whole.model.data, np.random.default_rng([whole.seed, 4])
+    left = data.counts.astype(np.int64)
+    for more in np.diff(sizes, prepend=0):
+        left -= rng.multivariate_hypergeometric(left, more)
+        part = replace(whole.model, data=replace(data, counts=data.counts - left))
+        yield replace(whole, model=part, like=whole.mle.params)
 
 
-def _numbers(values: str | Sequence[float]) -> list[float]:
+def _sizes(values: str | Sequence[float] | None, model: Model) -> tuple[float, ...]:
+    if (total := model.data.observations) >= MOST_SHUFFLED:
+        raise InputError(f"{total:,} observations are too many to shuffle")
+    if values is None:
+        fewest = min(FEWEST_TRIALS * model.mixture.dimension, (total + 1) // 2)
+        values = np.geomspace(fewest, total, SIZES).round().tolist()
+    numbers = _numbers(values)
+    if not all(isinstance(each, int) and 1 <= each <= total for each in numbers):
+        raise InputError(f"the values must be whole numbers from 1 to {total:,}, the data's size")
+    return numbers
+
+
+def _numbers(values: str | Sequence[float]) -> tuple[float, ...]:
     try:
         numbers = sorted({*map(float, values.split(",") if isinstance(values, str) else values)})
     except (TypeError, ValueError):
@@ -175,24 +181,4 @@ def _numbers(values: str | Sequence[float]) -> list[float]:
     if not numbers:
         raise InputError(f"give the values as numbers, such as 1,2,10, not {values!r}")
     at_most("values", len(numbers), "give fewer")
-    return [int(each) if each.is_integer() else each for each in numbers]
-
-
-def _strengths(values: str | Sequence[float] | None) -> tuple[float, ...]:
-    numbers = _numbers(STRENGTHS if values is None else values)
-    if not all(WEAKEST <= each <= STRONGEST for each in numbers):
-        raise InputError(f"a prior's strength must be from {WEAKEST} to {STRONGEST:,.0f}")
-    return tuple(numbers)
-
-
-def _sizes(values: str | Sequence[float] | None, model: Model) -> tuple[float, ...]:
-    total = model.data.observations
-    if total >= MOST_SHUFFLED:
-        raise InputError(f"{total:,} observations are too many to shuffle")
-    if values is None:
-        fewest = min(FEWEST_TRIALS * model.mixture.dimension, -(-total // 2))
-        values = np.geomspace(fewest, total, SIZES).round().tolist()
-    numbers = _numbers(values)
-    if not all(isinstance(each, int) and 1 <= each <= total for each in numbers):
-        raise InputError(f"the values must be whole numbers from 1 to {total:,}, the data's size")
-    return tuple(numbers)
+    return tuple(int(each) if each.is_integer() else each for each in numbers)

@@ -1,6 +1,6 @@
 """How each method's answer moves along a sweep, of the prior's strength or of the data's size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,38 +20,32 @@ MOST_TICKS = 4
 
 
 def _lines(
-    title: str,
-    caption: str,
-    names: Mapping[int, str],
-    x: Sequence[float],
-    across: Axis,
-    columns: Mapping[str, Array],
+    title: str, caption: str, x: Sequence[float], across: Axis, shown: dict[str, Array]
 ) -> Figure:
-    """A panel for each of `names`, by place. `columns` are (x, quantity)."""
-    mle, mode, posterior = (style.METHODS[name] for name in ("mle", "map", "posterior"))
-    panels = []
-    for place, name in names.items():
-        ends = columns["lower"][:, place], columns["upper"][:, place]
-        shapes: list[Shape] = [band(x, *ends, posterior.colour, 0.15)]
-        for column, look in {"mean": posterior, "mle": mle, "map": mode}.items():
-            y = columns[column][:, place]
+    """A panel for each quantity, from its numbers: (column, x)."""
+    posterior, panels = style.METHODS["posterior"], []
+    looks = style.METHODS["mle"], style.METHODS["map"], posterior
+    for name, (mle, mode, mean, lower, upper) in shown.items():
+        shapes: list[Shape] = [band(x, lower, upper, posterior.colour, 0.15)]
+        for y, look in (mean, posterior), (mle, looks[0]), (mode, looks[1]):
             shapes += [Line(x, y, look.colour, look.dash, 1.5), marks(x, y, look, 7)]
         panels.append(Panel(shapes, across, title=name, height=220))
-    legend = [method_key(mle), method_key(mode), method_key(posterior, "Posterior mean")]
+    legend = [*map(method_key, looks[:2]), method_key(posterior, "Posterior mean")]
     legend.append(Key("95% credible", posterior.colour, "area", 0.25))
     return Figure(title, caption, panels, legend, 200)
 
 
-def _columns(sweep: Sweep) -> dict[str, Array]:
-    """(value, quantity), with NaN where a method has no answer."""
-    table = sweep.summary().reindex(columns=COLUMNS)
-    return {name: table[name].to_numpy().reshape(len(sweep.values), -1) for name in COLUMNS}
+def _chosen(result: Result, numbers: Array, rule: str) -> tuple[dict[str, Array], str]:
+    """Of numbers (x, quantity, column), the quantities to show; and a word on any left out."""
+    places, left_out = featured(result, [*numbers[..., COLUMNS.index("mean")]], rule)
+    return {result.mixture.quantities[at]: numbers[:, at].T for at in places}, left_out
 
 
-def _featured(sweep: Sweep) -> tuple[dict[int, str], list[str]]:
-    """The quantities to show, by place; and what a reader must know of them."""
-    last, mixture = sweep.results[-1], sweep.results[-1].mixture
-    places, left_out = featured(last, [*_columns(sweep)["mean"]], "whose mean moves most")
+def _featured(sweep: Sweep) -> tuple[dict[str, Array], list[str]]:
+    """The quantities to show, with NaN for no answer; and what a reader must know of them."""
+    last, table = sweep.results[-1], sweep.summary().reindex(columns=COLUMNS)
+    numbers = table.to_numpy().reshape(len(sweep.values), -1, len(COLUMNS))
+    shown, left_out = _chosen(last, numbers, "whose mean moves most")
     doubts: dict[str, list[str]] = {}
     for value, result in zip(sweep.values, sweep.results, strict=True):
         said = [f"{result.labels[name]} is missing: {why}" for name, why in result.skipped.items()]
@@ -66,10 +60,10 @@ def _featured(sweep: Sweep) -> tuple[dict[int, str], list[str]]:
         f"At {'every value' if len(at) == len(sweep.values) else listing(at, 9)} the {text}."
         for text, at in doubts.items()
     ]
-    prior = listing(f"{text} for {name}" for name, text in mixture.describe_prior().items())
+    prior = listing(f"{text} for {name}" for name, text in last.mixture.describe_prior().items())
     where = f" at strength {sweep.values[-1]:,}" if sweep.over == "prior" else ""
     notes += [f"The prior{where} is {prior}.", left_out.strip()]
-    return {place: mixture.quantities[place] for place in places}, [*filter(None, notes)]
+    return shown, [*filter(None, notes)]
 
 
 def _unit(sweep: Sweep) -> str:
@@ -84,30 +78,27 @@ def sweep_title(sweep: Sweep) -> str:
 
 
 def sweep_figure(sweep: Sweep) -> Figure:
-    (names, notes), x = _featured(sweep), sweep.values
+    (shown, notes), x = _featured(sweep), sweep.values
     ticks = [x[at] for at in spaced(len(x), MOST_TICKS)]
     labels = [f"{tick:,}" for tick in ticks]
     across = Axis(f"{_unit(sweep)} (log scale)", ticks=ticks, labels=labels, log=True)
-    return _lines(sweep_title(sweep), " ".join(notes), names, x, across, _columns(sweep))
+    return _lines(sweep_title(sweep), " ".join(notes), x, across, shown)
 
 
 def sweep_table(sweep: Sweep) -> Table:
     """Under each quantity, a row for each value."""
-    (names, notes), columns = _featured(sweep), _columns(sweep)
-    rows, cells = [], []
-    for place, name in names.items():
-        mle, mode, *posterior = (columns[each][:, place] for each in COLUMNS)
-        write = rounding(np.transpose(posterior))
-        for at, (value, result) in enumerate(zip(sweep.values, sweep.results, strict=True)):
-            mean, lower, upper = (each[at] for each in posterior)
+    (shown, notes), rows, cells = _featured(sweep), [], []
+    for name, numbers in shown.items():
+        write = rounding(numbers[2:].T)
+        for value, result, own in zip(sweep.values, sweep.results, numbers.T, strict=True):
             peaks = [
                 f"({write(x)})"
                 if fit and fit.doubt and name != "overall" and np.isfinite(x)
                 else write(x)
-                for x, fit in [(mle[at], result.mle), (mode[at], result.map)]
+                for x, fit in [(own[0], result.mle), (own[1], result.map)]
             ]
             rows.append((f"{value:,}", f"{name}, by {_unit(sweep)}"))
-            cells.append([*peaks, write(mean), span(write, lower, upper)])
+            cells.append([*peaks, write(own[2]), span(write, *own[3:])])
     mles, modes, means, spans = map(list, zip(*cells, strict=True))
     groups = [
         Group("MLE", {"value": mles}, style.MLE),
@@ -120,12 +111,9 @@ def sweep_table(sweep: Sweep) -> Table:
 def prior_pull(result: Result) -> Figure | None:
     if not (priors := result.pulls):
         return None
-    columns = {
-        column: np.array([getattr(each, column) for each in priors])
-        for column in ("map", "mean", "lower", "upper")
-    }
-    columns["mle"] = np.tile(result.estimate.columns["value"], (len(priors), 1))
-    places, left_out = featured(result, [*columns["mean"]], "that the prior moves most")
+    mle = result.estimate.columns["value"]
+    numbers = np.array([[mle, each.map, each.mean, each.lower, each.upper] for each in priors])
+    shown, left_out = _chosen(result, numbers.mT, "that the prior moves most")
     caption = "The flatter the lines, the more the data decide the answer."
     for each in priors:
         described = listing(f"{text} for {name}" for name, text in each.prior.items())
@@ -134,6 +122,5 @@ def prior_pull(result: Result) -> Figure | None:
             caption += " Its chains did not settle, so take its posterior as rough."
     x = range(len(priors))
     across = Axis("prior", (-0.3, len(x) - 0.7), ticks=x, labels=[each.name for each in priors])
-    names = {place: result.mixture.quantities[place] for place in places}
     caption += left_out + caution(result)
-    return _lines("The same data under three priors", caption, names, x, across, columns)
+    return _lines("The same data under three priors", caption, x, across, shown)
