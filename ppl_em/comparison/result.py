@@ -158,6 +158,7 @@ class Result:
         for method, own in self.columns.items():
             prefix = "" if method == "posterior" else f"{method}_"  # it has ArviZ's own names
             table |= {method if key == "value" else prefix + key: x for key, x in own.items()}
+        table = {name: self.mixture.as_written(..., values) for name, values in table.items()}
         return pd.DataFrame(table, pd.Index(self.mixture.quantities, name="quantity"))
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import Any, Self
@@ -24,7 +24,7 @@ from ppl_em.model.fixed import given
 from ppl_em.model.mixture import Information, Jacobian, Mixture, Simulated
 from ppl_em.model.parameters import Params, Support, stack
 from ppl_em.model.predictor import INTERCEPT
-from ppl_em.model.priors import Distribution, Prior
+from ppl_em.model.priors import DefaultPrior, Distribution, Prior
 from ppl_em.model.regression.tight_lines import tight_lines
 from ppl_em.model.simulate import draw_values, with_outcomes
 from ppl_em.model.tight_clusters import tight_clusters
@@ -32,7 +32,6 @@ from ppl_em.model.tight_clusters import tight_clusters
 REFITS = 5  # Newton steps after a rough fit, which bring it within its standard errors
 
 
-@dataclass(frozen=True, eq=False)
 class BuiltInMixture(Mixture):
     closed_form = True
 
@@ -166,7 +165,7 @@ class BuiltInMixture(Mixture):
 
     def unbounded(self, cells: Cells, params: Params) -> NDArray[np.bool_]:
         if not self.predictors:
-            return super().unbounded(cells, params)
+            return np.zeros(len(self.quantities), dtype=bool)
         entries = information.separated(self, cells, params)
         return self.touched(entries, bool((entries & self.describes).any()))
 
@@ -176,7 +175,7 @@ class BuiltInMixture(Mixture):
     def exchangeable(self) -> list[Indices]:
         if "weight_coef" in self.fixed:  # its values are relative to the first component
             return [*np.arange(self.components)[:, None]]
-        parts = [] if self.prior.treats_all_alike else self.priors
+        parts = [] if isinstance(self.prior, DefaultPrior) else self.priors  # it treats all alike
         own = [part for over, part in parts if over[0].per_component]
         traits = [value for part in own for value in part.arguments.values()]
         traits += [value for name, value in self.fixed.items() if name not in self._common]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -29,27 +29,22 @@ class Probabilities(Parameter):
 
     sizes: tuple[int, ...] = ()
 
-    @cached_property
-    def groups(self) -> list[Indices]:
-        return np.split(np.arange(sum(self.sizes)), np.cumsum(self.sizes)[:-1])
-
     def free_entries(self, shape: tuple[int, ...]) -> Indices:
         """As with the weights, the last of each group is left out."""
-        return np.concatenate([group[:-1] for group in self.groups])
+        return np.delete(np.arange(*shape), np.cumsum(self.sizes) - 1)
 
     def from_numbers(self, numbers: Array, shape: tuple[int, ...]) -> Array:
-        value, free = np.zeros(numbers.shape[:-1] + shape), self.free_entries(shape)
-        value[..., free] = numbers
-        return np.where(np.isin(range(shape[0]), free), value, 1 - sum_within(value, self.sizes))
+        value, lasts = np.zeros(numbers.shape[:-1] + shape), np.cumsum(self.sizes) - 1
+        value[..., self.free_entries(shape)] = numbers
+        value[..., lasts] = 1 - sum_within(value, self.sizes)[..., lasts]
+        return value
 
     def directions(self, params: Params) -> Array:
         """Each entry trades against the largest of its group, which is never on the edge at 0."""
-        value, scale = params[self.name], self.natural_scale(params)
-        identity, rows = np.eye(len(value)), []
-        for group in self.groups:
-            others = group[group != (largest := group[value[group].argmax()])]
-            rows.append((identity[others] - identity[largest]) * scale[others, None])
-        return np.concatenate(rows)
+        value, (firsts, groups) = params[self.name], _layout(self.sizes)
+        largest, identity = np.lexsort([-value, groups])[firsts], np.eye(len(value))
+        trades = (identity - identity[largest[groups]]) * self.natural_scale(params)[:, None]
+        return np.delete(trades, largest, axis=0)
 
     def fault(self, value: Array) -> str | None:
         whole = np.allclose(sum_within(value, self.sizes), 1, rtol=0, atol=1e-9)

@@ -20,25 +20,20 @@ def representable(point: Array, steps: Array) -> Array:
 def differentiate(
     function: Callable[[Params], Array], parameters: Sequence[Parameter], params: Params
 ) -> Params:
-    """The gradients (K, n, *dims) of a function (K, n) in each parameter, by central differences.
+    """The gradients (K, entry, n) of a function (K, n) in each parameter, by central differences.
 
     A component's row depends on its own parameters alone, so all components move at once.
     """
     gradients = {}
     for each in parameters:
-        value, (lowest, highest) = params[each.name], each.support.bounds
-        if each.support is Support.REAL:
-            scale = (
-                params[each.scale] if each.scale else np.abs(value) + np.abs(value).mean() + 1e-9
-            )
-        else:
-            scale = np.minimum(value - lowest, highest - value)
-        steps = np.broadcast_to(representable(value, 3e-5 * scale), value.shape)
-        columns = []
+        value, scale, rows = params[each.name], each.natural_scale(params), []
+        if each.support is Support.REAL and not each.scale:
+            scale = np.abs(value) + np.abs(value).mean() + 1e-9
+        steps = representable(value, 3e-5 * scale)
         for index in np.ndindex(value.shape[1:]):
             step = np.zeros(value.shape)
             step[:, *index] = steps[:, *index]
             up, down = (function(params | {each.name: value + sign * step}) for sign in (1, -1))
-            columns.append((up - down) / (2 * step[:, *index, None]))
-        gradients[each.name] = np.stack(columns, axis=-1).reshape(*up.shape, *value.shape[1:])
+            rows.append((up - down) / (2 * step[:, *index, None]))
+        gradients[each.name] = np.stack(rows, axis=1)
     return gradients

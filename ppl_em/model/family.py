@@ -221,8 +221,9 @@ class Family(ABC):
         pooled = self.m_step(cells.statistics, shares[None], None, None, {})
         scores, priors = self.score(pooled, cells.statistics), {}
         for each in self.parameters:
-            prior = weak_prior(each, pooled[each.name], scores[each.name] ** 2 @ shares, strength)
-            priors[each.name] = prior.broadcast((components, *pooled[each.name].shape[1:]))
+            value, information = pooled[each.name], scores[each.name] ** 2 @ shares
+            prior = weak_prior(each, value, information.reshape(value.shape), strength)
+            priors[each.name] = prior.broadcast((components, *value.shape[1:]))
         return priors
 
     # Optional: quicker covariates. They make the first parameter link⁻¹(predictor), row by row
@@ -283,31 +284,28 @@ class Family(ABC):
         return 1e-12 if self.gives("score") else NUMERICAL_ROUNDING
 
     def score(self, params: Params, statistics: Array) -> Params:
-        """The kernel's gradient in each parameter, for one fit: (K, *dims, cell)."""
-        scores = differentiate(lambda at: self.log_kernel(at, statistics), self.parameters, params)
-        return {name: np.moveaxis(score, 1, -1) for name, score in scores.items()}
+        """The kernel's gradient in each parameter, for one fit: (K, cell), or (K, ..., cell)."""
+        return differentiate(lambda at: self.log_kernel(at, statistics), self.parameters, params)
+
+    def listed_scores(self, params: Params, statistics: Array) -> list[Array]:
+        """`score` in the order of the parameters, each as (K, entry, cell)."""
+        scores = self.score(params, statistics)
+        own = (scores[each.name] for each in self.parameters)
+        return [each.reshape(len(each), -1, len(statistics)) for each in own]
 
     def curvature(self, params: Params, statistics: Array, shares: Array) -> Array:
         """Each component's Hessian of Σ shares · kernel, with all its parameters: (K, n, n)."""
 
-        def flat(arrays: Params, axis: int) -> Array:
-            parts = [arrays[each.name] for each in self.parameters]
-            return np.concatenate([x.reshape(*x.shape[:axis], -1) for x in parts], axis=axis)
-
         def gradient(at: Params) -> Array:
-            scores = self.score(at, statistics).items()
-            used = {name: np.where(shares.T > 0, np.moveaxis(x, 0, -1), 0) for name, x in scores}
-            return flat(
-                {name: np.einsum("...ck,kc->k...", x, shares) for name, x in used.items()}, 1
-            )
+            scores = np.hstack(self.listed_scores(at, statistics))
+            return np.vecdot(np.where(shares[:, None] > 0, scores, 0), shares[:, None])
 
-        return flat(differentiate(gradient, self.parameters, params), 2)
+        return np.hstack([*differentiate(gradient, self.parameters, params).values()])
 
     def split_scores(self, params: Params, cells: Cells) -> list[Array]:
         """Sets of scores (K, n, cell). By each, EM's search tries to split a component in two."""
-        scores = self.score(params, cells.statistics)
-        own = (scores[each.name] for each in self.parameters if not each.shared)
-        return [each.reshape(len(each), -1, len(cells)) for each in own]
+        pairs = zip(self.parameters, self.listed_scores(params, cells.statistics), strict=True)
+        return [score for each, score in pairs if not each.shared]
 
     # Optional: a CDF, which brings the check for outliers, and a quicker check of fit
 
@@ -359,8 +357,7 @@ class Family(ABC):
     def mean(self, params: Params) -> Array:
         """Each component's expected position, (..., K), by which components are sorted."""
         first = self.parameters[0]
-        value = params[first.name]
-        return value.mean(axis=tuple(range(-len(first.dims), 0))) if first.dims else value
+        return params[first.name].mean(axis=tuple(range(-len(first.dims), 0)))
 
     def needs_matching(self, like: Params) -> bool:
         """Whether components are arrays, or two differ more in spread than in location."""

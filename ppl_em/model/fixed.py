@@ -18,7 +18,7 @@ from ppl_em.model.constrained import Probabilities, sum_within
 from ppl_em.model.family import log
 from ppl_em.model.notation import as_texts, check_range, parse_numbers
 from ppl_em.model.parameters import WEIGHTS, Packing, Parameter, Params
-from ppl_em.model.priors import Beta, Dirichlet
+from ppl_em.model.priors import ByParameter, Dirichlet, Moments
 from ppl_em.model.quantities import find_entry
 
 Fixed = str | Sequence[str] | Mapping[str, Any]
@@ -119,22 +119,18 @@ class PartlyFixed(Dirichlet):
     def total(self, values: Array) -> Array:
         return np.where(self.free, self.whole.total(values * self.free), values)
 
-    @property
-    def shares(self) -> Beta:
-        return self.marginal
-
-    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+    def log_densities(self, *values: Array) -> ByParameter:
         """That of the shares, as a PyMC model has it."""
         return super().log_densities(np.where(self.free, values[0] / (self.left + 1e-300), 1))
 
     def expected_log(self) -> Array:
         return log(self.left) + super().expected_log()
 
-    def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
-        mean, variance = self.marginal.moments()
+    def marginal_moments(self) -> tuple[Moments, ...]:
+        ((mean, variance),) = super().marginal_moments()
         return ((self.left * mean, self.left**2 * variance),)
 
-    def quantiles(self, chance: float) -> tuple[Array, ...]:
+    def quantiles(self, chance: float) -> ByParameter:
         return (self.left * np.where(self.free, *super().quantiles(chance), 1),)
 
 

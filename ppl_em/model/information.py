@@ -84,10 +84,9 @@ def _finite(values: Array) -> Array:
 
 def scores(mixture: Mixture, cells: Cells, params: Params) -> tuple[Array, Array]:
     """Given the data, each cell's expected score (entry, cell), and the sum of its variances."""
-    family, count, size = mixture.family, mixture.components, len(mixture.packing.entries)
+    family, size = mixture.family, len(mixture.packing.entries)
     responsibilities = softmax(mixture.log_joint(cells, params), axis=0)
-    found = family.score(params, cells.rows.statistics)
-    by_row = [found[each.name].reshape(count, -1, len(cells.rows)) for each in family.parameters]
+    by_row = family.listed_scores(params, cells.rows.statistics)
     of_weights, places = mixture.weighting.scores(params, cells)
     own = _finite(np.hstack([cells.by_cell(np.hstack(by_row)), of_weights]))
     places = _entries(mixture, (mixture.weighting.parameter,))[places]

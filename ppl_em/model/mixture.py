@@ -67,7 +67,6 @@ class Information:
         return self.directions @ np.linalg.solve(self.observed, self.directions.T)
 
 
-@dataclass(frozen=True, eq=False)
 class Mixture(Unknowns, ABC):
     """Leading axes of parameters are a batch, unless a method says that it takes one set."""
 
@@ -123,9 +122,9 @@ class Mixture(Unknowns, ABC):
     def degenerate(self, cells: Cells, params: Params, with_prior: bool) -> NDArray[np.bool_]:
         """Which fits of a batch (run, ...) owe their height to a spike."""
 
+    @abstractmethod
     def tight_clusters(self, cells: Cells, params: Params, log_marginal: Array) -> list[Array]:
         """For each that one fit has missed, each cell's probability of belonging to it."""
-        return []
 
     @abstractmethod
     def draw_given(
@@ -196,9 +195,9 @@ class Mixture(Unknowns, ABC):
     def predictions(self, cells: Cells, maxima: Params) -> Array:
         """Each maximum's log densities of outcomes drawn from the first."""
 
+    @abstractmethod
     def unbounded(self, cells: Cells, params: Params) -> NDArray[np.bool_]:
         """Which of `quantities` have run off towards infinity in a maximum of the likelihood."""
-        return np.zeros(len(self.quantities), dtype=bool)
 
     # The order of the components
 

@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import special
-from scipy.special import betaln, digamma, gammaln, polygamma, xlog1py, xlogy
+from scipy.special import (
+    betaincinv,
+    betaln,
+    digamma,
+    gammaincinv,
+    gammaln,
+    ndtri,
+    polygamma,
+    xlog1py,
+    xlogy,
+)
 
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import WEIGHTS, Parameter, Support
 
+ByParameter = tuple[Array, ...]  # an item for each of a family's parameters, in the family's order
+Moments = tuple[Array, Array]  # a mean and a variance
+
 
 @dataclass(frozen=True, eq=False)
 class Distribution(ABC):
-    """Arguments are numbers, or arrays with an entry for each component.
-
-    Methods take and return the family's parameters in the order that the family lists them.
-    """
+    """Arguments are numbers, or arrays with an entry for each component."""
 
     signed: ClassVar[tuple[str, ...]] = ()  # arguments that may be zero or negative
     counts: ClassVar[tuple[str, ...]] = ()  # those that are 1 more than imagined observations
@@ -47,11 +56,11 @@ class Distribution(ABC):
         return dict(zip(self.arguments, numbers, strict=True)) if fits else None
 
     @abstractmethod
-    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+    def log_densities(self, *values: Array) -> ByParameter:
         """One term for each parameter, entry by entry."""
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> ByParameter:
         """One draw for each entry. A parameter given in `fixed` is conditioned on."""
 
     def unbounded(self) -> bool:
@@ -74,13 +83,10 @@ class Distribution(ABC):
         return replace(self, **{name: self.arguments[name] + 1 for name in self.counts})
 
     def __str__(self) -> str:
-        table = np.column_stack(
-            [np.ravel(value) for value in np.broadcast_arrays(*self.arguments.values())]
-        )
-        return write_rows(type(self).__name__, table)
+        return write_rows(type(self).__name__, np.broadcast(*self.arguments.values()))
 
 
-def write_rows(name: str, table: Array) -> str:
+def write_rows(name: str, table: Iterable[Any]) -> str:
     """A distribution for each row of arguments, or one if they are all alike."""
 
     def write(value: float) -> str:
@@ -91,20 +97,17 @@ def write_rows(name: str, table: Array) -> str:
 
 
 class Conjugate(Distribution):
-    """An exponential family, with what variational Bayes needs of a factor q.
-
-    As with `log_densities`, a tuple has one item for each parameter.
-    """
+    """An exponential family, with what variational Bayes needs of a factor q."""
 
     @abstractmethod
-    def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
+    def marginal_moments(self) -> tuple[Moments, ...]:
         """Mean and variance."""
 
     @abstractmethod
-    def quantiles(self, chance: float) -> tuple[Array, ...]: ...
+    def quantiles(self, chance: float) -> ByParameter: ...
 
     @abstractmethod
-    def divergences(self, prior: Self) -> tuple[Array, ...]:
+    def divergences(self, prior: Self) -> ByParameter:
         """KL(self ‖ prior), entry by entry."""
 
     def given(self, *fixed: Array | None) -> Conjugate:
@@ -122,7 +125,7 @@ class ExponentialFamily(Conjugate):
     def expected_terms(self) -> list[Array]:
         """E[T], for each argument."""
 
-    def divergences(self, prior: Self) -> tuple[Array, ...]:
+    def divergences(self, prior: Self) -> ByParameter:
         total = prior.log_normaliser() - self.log_normaliser()
         for name, term in zip(self.arguments, self.expected_terms(), strict=True):
             total = total + (self.arguments[name] - prior.arguments[name]) * term
@@ -136,14 +139,7 @@ class ScalarDistribution(ExponentialFamily):
     """
 
     @abstractmethod
-    def moments(self) -> tuple[Array, Array]:
-        """Mean and variance."""
-
-    def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
-        return (self.moments(),)
-
-    @abstractmethod
-    def real_moments(self) -> tuple[Array, Array]:
+    def real_moments(self) -> Moments:
         """Mean and variance on the real line."""
 
     @abstractmethod
@@ -164,33 +160,31 @@ class Beta(ScalarDistribution):
     def log_normaliser(self) -> Array:
         return betaln(self.a, self.b)
 
-    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+    def log_densities(self, *values: Array) -> ByParameter:
         (p,) = values
         return (xlogy(self.a - 1, p) + xlog1py(self.b - 1, -p) - self.log_normaliser(),)
 
-    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> ByParameter:
         return (rng.beta(self.a, self.b),)
 
-    def moments(self) -> tuple[Array, Array]:
+    def marginal_moments(self) -> tuple[Moments, ...]:
         total = self.a + self.b
-        return self.a / total, self.a * self.b / (total**2 * (total + 1))
+        return ((self.a / total, self.a * self.b / (total**2 * (total + 1))),)
 
-    def real_moments(self) -> tuple[Array, Array]:
+    def real_moments(self) -> Moments:
         return digamma(self.a) - digamma(self.b), polygamma(1, self.a) + polygamma(1, self.b)
 
     def from_real(self, real: Array) -> tuple[Array, Array, Array]:
         logs = -np.logaddexp(0, np.array([-real, real]))
         return np.exp(logs[0]), logs.sum(axis=0), logs
 
-    def expected_logs(self) -> list[Array]:
+    def expected_terms(self) -> list[Array]:
         """E[log p] and E[log(1 − p)]."""
         whole = digamma(self.a + self.b)
         return [digamma(self.a) - whole, digamma(self.b) - whole]
 
-    expected_terms = expected_logs
-
-    def quantiles(self, chance: float) -> tuple[Array, ...]:
-        return (special.betaincinv(self.a, self.b, chance),)
+    def quantiles(self, chance: float) -> ByParameter:
+        return (betaincinv(self.a, self.b, chance),)
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,17 +197,17 @@ class Gamma(ScalarDistribution):
     def log_normaliser(self) -> Array:
         return gammaln(self.shape) - self.shape * np.log(self.rate)
 
-    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+    def log_densities(self, *values: Array) -> ByParameter:
         (value,) = values
         return (xlogy(self.shape - 1, value) - self.rate * value - self.log_normaliser(),)
 
-    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> ByParameter:
         return (rng.gamma(self.shape, 1 / self.rate),)
 
-    def moments(self) -> tuple[Array, Array]:
-        return self.shape / self.rate, self.shape / self.rate**2
+    def marginal_moments(self) -> tuple[Moments, ...]:
+        return ((self.shape / self.rate, self.shape / self.rate**2),)
 
-    def real_moments(self) -> tuple[Array, Array]:
+    def real_moments(self) -> Moments:
         return self.expected_log(), polygamma(1, self.shape)
 
     def from_real(self, real: Array) -> tuple[Array, Array, Array]:
@@ -225,8 +219,8 @@ class Gamma(ScalarDistribution):
     def expected_terms(self) -> list[Array]:
         return [self.expected_log(), -self.shape / self.rate]
 
-    def quantiles(self, chance: float) -> tuple[Array, ...]:
-        return (special.gammaincinv(self.shape, chance) / self.rate,)
+    def quantiles(self, chance: float) -> ByParameter:
+        return (gammaincinv(self.shape, chance) / self.rate,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,20 +230,20 @@ class Normal(Conjugate):
 
     signed = ("mean",)
 
-    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+    def log_densities(self, *values: Array) -> ByParameter:
         z = (values[0] - self.mean) / self.sd
         return (-0.5 * (z**2 + np.log(2 * np.pi)) - np.log(self.sd),)
 
-    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> ByParameter:
         return (rng.normal(self.mean, self.sd),)
 
-    def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
+    def marginal_moments(self) -> tuple[Moments, ...]:
         return ((self.mean, self.sd**2),)
 
-    def quantiles(self, chance: float) -> tuple[Array, ...]:
-        return (self.mean + self.sd * special.ndtri(chance),)
+    def quantiles(self, chance: float) -> ByParameter:
+        return (self.mean + self.sd * ndtri(chance),)
 
-    def divergences(self, prior: Self) -> tuple[Array, ...]:
+    def divergences(self, prior: Self) -> ByParameter:
         ratio, z = self.sd / prior.sd, (self.mean - prior.mean) / prior.sd
         return ((ratio**2 + z**2 - 1) / 2 - np.log(ratio),)
 
@@ -263,11 +257,11 @@ class LogNormal(Distribution):
 
     signed = ("mean",)
 
-    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+    def log_densities(self, *values: Array) -> ByParameter:
         logs = np.log(np.maximum(values[0], 1e-300))
         return (Normal(self.mean, self.sd).log_densities(logs)[0] - logs,)
 
-    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> ByParameter:
         return (rng.lognormal(self.mean, self.sd),)
 
 
@@ -289,11 +283,11 @@ class Dirichlet(ExponentialFamily):
         whole = gammaln(self.total(self.alpha))
         return gammaln(self.alpha) - whole / self.total(np.ones(self.alpha.shape[-1]))
 
-    def log_densities(self, *values: Array) -> tuple[Array, ...]:
+    def log_densities(self, *values: Array) -> ByParameter:
         (weights,) = values
         return (xlogy(self.alpha - 1, weights) - self.log_normaliser(),)
 
-    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> tuple[Array, ...]:
+    def draw(self, rng: np.random.Generator, *fixed: Array | None) -> ByParameter:
         sizes = rng.gamma(self.alpha) + 1e-300
         return (sizes / self.total(sizes),)
 
@@ -307,10 +301,10 @@ class Dirichlet(ExponentialFamily):
     def expected_log(self) -> Array:
         return self.expected_terms()[0]
 
-    def marginal_moments(self) -> tuple[tuple[Array, Array], ...]:
+    def marginal_moments(self) -> tuple[Moments, ...]:
         return self.marginal.marginal_moments()
 
-    def quantiles(self, chance: float) -> tuple[Array, ...]:
+    def quantiles(self, chance: float) -> ByParameter:
         return self.marginal.quantiles(chance)
 
     def __str__(self) -> str:
@@ -325,22 +319,16 @@ class Prior:
     # The family's conjugate prior; or, if it has none, an independent one for each parameter.
     components: Any
 
-    treats_all_alike = False  # whether that is known without a look at the arguments
-
     def parts(self, parameters: tuple[Parameter, ...], weights: Parameter = WEIGHTS) -> list[Part]:
         """Each independent factor, with the parameters that it is over."""
+        first: Part = (weights,), self.weights
         if isinstance(self.components, Distribution):
-            return [((weights,), self.weights), (parameters, self.components)]
-        return [
-            ((weights,), self.weights),
-            *(((each,), self.components[each.name]) for each in parameters),
-        ]
+            return [first, (parameters, self.components)]
+        return [first, *(((each,), self.components[each.name]) for each in parameters)]
 
 
 class DefaultPrior(Prior):
     """Scaling a prior to the data can take as long as EM, so it waits until it is first read."""
-
-    treats_all_alike = True
 
     def __init__(self, make: Callable[[], Prior]) -> None:
         self._make = make

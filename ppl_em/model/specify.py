@@ -32,7 +32,7 @@ from ppl_em.model.regression.family import Regression
 from ppl_em.model.symbols import Symbols, in_labels, read_symbols
 from ppl_em.model.weights import ConstantWeights, LogitWeights, Weighting
 from ppl_em.model.words import Nouns, read_nouns
-from ppl_em.model.zeros import refuse_unless_counts, with_zeros, zeros_first
+from ppl_em.model.zeros import with_zeros, zeros_first
 
 
 class ModelOptions(TypedDict, total=False):
@@ -126,8 +126,7 @@ def specify(data: Any, components: int | None = None, **options: Unpack[ModelOpt
         components = within_limit("components", components)
     labels = data.label_names
     if zero_inflated := bool(options.get("zero_inflated")):
-        refuse_unless_counts(family)
-        labels, components = zeros_first(data.plain), components and components + 1
+        labels, components = zeros_first(data.plain, family), components and components + 1
     if start is not None:
         start = parse_params(start, family, len(data.columns), components, weighting=weighting)
         components = len(start["weights"])

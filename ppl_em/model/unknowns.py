@@ -22,6 +22,7 @@ from ppl_em.model.priors import DefaultPrior, Part, Prior
 from ppl_em.model.quantities import Quantity, read_quantities
 from ppl_em.model.symbols import entry_names
 from ppl_em.model.weights import ConstantWeights, Weighting
+from ppl_em.model.zeros import NEVER
 from ppl_em.phrases import number
 
 
@@ -130,12 +131,14 @@ class Unknowns:
                 upper[self.packing.slices[each.name]] = left.ravel()
         return lower, upper
 
-    def as_written(self, place: int, values: Array) -> Array:
-        """A quantity's values, with infinity for the number that stands for it in a parameter."""
-        entries, upper = self.packing.entries, self.packing.bounds[1]
-        if place < len(entries) and entries[place][0].is_size:
-            return np.where(values >= upper[place], np.inf, values)
-        return values
+    def as_written(self, places: Any, values: Array) -> Array:
+        """Values of these `quantities`, with infinity where a number only stands for it."""
+        stand_ins = np.full(len(self.quantities), np.nan)
+        for each in self.family.parameters:
+            if each.is_size:
+                stand_ins[self.packing.slices[each.name]] = each.bounds(())[1]
+        stand_ins[np.flatnonzero(self.of_zeros)] = NEVER
+        return np.where(values == stand_ins[places], np.copysign(np.inf, values), values)
 
     def hold(self, params: Params, fixed: Params | None = None) -> Params:
         """Put fixed values back: by default its own. Probabilities share what those leave."""

@@ -10,16 +10,13 @@ from ppl_em.model.parameters import Packing, Params
 NEVER = -1e8  # an intercept that stands for −∞, which would turn products with 0 into NaN
 
 
-def refuse_unless_counts(family: Family) -> None:
+def zeros_first(data: Data, family: Family) -> tuple[str, ...]:
+    """The labels, led by one whose rows are all 0, or else by a name for the zeros."""
     if family.layout not in ("binomial", "poisson"):
         raise InputError(
             "--zero-inflated needs binomial, Poisson or negative binomial counts, "
             f"not the {family.name} family"
         )
-
-
-def zeros_first(data: Data) -> tuple[str, ...]:
-    """The labels, led by one whose rows are all 0, or else by a name for the zeros."""
     names = data.label_names
     if all(map(str.isdigit, names)):  # numbers already say which component is meant
         return names

@@ -67,7 +67,7 @@ def restore_mixture(plain: Plain, restore: Callable[..., Any]) -> BuiltInMixture
     component, words = wrapper["component"], restore(wrapper["words"])
     if (component["name"], component["built_in"]) == ("glm", True):
         own = restore(component["attributes"])
-        family = Regression(outcome_family=own.pop("plain"), words=words, **own)
+        family = Regression(words=words, **own)
     else:
         family = restore(component).in_words(words)
     formulas = restore(plain["formulas"], RegressionFormulas)

@@ -221,3 +221,13 @@ def test_the_derivatives_in_the_log_size_are_those_of_scipys_density(size):
 
     assert_allclose(first[0], (up - down) / (2 * step), atol=1e-5)
     assert_allclose(second[0], (2 * here - up - down) / step**2, atol=1e-5)
+
+
+def test_the_summary_has_infinity_where_params_have_a_number_for_it():
+    rng = np.random.default_rng(0)
+    rows = {"value": rng.binomial(10, 0.4, 200) * (rng.random(200) > 0.3), "x": rng.random(200)}
+
+    table = ppl_em.assess(rows, family=NB, zero_inflated=True, varying="x").summary()
+
+    assert table["mle"]["size[2]"] == np.inf and table["mle"]["coef[1, Intercept]"] == -np.inf
+    assert np.isfinite(table["mle"].drop(["size[2]", "coef[1, Intercept]"])).all()

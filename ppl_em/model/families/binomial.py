@@ -61,7 +61,7 @@ class Binomial(Family):
 
     def expected_log_kernel(self, q: Beta, fixed: Params, statistics: Array) -> Array:
         """heads · E[log p] + tails · E[log(1 − p)]."""
-        return np.stack(q.expected_logs(), axis=-1) @ statistics.mT
+        return np.stack(q.expected_terms(), axis=-1) @ statistics.mT
 
     # Covariates, which give each row its own log odds
 

@@ -52,7 +52,7 @@ class LatentClass(Items):
         return Beta(prior.a + totals["yes"], prior.b + totals["no"])
 
     def expected_log_kernel(self, q: Beta, fixed: Params, statistics: Array) -> Array:
-        return np.concatenate(q.expected_logs(), axis=-1) @ statistics.mT
+        return np.concatenate(q.expected_terms(), axis=-1) @ statistics.mT
 
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
         return design + (rng.random(design.shape) < params["p"])

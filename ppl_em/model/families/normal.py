@@ -17,11 +17,20 @@ from ppl_em.model.normal_gamma import NormalInverseGamma
 from ppl_em.model.parameters import Parameter, Params, Support, hold
 
 FEWEST = 6  # observations in a cluster; fewer may be a chance clump
+EMPTY = 1e-6  # of an observation
 
 
 def _squares(statistics: Array, centres: Array) -> Array:
     distances = statistics.mT - centres
     return np.square(distances, out=distances)
+
+
+def small_and_narrow(weights: Array, sigma: Array, cells: Cells, fewest: int) -> NDArray[np.bool_]:
+    """Which components have few rows, and a tenth of the spread of each other one: (..., K, K)."""
+    sizes = weights * cells.counts.sum(axis=-1, keepdims=True)
+    # A labelled group is no chance clump.
+    few = (sizes < fewest) & (sizes > EMPTY) & cells.unlabelled(sigma.shape[-1])
+    return few[..., None] & (sigma[..., None] < 0.1 * sigma[..., None, :])
 
 
 def tightest_cluster(values: Array, counts: Array) -> float:
@@ -125,12 +134,14 @@ class Normal(Family):
         kappa, centre = (0.0, 0.0) if prior is None else (prior.strength * free, prior.mean)
         mu = hold({"mu": mean + kappa * (centre - mean) / (size + kappa)}, fixed)["mu"]
         squares = totals["squares"] + size * (mean - mu) ** 2 + kappa * (centre - mu) ** 2
-        if prior is None:
-            variance = self._pool(squares) / self._pool(size)
-        else:
-            degrees = self._pool(size + free) + 2 * prior.shape + 1
-            variance = (self._pool(squares) + 2 * prior.scale) / degrees
-        return {"mu": mu, "sigma": np.broadcast_to(np.sqrt(variance), mu.shape)}
+        return {"mu": mu, "sigma": self._sigma(squares, size + free if prior else size, prior)}
+
+    def _sigma(self, squares: Array, size: Array, prior: Any) -> Array:
+        """sigma² = squares / size. An InverseGamma prior adds to both."""
+        squares, degrees = self._pool(squares), self._pool(size)
+        if prior:
+            squares, degrees = squares + 2 * prior.scale, degrees + 2 * prior.shape + 1
+        return np.broadcast_to(np.sqrt(squares / degrees), size.shape)
 
     sure_step = np.inf  # Q is quadratic in the means
 
@@ -143,12 +154,8 @@ class Normal(Family):
     def maximise_others(
         self, predictor: Array, params: Params, statistics: Array, shares: Array, prior: Any
     ) -> Params:
-        squares = self._pool(np.vecdot(shares, _squares(statistics, predictor)))
-        degrees = self._pool(shares.sum(axis=-1))
-        if prior:
-            squares = squares + 2 * prior["sigma"].scale
-            degrees = degrees + 2 * prior["sigma"].shape + 1
-        return {"sigma": np.broadcast_to(np.sqrt(squares / degrees), predictor.shape[:-1])}
+        squares = np.vecdot(shares, _squares(statistics, predictor))
+        return {"sigma": self._sigma(squares, shares.sum(axis=-1), prior and prior["sigma"])}
 
     def _pool(self, totals: Array) -> Array:
         return np.nansum(totals, axis=-1, keepdims=True) if self.shared_variance else totals
@@ -201,19 +208,15 @@ class Normal(Family):
 
     def degenerate(self, params: Params, cells: Cells) -> NDArray[np.bool_]:
         """A spike covers one distinct value, or a chance clump of a few inside a wide component."""
-        mu, sigma = params["mu"], params["sigma"]
+        weights, mu, sigma = params["weights"], params["mu"], params["sigma"]
         distance = np.abs(cells.statistics.mT - mu[..., None])
         distance = np.where(cells.counts[..., None, :] > 0, distance, np.inf)
-        nearest = distance.min(axis=-1, keepdims=True)
-        next_nearest = np.where(distance > nearest, distance, np.inf).min(axis=-1)
-        on_one_value = (nearest[..., 0] < 0.5 * sigma + 1e-15 * np.abs(mu)) & (
-            next_nearest > 8 * sigma
-        )
-        sizes = params["weights"] * cells.counts.sum(axis=-1, keepdims=True)
-        inside = np.abs(mu[..., :, None] - mu[..., None, :]) < 4 * sigma[..., None, :]
-        dwarfed = sigma[..., :, None] < 0.1 * sigma[..., None, :]
-        clump = (sizes < FEWEST) & (inside & dwarfed).any(axis=-1)
-        clump &= cells.unlabelled(mu.shape[-1])  # a labelled group is no chance clump
+        nearest = distance.min(axis=-1)
+        next_nearest = np.where(distance > nearest[..., None], distance, np.inf).min(axis=-1)
         if self.shared_variance:
             return (sigma < 1e-6 * next_nearest).all(axis=-1)
-        return ((on_one_value | clump) & (sizes > 1e-6)).any(axis=-1)
+        on_one_value = (nearest < 0.5 * sigma + 1e-15 * np.abs(mu)) & (next_nearest > 8 * sigma)
+        on_one_value &= weights * cells.counts.sum(axis=-1, keepdims=True) > EMPTY
+        inside = np.abs(mu[..., None] - mu[..., None, :]) < 4 * sigma[..., None, :]
+        clump = (inside & small_and_narrow(weights, sigma, cells, FEWEST)).any(axis=-1)
+        return (on_one_value | clump).any(axis=-1)

@@ -15,12 +15,13 @@ from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.derivatives import NUMERICAL_ROUNDING, differentiate
-from ppl_em.model.families.normal import FEWEST
+from ppl_em.model.families.normal import FEWEST, small_and_narrow
 from ppl_em.model.family import Family, Totals, Words, log, nested
 from ppl_em.model.newton import gram
 from ppl_em.model.parameters import Parameter, Params, Support, hold
 from ppl_em.model.predictor import LinearPredictor, scaling
-from ppl_em.model.regression import m_step, priors
+from ppl_em.model.regression.m_step import improve
+from ppl_em.model.regression.priors import default_priors
 from ppl_em.model.weights import log_softmax
 
 ROUGH_STEPS = 3  # of Newton's method: from no slopes, they come near enough for a start
@@ -31,7 +32,7 @@ LARGEST_COUNT = 1e15  # NumPy draws none beyond 9e18, which a draw from the prio
 class Regression(Family):
     """Values are the outcome's columns, then the terms; statistics end in the design."""
 
-    outcome_family: Family
+    plain: Family  # of the outcome
     varying: tuple[str, ...]
     shared: tuple[str, ...]
     scaling: Array
@@ -57,7 +58,7 @@ class Regression(Family):
         words = replace(plain.words, component="component", observation="row", overall=overall)
         design = scaling(rows[:, len(data.columns) :], counts)
         return cls(
-            outcome_family=plain,
+            plain=plain,
             varying=data.terms["varying"],
             shared=data.terms["shared"],
             scaling=design,
@@ -67,7 +68,7 @@ class Regression(Family):
 
     # What the outcome's family settles
 
-    plain = plain_family = property(lambda self: self.outcome_family)
+    plain_family = property(lambda self: self.plain)
     linear_predictor = property(lambda self: self.predictor)  # type: ignore[assignment]
     name = property(lambda self: self.plain.name)  # type: ignore[assignment]
     layout = property(lambda self: self.plain.layout)  # type: ignore[assignment]
@@ -133,36 +134,30 @@ class Regression(Family):
     def m_step(
         self, statistics: Array, shares: Array, current: Params | None, prior: Any, fixed: Params
     ) -> Params:
-        if current is None:
-            return self.maximise(self.totals(statistics, shares), prior, fixed)
-        return m_step.improve(self.plain, self.predictor, statistics, shares, current, prior, fixed)
-
-    def totals(self, statistics: Array, shares: Array) -> Totals:
-        """No summary short of the rows themselves will do."""
-        return {"statistics": statistics, "shares": shares}
-
-    def maximise(self, totals: Totals, prior: Any, fixed: Params) -> Params:
-        """Roughly: a few steps from the best fit that has no slopes."""
-        statistics, shares = totals["statistics"], totals["shares"]
-        params = self.level(statistics, shares)
+        """One step from `current`; or for a start, a few from the best fit that has no slopes."""
+        if current is not None:
+            return improve(self.plain, self.predictor, statistics, shares, current, prior, fixed)
+        params = super().m_step(statistics, shares, None, None, {})
         for _ in range(ROUGH_STEPS if self.plain.sure_step < np.inf else 1):
             params = self.m_step(statistics, shares, hold(params, fixed), prior, fixed)
         return params
 
-    def level(self, statistics: Array, shares: Array) -> Params:
+    def totals(self, statistics: Array, shares: Array) -> Totals:
+        own = self.predictor.split(statistics)[0]
+        return {"size": shares.sum(axis=-1)} | self.plain.totals(own, shares)
+
+    def maximise(self, totals: Totals, prior: Any, fixed: Params) -> Params:
         """The best fit that has no slopes, kept half an observation off the edges."""
-        first, own = self.plain.parameters[0], self.predictor.split(statistics)[0]
-        fit = self.plain.maximise(self.plain.totals(own, shares), None, {})
+        first, fit = self.plain.parameters[0], self.plain.maximise(totals, prior, fixed)
         (lower, upper), value = first.support.bounds, fit.pop(first.name)
-        margin = 0.5 / (1 + shares.sum(axis=-1))
+        margin = 0.5 / (1 + totals["size"])
         value = np.where(value > lower, np.where(value < upper, value, 1 - margin), margin)
-        coef = np.zeros((*value.shape, self.predictor.terms))
-        coef[..., 0] = first.support.to_free(value)
+        coef = first.support.to_free(value)[..., None] * np.eye(self.predictor.terms)[0]
         return self.predictor.parted(coef) | fit
 
     def default_prior(self, cells: Cells, components: int, strength: float) -> Any:
-        level = self.level(cells.statistics, cells.counts[None])["coef"][0, 0]
-        return priors.default_priors(self.plain, self.predictor, cells, level, components, strength)
+        level = self.maximise(self.totals(cells.statistics, cells.counts[None]), None, {})
+        return default_priors(self.plain, self.predictor, cells, level, components, strength)
 
     # Derivatives, with each intercept taken at the average covariates
 
@@ -176,9 +171,9 @@ class Regression(Family):
         predictor = self.predictor(params, design)
         by_row = self.plain.predictor_derivatives(predictor, params, own)[0]
         by_term = by_row[:, None] * (design * np.diag(self.scaling)).T
-        names = (each.name for each in self.predictor.parameters)
-        coefficients = zip(names, np.split(by_term, [1 + len(self.varying)], axis=1), strict=False)
-        return dict(coefficients) | self._other_scores(predictor, params, own)
+        coef, shared_coef = np.split(by_term, [1 + len(self.varying)], axis=1)
+        others = self._other_scores(predictor, params, own)
+        return {"coef": coef, "shared_coef": shared_coef} | others
 
     def _other_scores(self, predictor: Array, params: Params, own: Array) -> Params:
         return differentiate(
@@ -195,10 +190,10 @@ class Regression(Family):
         def gradient(at: Params) -> Array:
             by_row = self.plain.predictor_derivatives(predictor, at, own)[0]
             others = self._other_scores(predictor, at, own).values()
-            sums = (np.vecdot(shares, each) for each in others)
+            sums = (np.vecdot(shares[:, None], each) for each in others)
             return np.column_stack([(shares * by_row) @ design, *sums])
 
-        columns = np.stack([*differentiate(gradient, self.others, params).values()], axis=-1)
+        columns = np.hstack([*differentiate(gradient, self.others, params).values()]).mT
         cross, corner = np.split(columns, [self.predictor.terms], axis=1)
         return np.block([[block, cross], [cross.mT, corner]])
 
@@ -244,10 +239,7 @@ class Regression(Family):
         if not (scale := self.plain.parameters[0].scale):
             return super().degenerate(params, cells)
         sigma = params[scale]
-        sizes = params["weights"] * cells.counts.sum(axis=-1, keepdims=True)
-        few = (sizes < FEWEST + 2 * len(self.varying)) & (sizes > 1e-6)
-        few &= cells.unlabelled(sigma.shape[-1])  # a labelled group is no chance clump
-        dwarfed = few[..., None] & (sigma[..., None] < 0.1 * sigma[..., None, :])
+        dwarfed = small_and_narrow(params["weights"], sigma, cells, FEWEST + 2 * len(self.varying))
         if dwarfed.any():
             joint = self.log_kernel(params, cells.statistics) + log(params["weights"])[..., None]
             shares = np.exp(log_softmax(joint)) * cells.counts[..., None, :]

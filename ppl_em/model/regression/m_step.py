@@ -1,7 +1,5 @@
 """The M-step for a regression's coefficients: one step of iteratively reweighted least squares."""
 
-from functools import cache
-
 import numpy as np
 
 from ppl_em.data.observations import Array
@@ -66,23 +64,17 @@ def _solve(
     """A system for each component; or one for all, if shared coefficients tie them together."""
     if not linear.shared:
         return newton(gradient, information, fixed)
-    places = _embedding(gradient.shape[-2], 1 + len(linear.varying), len(linear.shared))
-    flat = places.reshape(-1, places.shape[-1])
+    count, own = gradient.shape[-2], 1 + len(linear.varying)
+    unknowns = np.eye(count * own + len(linear.shared))
+    ours, shared = unknowns[: count * own].reshape(count, own, -1), unknowns[count * own :]
+    places = np.hstack([ours, [shared] * count])  # (K, term, unknown)
 
     def gathered(blocks: Array) -> Array:
-        return flat.T @ (blocks @ places).reshape(*blocks.shape[:-3], *flat.shape)
+        return (places.mT @ blocks @ places).sum(axis=-3)
 
-    whole = gradient.reshape(*gradient.shape[:-2], -1) @ flat
+    whole = np.einsum("...kt,ktu->...u", gradient, places)
     step = newton(whole, gathered(information), None if fixed is None else gathered(fixed))
-    return (step @ flat.T).reshape(gradient.shape)
-
-
-@cache
-def _embedding(components: int, own: int, shared: int) -> Array:
-    """(K, term, unknown): where each component's coefficients lie among all the unknowns."""
-    places = np.arange(components * own + shared)
-    ours, common = places[: components * own].reshape(-1, own), places[components * own :]
-    return np.eye(len(places))[np.hstack([ours, np.tile(common, (components, 1))])]
+    return np.einsum("...u,ktu->...kt", step, places)
 
 
 def scaled_prior(linear: LinearPredictor, prior: Priors, fixed: Params) -> tuple[Array, Array]:

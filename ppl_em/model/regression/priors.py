@@ -14,6 +14,7 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
 from ppl_em.model.newton import newton
 from ppl_em.model.normal_gamma import SqrtInverseGamma
+from ppl_em.model.parameters import Params
 from ppl_em.model.predictor import LinearPredictor
 from ppl_em.model.priors import Distribution, Normal
 from ppl_em.model.spacing import spaced
@@ -26,16 +27,16 @@ def default_priors(
     plain: Family,
     linear: LinearPredictor,
     cells: Cells,
-    intercept: float,
+    level: Params,
     components: int,
     strength: float,
 ) -> dict[str, Distribution]:
+    """Each coefficient's is centred on its value in `level`, the fit that has no slopes."""
     own, design = linear.split(cells.statistics)
-    sd = np.tile(linear.prior_sds(design, cells.counts) / strength**0.5, (components, 1))
-    mean = np.zeros_like(sd)
-    mean[:, 0] = intercept
-    means, sds = linear.parted(mean), linear.parted(sd)
-    priors: dict[str, Distribution] = {name: Normal(means[name], sds[name]) for name in means}
+    sds = np.tile(linear.prior_sds(design, cells.counts) / strength**0.5, (components, 1))
+    priors: dict[str, Distribution] = {
+        name: Normal(level[name], sd).broadcast(sd.shape) for name, sd in linear.parted(sds).items()
+    }
     first, *others = plain.parameters
     if others:
         weak = plain.weak_priors(replace(cells, statistics=own), components, strength)

@@ -29,8 +29,8 @@ LETTERS = {
 EXPECTED: dict[type, dict[str, Callable[[Any], Array]]] = {
     Dirichlet: {r"E[\log @] = \psi(\alpha_k) - \psi(\sum_l \alpha_l)": Dirichlet.expected_log},
     Beta: {
-        r"E[\log @] = \psi(a) - \psi(a + b)": lambda q: q.expected_logs()[0],
-        r"E[\log(1 - @)] = \psi(b) - \psi(a + b)": lambda q: q.expected_logs()[1],
+        r"E[\log @] = \psi(a) - \psi(a + b)": lambda q: q.expected_terms()[0],
+        r"E[\log(1 - @)] = \psi(b) - \psi(a + b)": lambda q: q.expected_terms()[1],
     },
     Gamma: {
         r"E[\log @] = \psi(a) - \log b": Gamma.expected_log,
