@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.pytensorf import reseed_rngs
 from pytensor.gradient import disconnected_grad
-from pytensor.graph.replace import clone_replace
+from pytensor.graph.replace import clone_replace, vectorize_graph
 from pytensor.graph.rewriting.utils import rewrite_graph
 
 from ppl_em.bayes import coordinates
@@ -26,17 +27,19 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.family import LOG_ZERO
 from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model
-from ppl_em.model.user import Graph
-from ppl_em.model.user.graph import side_by_side
+from ppl_em.model.user.graph import Graph, side_by_side
 
 
 class PyMCGraph(Graph):
+    """`forward` turns vectors (n, entry) into points, and `backward` turns them back."""
+
     def __init__(self, terms: Terms) -> None:
         self.terms, self.rows = terms, int(np.prod(terms.batch))
+        self.outcomes = terms.observed.reshape(self.rows, -1)
         space = coordinates.of_pymc(terms.values, terms.priors, terms.transforms)
         self._point, self._vector, self._in_vector = space.point, space.vector, space.in_vector
-        self._forward = space.forward
-        self._backward = on_batches(space.point, in_double([joined(space.natural.values())])[0])
+        self.forward = space.forward
+        self.backward = on_batches(space.point, in_double([joined(space.natural.values())])[0])
         initial = self.forward(np.hstack([*map(np.ravel, terms.initial)])[None])[0]
         # Ordered values that are all equal, as they are without an initval, are moved apart.
         self.initial = np.nan_to_num(initial, posinf=0, neginf=0)
@@ -51,34 +54,36 @@ class PyMCGraph(Graph):
         self.trials = self.initial + np.random.default_rng(0).normal(
             0, 0.01, (2, self.initial.size)
         )
-        self._by_cell, self.row_cells = self._merged(by_row, self.trials)  # type: ignore[misc]
-        outcomes = terms.observed.reshape(self.rows, -1).mean(axis=1)
-        tails = np.quantile(outcomes, [0.05, 0.95])
-        self.trimmed_outcomes = np.clip(outcomes, *tails)  # type: ignore[misc]
-        self.evaluate = self._e_step(int(self.row_cells.max()) + 1)  # type: ignore
+        self._by_cell, self.row_cells = self._merged(by_row)
+        self.size = int(self.row_cells.max()) + 1, self.components
+        self.evaluate = self._e_step()
 
-    def _e_step(self, cells: int) -> Callable[..., Any]:
-        """From (point, counts, fixed shares, with_prior, with_jacobian) to an `Evaluation`."""
-        counts, fixed = pt.tensor(shape=(cells,)), pt.tensor(shape=(cells, self.components))
-        with_prior, with_jacobian = pt.dscalar(), pt.dscalar()
+        # Each `pm.Data` with an entry for each row.
+        self.covariates = {each.name: each.data for each in terms.covariates}
+        self.own_covariates = side_by_side(self.covariates.values(), self.rows)
+        means = self.outcomes.mean(axis=1)
+        self.trimmed_outcomes = np.clip(means, *np.quantile(means, [0.05, 0.95]))
+
+    def _e_step(self) -> Callable[..., Any]:
+        """From (point, counts, fixed shares, weights of prior and Jacobian) to an `Evaluation`."""
+        counts, fixed, prior = (pt.tensor(shape=x) for x in (self.size[:1], self.size, (2,)))
         joint = self._by_cell[0] + self._by_cell[1]
         finite = pt.maximum(joint, LOG_ZERO)
         log_marginal, responsibilities = _summed_out(finite)
         shares = counts[:, None] * responsibilities + fixed
-        jacobian = with_jacobian * self._jacobian
-        penalty = with_prior * pt.maximum(self._log_prior, LOG_ZERO) + jacobian
+        jacobian = prior[1] * self._jacobian
+        penalty = prior[0] * pt.maximum(self._log_prior, LOG_ZERO) + jacobian
         # Fisher's identity: with the shares fixed, Q has the log-likelihood's gradient.
         gradient = pytensor.grad(
-            with_prior * self._log_prior + jacobian,
+            prior[0] * self._log_prior + jacobian,
             self._point,
             known_grads={joint: shares},
             disconnected_inputs="ignore",
         )
         value = (counts * log_marginal).sum() + (fixed * finite).sum() + penalty
-        inputs = [self._point, counts, fixed, with_prior, with_jacobian]
-        terms = [pt.broadcast_to(each, fixed.type.shape) for each in self._by_cell]
-        backend = Backend(inputs, [value, gradient, *terms])
-        others = np.ones(cells), np.ones(fixed.type.shape), np.ones(()), np.ones(())
+        terms = [pt.broadcast_to(each, self.size) for each in self._by_cell]
+        backend = Backend([self._point, counts, fixed, prior], [value, gradient, *terms])
+        others = np.ones(self.size[0]), np.ones(self.size), np.ones(2)
         return backend.function(trials=[(point, *others) for point in self.trials])
 
     @cached_property
@@ -89,41 +94,30 @@ class PyMCGraph(Graph):
             log_likelihood = (np.bincount(self.row_cells) * log_marginal).sum()
             return value_and_gradient(self._point, log_likelihood, self._log_prior, self._jacobian)
 
-    def _merged(self, by_row: list[Any], points: Array) -> tuple[list[Any], Indices]:
+    def _merged(self, by_row: list[Any]) -> tuple[list[Any], Indices]:
         """The terms for each distinct row and each row's cell, if they prove to be the same."""
         whole = interpreted([self._point], by_row)
-        logs = [np.broadcast_arrays(*whole(point)) for point in points]
+        logs = [np.broadcast_arrays(*whole(point)) for point in self.trials]
         if len(logs[0][0]) != self.rows:
             raise refuse(f"the parameters of {self.terms.name!r} do not line up with its rows")
         if not all(np.allclose(np.exp(weights).sum(axis=1), 1) for _, weights in logs):
             raise refuse(f"the weights of {self.terms.name!r} do not always add up to 1")
         self.components = logs[0][0].shape[1]
 
-        tables = [
-            np.moveaxis(each.data, axis, 0) for each, axis in row_constants(by_row, self.rows)
-        ]
-        table = np.hstack([t.reshape(self.rows, -1) for t in (self.terms.observed, *tables)])
+        tables = (np.moveaxis(x.data, axis, 0) for x, axis in row_constants(by_row, self.rows))
+        table = side_by_side([self.outcomes, *tables], self.rows)
         row_cells, examples = distinct_rows([*table.T])
         if len(examples) < 0.9 * self.rows:
             try:
                 by_cell = on_rows(by_row, self.rows, examples)
                 merged = interpreted([self._point], by_cell)
-                for point, expected in zip(points, logs, strict=True):
+                for point, expected in zip(self.trials, logs, strict=True):
                     found = np.array(np.broadcast_arrays(*merged(point)))[:, row_cells]
                     np.testing.assert_allclose(found, expected, rtol=1e-12, equal_nan=False)
                 return by_cell, row_cells
             except (AssertionError, IndexError, TypeError, ValueError):
                 pass  # a row's terms depend on the other rows
         return by_row, np.arange(self.rows)
-
-    def _on_batches(self, output: Any) -> Callable[[Array], Array]:
-        return on_batches(self._vector, in_double([self._in_vector(output)])[0])
-
-    def forward(self, vectors: Array) -> Array:
-        return self._forward(vectors)
-
-    def backward(self, points: Array) -> Array:
-        return self._backward(points)
 
     @cached_property
     def _summarise(self) -> Callable[[Array], Array]:
@@ -136,25 +130,17 @@ class PyMCGraph(Graph):
             output = rewrite_graph(
                 clone_replace(joined([*each, overall])), ("ShapeOpt", "canonicalize")
             )
-            return self._on_batches(output)
+            return on_batches(self._vector, in_double([self._in_vector(output)])[0])
 
     def summarise(self, vectors: Array) -> Array:
+        """K weights, K means and the overall mean, or NaN, averaged over the rows: (n, 2K + 1)."""
         blocks = min(len(vectors), 1 + len(vectors) * self.rows // 2**20)
         return np.concatenate([*map(self._summarise, np.array_split(vectors, blocks))])
 
-    def covariates(self, other_rows: bool) -> dict[str, Array]:
-        if other_rows and not self._takes_other_rows:
-            raise InputError(
-                f"to predict other rows of {self.terms.name!r}, give the model all that differs "
-                "from row to row as pm.Data, and let no row depend on the others"
-            )
-        return {each.name: each.data for each in self.terms.covariates}
-
     @cached_property
-    def _takes_other_rows(self) -> bool:
+    def takes_other_rows(self) -> bool:
         """Whether some of its own rows, in another order and on their own, get the same terms."""
-        own = side_by_side(self.covariates(False).values(), self.rows)
-        vectors, outcomes = self.backward(self.trials), self.terms.observed.reshape(self.rows, -1)
+        vectors, outcomes, own = self.backward(self.trials), self.outcomes, self.own_covariates
         some = np.random.default_rng(0).permutation(self.rows)[: 1 + self.rows // 2]
         whole, part = (self.row_terms(vectors, outcomes[x], own[x]) for x in (slice(None), some))
         return len(self.terms.batch) == 1 and np.allclose(whole[:, :, some], part, 1e-9, 1e-9)
@@ -197,35 +183,34 @@ class PyMCGraph(Graph):
 
     @np.errstate(all="ignore")
     def row_terms(self, vectors: Array, outcomes: Array, covariates: Array) -> Array:
+        """For any rows, the log densities, log weights and means or NaN: (3, n, row, K)."""
         table = np.hstack([outcomes, covariates])
         return np.moveaxis(np.array([self._row_terms(each, table) for each in vectors]), 2, 0)
 
-    def derived(self, vectors: Array) -> tuple[Params, Params]:
-        terms = self.terms
-        outputs = [*terms.derived.values(), *terms.log_priors()]
-        like = interpreted(terms.values, outputs)(*terms.initial)
-        flat = self._on_batches(joined(outputs))(vectors)
-        parts = np.split(flat, np.cumsum([each.size for each in like])[:-1], axis=1)
-        shaped = (x.reshape(len(x), *each.shape) for x, each in zip(parts, like, strict=True))
-        return {name: next(shaped) for name in terms.derived}, {
-            n: next(shaped) for n in terms.names
-        }
+    def deterministics(self, vectors: Array) -> Params:
+        return self._at(self.terms.derived, vectors)
 
-    def draw_prior(self, size: int, rng: np.random.Generator) -> Array | None:
+    def log_priors(self, vectors: Array) -> Params:
+        return self._at(dict(zip(self.terms.names, self.terms.log_priors(), strict=True)), vectors)
+
+    def _at(self, outputs: dict[str, Any], vectors: Array) -> Params:
+        # The zero gives the batch axes to an output that is constant.
+        each = in_double([self._in_vector(x) + 0 * self._vector[0] for x in outputs.values()])
+        batched = vectorize_graph(each, {self._vector: pt.constant(vectors)})
+        return dict(zip(outputs, interpreted([], batched)(), strict=True))
+
+    @np.errstate(all="ignore")
+    def draw_prior(self, size: int, rng: np.random.Generator) -> Array:
+        """At most `size` vectors; none from a prior, such as a flat one, that has none to give."""
         draw: Any = interpreted([], frozen([joined(self.terms.variables)])[0])
         reseed_rngs(draw.get_shared(), int(rng.integers(2**62)))
-        kept = np.empty((0, self._vector.type.shape[0]))
         # PyMC's draws ignore a transform such as `ordered`, so those that break it are rejected.
-        for _ in range(25):
-            try:
-                vectors = np.array([draw() for _ in range(size)])
-            except NotImplementedError:
-                return None
-            with np.errstate(all="ignore"):
-                kept = np.vstack([kept, vectors[~np.isnan(self.forward(vectors)).any(axis=1)]])
-            if len(kept) >= size:
-                break
-        return kept[:size] if len(kept) else None
+        drawn = (draw() for _ in range(25 * size))
+        try:
+            kept = [*islice((x for x in drawn if not np.isnan(self.forward(x[None])).any()), size)]
+        except NotImplementedError:
+            kept = []
+        return np.reshape(kept, (-1, *self._vector.type.shape))
 
     @cached_property
     def _simulate(self) -> Any:
@@ -240,7 +225,8 @@ class PyMCGraph(Graph):
 
     @np.errstate(all="ignore")
     def simulate(self, vector: Array, covariates: Array, rng: np.random.Generator) -> Array:
-        unused = np.zeros((len(covariates), self.terms.observed.size // self.rows))
+        """An outcome from every component: (row, K, column)."""
+        unused = np.zeros((len(covariates), self.outcomes.shape[1]))
         return self._simulate(vector, np.hstack([unused, covariates]), int(rng.integers(2**62)))
 
 

@@ -23,8 +23,9 @@ from ppl_em.data.observations import UNKNOWN, Data, Source
 from ppl_em.model.family import Words
 from ppl_em.model.parameters import Parameter, Support
 from ppl_em.model.specify import Model
-from ppl_em.model.user import PRIOR, Coordinates, UserFamily, UserMixture, UserPacking
-from ppl_em.model.user.family import FURTHEST
+from ppl_em.model.user.family import FURTHEST, Coordinates, UserFamily, UserPacking
+from ppl_em.model.user.graph import PRIOR
+from ppl_em.model.user.mixture import UserMixture
 from ppl_em.model.user.pooled import fit_pooled, ranges
 from ppl_em.model.user.structure import find_structure
 from ppl_em.phrases import counted
@@ -64,8 +65,7 @@ def from_pymc(model: pm.Model) -> Model:
 
 
 def _data(graph: PyMCGraph) -> Data:
-    terms, row_cells = graph.terms, graph.row_cells
-    outcomes = terms.observed.reshape(graph.rows, -1)
+    terms, row_cells, outcomes = graph.terms, graph.row_cells, graph.outcomes
     places = product(*(range(1, n + 1) for n in terms.observed.shape[len(terms.batch) :]))
     columns = tuple(f"{terms.name}{list(place) or ''}" for place in places)
     counts = np.bincount(row_cells).astype(float)
@@ -87,16 +87,14 @@ def _data(graph: PyMCGraph) -> Data:
 
 def _family(model: pm.Model, graph: PyMCGraph) -> UserFamily:
     """As far as it is known before any fit."""
-    terms, (lower, upper, linear) = graph.terms, ranges(graph, graph.initial)
+    terms, (bounds, linear) = graph.terms, ranges(graph, graph.initial)
     parameters, coords, first = [], {}, 0
     for name, value in zip(terms.names, terms.initial, strict=True):
         given = model.named_vars_to_dims.get(name) or (None,) * value.ndim
         dims = tuple(dim or f"{name}_dim_{axis}" for axis, dim in enumerate(given))
         for dim, length in zip(dims, value.shape, strict=True):
             coords[dim] = tuple(map(str, model.coords.get(dim) or range(1, length + 1)))
-        support = next(
-            (s for s in Support if s.bounds == (lower[first], upper[first])), Support.REAL
-        )
+        support = next((s for s in Support if s.bounds == tuple(bounds[:, first])), Support.REAL)
         parameters.append(Parameter(name, support, "", "", dims, per_component=False))
         first += value.size
     discrete = not terms.components[0].dtype.startswith("float")
@@ -104,9 +102,9 @@ def _family(model: pm.Model, graph: PyMCGraph) -> UserFamily:
     summary = f"{'sum' if discrete else 'mean'} of each row of {terms.name}" if terms.event else ""
     return UserFamily(
         graph=graph,
-        packed=UserPacking(tuple(parameters), coords, np.array([lower, upper, np.ones(first)])),
+        packed=UserPacking(tuple(parameters), coords, np.vstack([bounds, np.ones(first)])),
         coordinates=Coordinates(graph.initial, linear, np.ones(len(linear)), limits),
-        size=(int(graph.row_cells.max()) + 1, graph.components),
+        size=graph.size,
         observed_shape=terms.observed.shape,
         row_axes=len(terms.batch),
         words=Words(outcome=terms.name, position=terms.name, counted=summary),

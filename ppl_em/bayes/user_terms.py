@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,16 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean
-from pymc.distributions.transforms import _default_transform
+from pymc.distributions.transforms import Interval, _default_transform
 from pymc.exceptions import UndefinedMomentException
 from pymc.initial_point import make_initial_point_fn
+from pymc.logprob.transforms import CircularTransform
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
+from pytensor.graph.utils import MissingInputError
 from pytensor.tensor.random.type import RandomType
 
 from ppl_em.bayes.backend import interpreted
@@ -100,6 +102,26 @@ def frozen(outputs: Sequence[Any]) -> list[Any]:
     return clone_replace(list(outputs), swaps, rebuild_strict=False)
 
 
+class _Circle(CircularTransform):
+    def __init__(self, centre: Any) -> None:
+        self.centre = centre
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return self.centre + super().backward(value - self.centre)
+
+
+def _round_the_circle(transform: Any, prior: Any) -> Any:
+    """A range of one whole turn is an angle's. Its ends meet, so no sampler may stop at them."""
+    if isinstance(transform, Interval):
+        ends = transform.args_fn(*prior.owner.inputs)
+        if all(isinstance(each, pt.TensorVariable) for each in ends):
+            with suppress(MissingInputError):  # an end depends on another variable
+                lower, upper = interpreted([], list(ends))()
+                if np.allclose(upper - lower, 2 * np.pi, atol=0.01):
+                    return _Circle((lower + upper) / 2)
+    return transform
+
+
 class Terms:
     """Expressions in `values`, which stand for the free variables on their natural scale."""
 
@@ -121,12 +143,15 @@ class Terms:
         self.event = mixture.owner.op.ndim_supp  # the axes of one row's outcome
         self.batch = self.observed.shape[: self.observed.ndim - self.event]
 
-        self.priors = [with_values(each, self._swaps) for each in self.variables]
+        swaps = {x: y.astype(x.dtype) for x, y in zip(self.variables, self.values, strict=True)}
+        self.priors = [with_values(each, swaps) for each in self.variables]
         self.transforms = [
-            model.rvs_to_transforms[each] or _default_transform(each.owner.op, each)
-            for each in free
+            _round_the_circle(
+                model.rvs_to_transforms[x] or _default_transform(x.owner.op, x), prior
+            )
+            for x, prior in zip(free, self.priors, strict=True)
         ]
-        self.mixture = with_values(mixture, self._swaps)
+        self.mixture = with_values(mixture, swaps)
         inner, *bounds = self.mixture.owner.inputs
         if _kind(self.mixture) != "Censored":
             inner, bounds = self.mixture, []
@@ -141,13 +166,8 @@ class Terms:
             if isinstance(each, Constant) and each.name in {x.name for x in model.data_vars}
             if each.data.shape[:1] == self.batch and each is not data
         ]
-        derived = clone_replace(derived, self._swaps | {mixture: data}, rebuild_strict=False)
+        derived = clone_replace(derived, swaps | {mixture: data}, rebuild_strict=False)
         self.derived = dict(zip([each.name for each in model.deterministics], derived, strict=True))
-
-    @cached_property
-    def _swaps(self) -> dict[Any, Any]:
-        pairs = zip(self.variables, self.values, strict=True)
-        return {each: value.astype(each.dtype) for each, value in pairs}
 
     @property
     def hierarchy(self) -> str | None:

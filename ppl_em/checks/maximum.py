@@ -1,7 +1,5 @@
 """Is the maximum that EM found an estimate? Spikes, ridges, edges and rival maxima."""
 
-from typing import cast
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,7 +17,6 @@ from ppl_em.intervals.validity import on_edge, wilson
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.specify import specify
 from ppl_em.model.uncertainty import Intervals
-from ppl_em.model.user import UserMixture
 from ppl_em.phrases import counted, indefinite, listing, number
 
 FULL_SEARCH = 25_000  # the work of a step, above which a smaller model gets only a few starts
@@ -46,20 +43,20 @@ def degenerate(fit: Fit) -> Finding | None:
     )
 
 
-def _run_away(fit: Estimate, positive: bool) -> list[str]:
+def _run_away(fit: Estimate, positive: bool) -> str | None:
     """Coefficients that do so show separation. A positive parameter has reached a limiting case."""
     mixture = fit.model.mixture
     chosen = np.isfinite(mixture.packing.bounds[0]) == positive
-    return [mixture.quantities[at] for at in np.flatnonzero(fit.unbounded[: len(chosen)] & chosen)]
+    names = [mixture.quantities[at] for at in np.flatnonzero(fit.unbounded[: len(chosen)] & chosen)]
+    return f"{listing(names, 2)} {'grow' if names[1:] else 'grows'}" if names else None
 
 
 def separation(fit: Estimate) -> Finding | None:
-    if not (names := _run_away(fit, positive=False)):
+    if not (grows := _run_away(fit, positive=False)):
         return None
     return Finding(
         "separation",
-        f"The likelihood never falls as {listing(names, 2)} {'grow' if names[1:] else 'grows'} "
-        "without limit, so there is no finite MLE.",
+        f"The likelihood never falls as {grows} without limit, so there is no finite MLE.",
         "Use a prior, or fewer terms.",
     )
 
@@ -193,15 +190,15 @@ def _refit_smaller(fit: Fit, seed: int) -> tuple[float, float]:
 
 def _empty_each(fit: Fit) -> tuple[float, float]:
     """A user's model cannot be rebuilt smaller, so each component in turn is left empty."""
-    mixture = cast(UserMixture, fit.model.mixture)
+    mixture = fit.model.mixture
     problem, maxima = Problem(mixture, fit.model.cells), []
     for k in range(mixture.components):
         without = merged(problem, mixture.packing.pack(fit.params), k, steps=30)
         spike = problem.degenerate(without.point[None])[0]
         maxima.append(-np.inf if spike else float(problem.cells.counts @ without.log_marginal))
-    of_weights = mixture.dimension - mixture.describes.any(axis=0).sum()
-    least = int(np.argmax(maxima))
-    extra = mixture.own_entries[least].sum() + max(of_weights / (mixture.components - 1), 0)
+    least, users = int(np.argmax(maxima)), mixture.describes.sum(axis=0)
+    of_weights = max(mixture.dimension - np.count_nonzero(users), 0) / (mixture.components - 1)
+    extra = mixture.describes[least, users == 1].sum() + of_weights
     return fit.log_likelihood - maxima[least], extra
 
 
@@ -211,11 +208,10 @@ def boundary(fit: Fit) -> Finding | None:
     places = np.flatnonzero(on_edge(mixture, fit.params) & fit.identified[: len(values)]).tolist()
     written = {mixture.quantities[i]: float(mixture.as_written(i, values[i])) for i in places}
     edges = [f"{name} = {number(value)}" for name, value in written.items()]
-    if not edges and (names := _run_away(fit, positive=True)):
+    if not edges and (grows := _run_away(fit, positive=True)):
         return Finding(
             "boundary",
-            f"The likelihood levels off as {listing(names, 2)} {'grow' if names[1:] else 'grows'} "
-            "without limit, so the fit is a limiting case.",
+            f"The likelihood levels off as {grows} without limit, so the fit is a limiting case.",
             "Use the posterior, or the simpler distribution of that limit.",
         )
     if not edges:

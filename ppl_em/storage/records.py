@@ -30,7 +30,9 @@ from ppl_em.model.parameters import Packing, Parameter, Support
 from ppl_em.model.priors import Distribution
 from ppl_em.model.specify import Model
 from ppl_em.model.uncertainty import OnDemand, Uncertainty
-from ppl_em.model.user import Coordinates, Graph, UserMixture, UserPacking
+from ppl_em.model.user.family import Coordinates, UserPacking
+from ppl_em.model.user.graph import Graph
+from ppl_em.model.user.mixture import UserMixture
 from ppl_em.model.words import Nouns
 from ppl_em.storage.mixtures import describe_mixture, restore_mixture
 from ppl_em.storage.rows import describe_column, restore_column

@@ -7,7 +7,8 @@ import numpy as np
 from ppl_em.comparison.result import Result
 from ppl_em.em.result import Estimate
 from ppl_em.model.identifiability import Equivalence
-from ppl_em.model.user import Graph, UserMixture
+from ppl_em.model.user.graph import Graph
+from ppl_em.model.user.mixture import UserMixture
 
 
 def _estimates(result: Result) -> list[Estimate]:

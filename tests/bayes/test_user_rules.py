@@ -5,7 +5,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import ppl_em
 from benchmarks.crosscheck.own import check
@@ -164,6 +164,23 @@ def test_an_angle_near_pi_is_not_averaged_across_the_cut():
     assert "overall" not in str(result)
 
 
+@pytest.mark.parametrize("lowest", [-np.pi, 0])
+def test_an_angle_with_a_uniform_prior_has_its_mass_on_both_sides_of_the_cut(lowest):
+    rng, cut = np.random.default_rng(5), lowest + 2 * np.pi
+    angles = np.r_[rng.vonmises(cut - 0.03, 6, 90), rng.vonmises(cut - 2.6, 8, 60)]
+    with pm.Model() as model:
+        mu = pm.Uniform("mu", lowest, cut)
+        parts = pm.VonMises.dist(pm.math.stack([mu, cut - 2.6]), 7)
+        pm.Mixture("y", [0.6, 0.4], parts, observed=angles)
+    grid = lowest + 2 * np.pi * (np.arange(4_000) + 0.5) / 4_000
+    near, far = (stats.vonmises.pdf(angles[:, None], 7, x) for x in (grid, cut - 2.6))
+    beyond = special.softmax(np.log(0.6 * near + 0.4 * far).sum(axis=0))[:2_000].sum()
+    drawn = ppl_em.compare(model, chains=2, bootstrap=0).draws.params["mu"]
+
+    assert 0.1 < beyond < 0.9
+    assert np.mean(np.sin(drawn - cut) > 0) == pytest.approx(beyond, abs=0.07)  # 4 errors
+
+
 def test_with_no_extra_zeros_the_rate_is_still_an_estimate():
     counts = np.random.default_rng(5).binomial(12, 0.3, 200)
     with pm.Model() as model:
@@ -184,4 +201,7 @@ def test_a_narrow_spike_is_not_credited_with_the_slope_of_the_main_peak():
         means = pm.Normal("means", 0, 6, shape=3, transform=ordered, initval=[-2, 0, 2])
         sds, weights = pm.HalfNormal("sds", 2, shape=3), pm.Dirichlet("weights", np.ones(3))
         pm.NormalMixture("values", weights, means, sigma=sds, observed=values)
-    assert "several peaks" not in " ".join(ppl_em.compare(model, draws=300).explanation)
+    result = ppl_em.compare(model, draws=300)
+    assert "several peaks" not in " ".join(result.explanation)
+    # A run that ends with two means tied, as they may not pass, has not reached a maximum.
+    assert all(np.diff(each.params["means"]).min() > 1e-3 for each in result.mle.optima)

@@ -15,17 +15,9 @@ from ppl_em.model.cells import Cells
 from ppl_em.model.family import LOG_ZERO, Family, Totals, Words
 from ppl_em.model.parameters import Packing, Parameter, Params
 from ppl_em.model.user.ascent import IMPOSSIBLE, Surface
-from ppl_em.model.user.graph import (
-    NO_PRIOR,
-    PRIOR,
-    Evaluation,
-    Graph,
-    needs_the_model,
-    side_by_side,
-)
+from ppl_em.model.user.graph import NO_PRIOR, PRIOR, Evaluation, Graph
 
 FURTHEST = 69.0  # a transformed coordinate this large is 1e-30 from its edge
-POINTS_AT_ONCE = 16  # each gives all the model's cells, however few are wanted
 NEW = -1  # in place of a cell's number, for a row that the model does not hold
 TURN = 2 * np.pi
 
@@ -78,23 +70,18 @@ class UserFamily(Family):
 
     name = "PyMC"
     outcome_columns = slice(None)
-    log_kernel = maximise = draw = needs_the_model  # type: ignore[assignment]
+    log_kernel = maximise = draw = None  # type: ignore[assignment]  # `UserMixture` does these
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return self.packed.parameters
 
     @cached_property
-    def own_covariates(self) -> Array:
-        rows = int(np.prod(self.observed_shape[: self.row_axes]))
-        return side_by_side(self.graph.covariates(other_rows=False).values(), rows)
-
-    @cached_property
     def simulates(self) -> bool:  # type: ignore[override]
         """A component may have a density alone."""
         vector = self.to_vectors(self.coordinates.pooled)
         try:
-            self.graph.simulate(vector, self.own_covariates, np.random.default_rng(0))
+            self.graph.simulate(vector, self.graph.own_covariates, np.random.default_rng(0))
         except (NotImplementedError, ValueError):
             return False
         return True
@@ -124,19 +111,21 @@ class UserFamily(Family):
         back = self.within_limits(vector + TURN * np.eye(len(vector))).diagonal()
         return np.isinf(self.packed.bounds).all(axis=0) & (np.abs(back - vector) < 1e-9)
 
-    def expect(self, points: Array, prior: Array, counts: Array | float = 0.0) -> Evaluation:
-        """The E-step. `prior` is NO_PRIOR, PRIOR or SAMPLERS_PRIOR."""
-        others = np.zeros(self.size), *map(np.asarray, prior)
-        counts = np.array(np.broadcast_to(counts, (len(points), self.size[0])), order="C")
-        pairs = zip(np.ascontiguousarray(points), counts, strict=True)
-        each = [self.graph.evaluate(point, own, *others) for point, own in pairs]
+    def expect(
+        self, points: Array, prior: Array = NO_PRIOR, counts: Array | float = 0.0
+    ) -> Evaluation:
+        """The E-step, at a point or a batch. `prior` is NO_PRIOR, PRIOR or SAMPLERS_PRIOR."""
+        if points.ndim == 1:
+            given = np.full(self.size[0], counts), np.zeros(self.size), prior
+            return Evaluation(*self.graph.evaluate(points.copy(), *given))
+        each = [self.expect(point, prior, counts) for point in points]
         return Evaluation(*map(np.array, zip(*each, strict=True)))
 
     def surface(
-        self, prior: Array, counts: Array | float = 0.0, shares: Array | float = 0.0
+        self, prior: Array = NO_PRIOR, counts: Array | float = 0.0, shares: Array | float = 0.0
     ) -> Surface:
         """The log-likelihood of these counts, or Q for these shares (cell, K); with the prior."""
-        given = np.full(self.size[0], counts), np.full(self.size, shares), *map(np.asarray, prior)
+        given = np.full(self.size[0], counts), np.full(self.size, shares), prior
 
         def function(point: Array) -> tuple[float, Array]:
             value, gradient, *_ = self.graph.evaluate(point, *given)
@@ -147,32 +136,28 @@ class UserFamily(Family):
     @cached_property
     def pooled_log_densities(self) -> Array:
         """Where every component fits all the rows: (cell, K)."""
-        return self.expect(self.coordinates.pooled[None], NO_PRIOR).log_densities[0]
+        return self.expect(self.coordinates.pooled).log_densities
 
-    def terms(self, params: Params, cells: Cells) -> Array:
-        """The log densities and the log weights: (2, ..., K, cell)."""
-        vectors, numbers = self.packed.pack(params), cells.statistics[:, 0].astype(np.intp)
-        flat, parts = vectors.reshape(-1, vectors.shape[-1]), []
-        if (numbers == NEW).any():
-            terms = self.graph.row_terms(
-                self.within_limits(flat), cells.values, cells.statistics[:, 1:]
-            )[:2]
-        else:
-            for points in np.array_split(
-                self.to_points(flat), 1 + (len(flat) - 1) // POINTS_AT_ONCE
-            ):
-                at = self.expect(points, NO_PRIOR)
-                parts.append(np.array([at.log_densities, at.log_weights])[:, :, numbers])
-            terms = np.concatenate(parts, axis=1)
-        return np.fmax(terms.mT, LOG_ZERO).reshape(2, *vectors.shape[:-1], -1, len(cells))
+    def terms(self, vectors: Array, cells: Cells | None = None) -> Array:
+        """The log densities and the log weights, by default of its own cells: (2, ..., K, cell)."""
+        flat = vectors.reshape(-1, vectors.shape[-1])
+        numbers = slice(None) if cells is None else cells.statistics[:, 0].astype(np.intp)
+        if cells is not None and np.any(numbers == NEW):
+            rows = cells.values, cells.statistics[:, 1:]
+            terms = self.graph.row_terms(self.within_limits(flat), *rows)[:2]
+        else:  # one at a time, as each gives all the cells, however few are wanted
+            each = map(self.expect, self.to_points(flat))
+            terms = np.stack([np.array(at[2:])[:, numbers] for at in each], axis=1)
+        return np.fmax(terms.mT, LOG_ZERO).reshape(2, *vectors.shape[:-1], self.size[1], -1)
 
-    @np.errstate(all="ignore")
+    def changes(self, vector: Array) -> Array:
+        """What a small change in each entry does to the terms: (2, entry, K, cell)."""
+        nudges = np.diag(1e-4 * self.packed.parameter_scale(vector))
+        up, down = self.terms(vector + nudges), self.terms(vector - nudges)
+        return np.where(np.isclose(up, down, 1e-12, 1e-12) | (up + down <= LOG_ZERO), 0, up - down)
+
     def split_scores(self, params: Params, cells: Cells) -> list[Array]:
-        point = self.to_points(self.packed.pack(params))
-        nudges = np.diag(1e-4 * self.coordinates.units)
-        up, down = (self.expect(point + x, NO_PRIOR).log_densities for x in (nudges, -nudges))
-        changes = np.moveaxis(up - down, -1, 0)
-        return [np.where((np.abs(changes) > 1e-10) & (np.abs(changes) < 1e10), changes, 0)]
+        return [self.changes(self.packed.pack(params))[0].swapaxes(0, 1)]
 
     def generic_points(self, count: int) -> Array:
         """Plausible points with no coincidence among their values."""
@@ -201,7 +186,7 @@ class UserFamily(Family):
 
     def _centres(self, point: Array) -> Array:
         """Where there is no mean, a trimmed mean of the rows that each component explains."""
-        shares = self.expect(point[None], NO_PRIOR).responsibilities[0][self.graph.row_cells]
+        shares = self.expect(point).responsibilities[self.graph.row_cells]
         return self.graph.trimmed_outcomes @ shares / (shares.sum(axis=0) + 1e-300)
 
     def mean(self, params: Params) -> Array:

@@ -14,35 +14,32 @@ from ppl_em.model.mixture import Information
 from ppl_em.model.user import spikes
 from ppl_em.model.user.ascent import WORTHWHILE, Surface
 from ppl_em.model.user.family import FURTHEST, UserFamily
-from ppl_em.model.user.graph import NO_PRIOR
 
 MOST_ROUNDS = 20  # of BFGS and a probe. A smooth peak takes one or two
 FAR = 2  # units: a coordinate that has run away has come so far, and can go so far again
-TIED = 1e-4  # of an entry's typical scale
 LEVEL = 1e-3  # a loss in the objective that counts as none, even at a coordinate's limit
 
 
 @np.errstate(all="ignore")
 def climb(family: UserFamily, points: Array, prior: Array, counts: Array) -> tuple[Array, Array]:
-    """The ends of some runs, and whether each is a maximum: no probe finds a higher point."""
-    ends, own_counts = points.copy(), np.broadcast_to(counts, (len(points), family.size[0]))
-    heights = np.full(len(points), -np.inf)  # of those that are
-    for run, own in enumerate(progress.each("Checking EM's starts", own_counts)):
-        surface = family.surface(prior, own)
+    """The ends of runs, each with its counts; and which are maxima, as no probe finds higher."""
+    ends, heights = points.copy(), np.full(len(points), -np.inf)  # of those that are
+    for run, own in enumerate(progress.each("Checking EM's starts", counts)):
+        surface, point = family.surface(prior, own), points[run]
         for _ in range(MOST_ROUNDS):
-            ends[run] = surface.uphill(ends[run])
-            if spikes.degenerate(family, ends[run, None], prior, own)[0]:
+            point = surface.uphill(point)
+            if spikes.degenerate(family, point, prior, own):
                 break
-            height = surface.height(ends[run])
+            height = surface.height(point)
             if not (np.abs(heights - height) < WORTHWHILE / 1000).any():  # or it was probed before
-                ends[run] = _looked_around(surface, ends[run], family.coordinates.pooled)
-            if surface.height(ends[run]) < height + WORTHWHILE:
+                point = _looked_around(surface, point, family.coordinates.pooled)
+            if surface.height(point) < height + WORTHWHILE:
                 heights[run] = height
                 break
-    if counts.ndim == 1 and np.isfinite(heights).any():
-        best = heights.argmax()
-        higher = surface.past_corners(ends[best])
-        if not spikes.degenerate(family, higher[None], prior, counts)[0]:
+        ends[run] = _onto_edges(family, surface, point)
+    if (counts == own).all() and np.isfinite(heights).any():  # the runs are rivals
+        higher = surface.past_corners(ends[best := heights.argmax()])
+        if not spikes.degenerate(family, higher, prior, own):
             ends[best] = higher
     return ends, np.isfinite(heights)
 
@@ -55,19 +52,7 @@ def _looked_around(surface: Surface, point: Array, pooled: Array) -> Array:
     return surface.probe(point)
 
 
-def tie(family: UserFamily, point: Array) -> int | None:
-    """An entry that has come up against the next, which its transform will not let it pass."""
-    vector = family.to_vectors(point)
-    close = np.flatnonzero(np.abs(np.diff(vector)) < TIED * family.packed.ranges[2, 1:])
-    for at in close.tolist():
-        passed = vector.copy()
-        passed[at] = vector[at + 1] + TIED * family.packed.ranges[2, at]
-        if np.isnan(family.to_points(passed)).any():
-            return at
-    return None
-
-
-def onto_edges(family: UserFamily, surface: Surface, point: Array) -> Array:
+def _onto_edges(family: UserFamily, surface: Surface, point: Array) -> Array:
     """A logarithm that could as well be at its lower limit stands for an entry on its edge."""
     for at in np.flatnonzero(~family.coordinates.linear & (point < surface.limits[0] + FAR)):
         moved = np.where(np.arange(len(point)) == at, -FURTHEST, point)
@@ -94,7 +79,7 @@ def runaways(family: UserFamily, point: Array, counts: Array) -> NDArray[np.bool
     """The entries that could grow without limit, with no loss of likelihood."""
     vector, (lower, upper) = family.to_vectors(point), family.packed.bounds
     found, scale = np.zeros(len(vector), bool), family.packed.parameter_scale(vector)
-    for end in _level_ways(family, family.surface(NO_PRIOR, counts), point).values():
+    for end in _level_ways(family, family.surface(counts=counts), point).values():
         change = family.to_vectors(end) - vector
         found |= np.isinf(np.where(change > 0, upper, lower)) & (np.abs(change) > scale / 2)
     return found
@@ -109,7 +94,7 @@ def information(family: UserFamily, point: Array, prior: Array, counts: Array) -
         accounted |= np.abs(end - point) > surface.units
     widths = np.minimum(surface.widths(point), surface.units)
     steps = np.diag(representable(point, 0.01 * widths))[free]
-    shares = counts[:, None] * family.expect(point[None], prior).responsibilities[0]
+    shares = counts[:, None] * family.expect(point).responsibilities
 
     def curvature(of: Surface) -> Array:
         changes = [of.function(point - x)[1] - of.function(point + x)[1] for x in steps]

@@ -19,7 +19,7 @@ from ppl_em.model.mixture import Finisher, Information, Jacobian, Mixture, Simul
 from ppl_em.model.parameters import Params, Support, select
 from ppl_em.model.spacing import spaced
 from ppl_em.model.user import maxima, new_rows, spikes
-from ppl_em.model.user.ascent import IMPOSSIBLE, LONGEST_STEP, WORTHWHILE
+from ppl_em.model.user.ascent import IMPOSSIBLE, LONGEST_STEP
 from ppl_em.model.user.family import NEW, TURN, UserFamily, UserPacking
 from ppl_em.model.user.graph import NO_PRIOR, SAMPLERS_PRIOR
 from ppl_em.model.user.structure import Structure, swapped
@@ -54,11 +54,6 @@ class UserMixture(Mixture):
     @cached_property
     def describes(self) -> NDArray[np.bool_]:
         return self.structure.describes
-
-    @cached_property
-    def own_entries(self) -> NDArray[np.bool_]:
-        """Those that describe one component and no other: (K, entry)."""
-        return self.describes & (self.describes.sum(axis=0) == 1)
 
     def weights(self, params: Params) -> Array:
         return self.family.summaries(params)[..., : self.components]
@@ -139,13 +134,13 @@ class UserMixture(Mixture):
         return self.structure.priors
 
     def log_kernels(self, cells: Cells, params: Params) -> Array:
-        return self.family.terms(params, cells)[0]
+        return self.family.terms(self.packing.pack(params), cells)[0]
 
     def log_weights(self, cells: Cells, params: Params) -> Array:
-        return self.family.terms(params, cells)[1]
+        return self.family.terms(self.packing.pack(params), cells)[1]
 
     def log_joint(self, cells: Cells, params: Params) -> Array:
-        return self.family.terms(params, cells).sum(axis=0)
+        return self.family.terms(self.packing.pack(params), cells).sum(axis=0)
 
     @np.errstate(all="ignore")
     def m_step(
@@ -173,40 +168,15 @@ class UserMixture(Mixture):
         return self._finish
 
     def _finish(self, cells: Cells, params: Params, with_prior: bool) -> tuple[Params, Array]:
-        prior, points = self.prior if with_prior else NO_PRIOR, self._points(params)
-        ends, checked = maxima.climb(self.family, points, prior, cells.counts)
-        # An `ordered` transform stops two components from passing, so they trade cells instead.
-        for run, own in enumerate(np.broadcast_to(cells.counts, (len(ends), len(cells)))):
-            surface = self.family.surface(prior, own)
-            while checked[run] and (at := maxima.tie(self.family, ends[run])) is not None:
-                pair = self.describes[:, at : at + 2].argmax(axis=0)
-                shares = self.family.expect(ends[run, None], prior).responsibilities.mT * own
-                shares[:, pair] = shares[:, pair[::-1]]
-                start = self._points(self.m_step(cells, shares, None, None, {}))
-                (end,), (is_maximum,) = maxima.climb(self.family, start, prior, own[None])
-                if not (
-                    is_maximum and surface.height(end) > surface.height(ends[run]) + WORTHWHILE
-                ):
-                    break
-                ends[run] = end
-            ends[run] = maxima.onto_edges(self.family, surface, ends[run])
+        prior, points = self.prior * with_prior, self._points(params)
+        counts = np.broadcast_to(cells.counts, (len(points), len(cells)))
+        ends, checked = maxima.climb(self.family, points, prior, counts)
         return self._params(ends, checked.shape), checked
 
     def degenerate(self, cells: Cells, params: Params, with_prior: bool) -> NDArray[np.bool_]:
-        prior = self.prior if with_prior else NO_PRIOR
-        return spikes.degenerate(self.family, self._points(params), prior, cells.counts)
-
-    def tight_clusters(self, cells: Cells, params: Params, log_marginal: Array) -> list[Array]:
-        """The model cannot be fitted to a few neighbours, so each component's core is tried."""
-        if self.family.discrete:
-            return []
-        cores = []
-        for joint in self.log_joint(cells, params):
-            order, core = joint.argsort(), np.zeros(len(cells))
-            reached = (cells.counts * np.exp(joint - log_marginal))[order].cumsum()
-            core[order[reached > reached[-1] / 2]] = 1
-            cores.append(core)
-        return cores
+        prior, points = self.prior * with_prior, self._points(params)
+        runs = zip(points, np.broadcast_to(cells.counts, (len(points), len(cells))), strict=True)
+        return np.array([spikes.degenerate(self.family, x, prior, counts) for x, counts in runs])
 
     @np.errstate(all="ignore")
     def draw_given(
@@ -240,7 +210,9 @@ class UserMixture(Mixture):
         order, sizes = np.argsort(numbers, kind="stable"), self.data.counts.astype(np.intp)
         turns = np.argsort(order) - np.searchsorted(numbers[order], numbers)
         places = (sizes.cumsum() - sizes)[numbers] + turns % sizes[numbers]
-        return self.family.own_covariates, np.argsort(self.data.row_cells, kind="stable")[places]
+        return self.family.graph.own_covariates, np.argsort(self.data.row_cells, kind="stable")[
+            places
+        ]
 
     def simulate(
         self, params: Params, cells: Cells, rng: np.random.Generator, hidden: Indices | None = None
@@ -280,27 +252,21 @@ class UserMixture(Mixture):
         return {**self.packing.coords, **self.family.labels}  # the user's may be numbers
 
     def deterministics(self, params: Params) -> Params:
-        return self._derived(params)[0]
+        return self.family.graph.deterministics(self._wrapped(params))
 
     def prior_terms(self, params: Params) -> Params:
-        return self._derived(params)[1]
+        return self.family.graph.log_priors(self._wrapped(params))
 
-    def _derived(self, params: Params) -> list[Params]:
-        vectors, batch = self.packing.pack(params), self.packing.batch(params)
-        vectors = np.where(self.family.angles, self.family.within_limits(vectors), vectors)
-        return [
-            {name: value.reshape(batch + value.shape[1:]) for name, value in each.items()}
-            for each in self.family.graph.derived(vectors.reshape(-1, vectors.shape[-1]))
-        ]
+    def _wrapped(self, params: Params) -> Array:
+        """As vectors, with each angle back in the range of its prior."""
+        vectors = self.packing.pack(params)
+        return np.where(self.family.angles, self.family.within_limits(vectors), vectors)
 
     def draw_prior(self, cells: Cells, size: int, rng: np.random.Generator) -> Params:
-        """At most `size` draws; none from a prior, such as a flat one, that has none to give."""
-        vectors = self.family.graph.draw_prior(size, rng)
-        none = np.empty((0, len(self.packing.entries)))
-        return self.packing.unpack(none if vectors is None else vectors)
+        return self.packing.unpack(self.family.graph.draw_prior(size, rng))
 
     def information(self, cells: Cells, params: Params, with_prior: bool) -> Information:
-        prior = self.prior if with_prior else NO_PRIOR
+        prior = self.prior * with_prior
         return maxima.information(self.family, self._points(params)[0], prior, cells.counts)
 
     @np.errstate(all="ignore")
@@ -346,13 +312,13 @@ class UserMixture(Mixture):
         def batches() -> Iterator[tuple[Array, float]]:
             # The data's own outcomes usually show full rank. Random counts mix the Jacobian's rows.
             counts = rng.normal(size=(size + 5, len(cells))) / len(cells) ** 0.5
-            gradients = family.expect(np.tile(point, (size + 5, 1)), NO_PRIOR, counts).gradient
+            gradients = np.array([family.expect(point, counts=each).gradient for each in counts])
             yield np.nan_to_num(gradients * units), 1e-11
             # A coordinate that moves the edge of the support shows in no gradient.
-            far = point + LONGEST_STEP * np.vstack([np.diag(units), -np.diag(units)])
-            possible = family.expect(np.vstack([point, far]), NO_PRIOR).log_densities > IMPOSSIBLE
-            bounds = (possible[1:] != possible[0]).reshape(2, size, -1).any(axis=(0, 2))
-            yield np.eye(size)[bounds], 1e-11
+            here, far = family.expect(point), LONGEST_STEP * np.diag(units)
+            there = family.expect(point + np.array([far, -far]))
+            moves = (there.log_densities > IMPOSSIBLE) != (here.log_densities > IMPOSSIBLE)
+            yield np.eye(size)[moves.any(axis=(0, 2, 3))], 1e-11
             nudged = moved(np.vstack([0 * point, 1e-5 * np.eye(size), -1e-5 * np.eye(size)]))
             up, down = np.split(self.predictions(cells, self.packing.unpack(nudged))[1:], 2)
             gradients = (up - down).T / 2e-5 / up.shape[1] ** 0.5

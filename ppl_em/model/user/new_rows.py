@@ -17,7 +17,12 @@ from ppl_em.phrases import listing
 
 def read(family: UserFamily, fitted: Data, new: Any) -> Data:
     """From a table or a dict, by the names in the model. Anything else is the outcome alone."""
-    name, like = family.words.outcome, family.graph.covariates(other_rows=True)
+    name, like = family.words.outcome, family.graph.covariates
+    if not family.graph.takes_other_rows:
+        raise InputError(
+            f"to predict other rows of {name!r}, give the model all that differs from row to row "
+            "as pm.Data, and let no row depend on the others"
+        )
     given = new if isinstance(new, dict | pd.DataFrame) else {name: new}
     if has_outcome := name in given:
         like = {name: np.empty(family.observed_shape)} | like

@@ -11,38 +11,35 @@ from ppl_em.data.observations import Array, Data
 from ppl_em.errors import InputError
 from ppl_em.model.user.ascent import IMPOSSIBLE, NUDGE
 from ppl_em.model.user.family import UserFamily
-from ppl_em.model.user.graph import NO_PRIOR, Graph
+from ppl_em.model.user.graph import Graph
 
 MOST_ROUNDS = 30  # each can change a unit by orders of magnitude
 NOISE = 1e-8  # in one row's log density: all the rows together then keep about six decimals
 FEW_COORDINATES = 30  # of more, the linear ones are effects of groups, which keep their digits
 
 
-def ranges(graph: Graph, point: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
+def ranges(graph: Graph, point: Array) -> tuple[Array, NDArray[np.bool_]]:
     """Each entry's bounds, and which coordinates are linear, from where the transforms lead."""
     moves = np.vstack([np.eye(len(point)), -np.eye(len(point))])
     centre, far, further = (graph.backward(point + size * moves) for size in (0, 300, 600))
-    bounds = []
-    for furthest, infinite in ((np.nanmin, -np.inf), (np.nanmax, np.inf)):
-        # An entry that two such distant points leave in one place has met its bound.
-        first, second = furthest(far, axis=0), furthest(further, axis=0)
-        bounds.append(
-            np.where(np.isclose(first, second, 1e-12, 1e-100), second.round(12), infinite)
-        )
+    # An entry that two such distant points leave in one place has met its bound.
+    first, second = (np.array([np.nanmin(x, axis=0), np.nanmax(x, axis=0)]) for x in (far, further))
+    met = np.isclose(first, second, 1e-12, 1e-100)
+    bounds = np.where(met, second.round(12), [[-np.inf], [np.inf]])
     straight = np.all(np.isclose(further - far, far - centre), axis=1)
-    return bounds[0], bounds[1], straight[: len(point)] & straight[len(point) :]
+    return bounds, straight.reshape(2, -1).all(axis=0)
 
 
 def fit_pooled(family: UserFamily, data: Data) -> UserFamily:
     """Fit every component to all the rows that it can give."""
     initial, linear = family.coordinates.pooled, family.coordinates.linear
-    point, shares = initial, np.outer(data.counts, np.ones(family.size[1]) / family.size[1])
-    surface = family.surface(NO_PRIOR, shares=shares)
+    point, shares = initial, np.full(family.size, data.counts[:, None] / family.size[1])
+    surface = family.surface(shares=shares)
     for _ in range(MOST_ROUNDS):  # where a parameter bounds the support, widen that
         if surface.height(point) > IMPOSSIBLE or (wider := surface.probe(point)) is point:
             break
         point = wider
-    possible = family.expect(point[None], NO_PRIOR).log_densities[0] > IMPOSSIBLE
+    possible = family.expect(point).log_densities > IMPOSSIBLE
     if not (fine := (shares * possible).any(axis=1)[data.row_cells]).all():
         raise InputError(
             f"cannot fit this PyMC model: no component of {family.words.outcome!r} can give row "
@@ -51,8 +48,8 @@ def fit_pooled(family: UserFamily, data: Data) -> UserFamily:
     # A linear coordinate that has a limit, such as the logarithm of ν, is no location.
     limits = np.where(linear, _limits(family, point), family.coordinates.limits)
     located = np.isinf(limits).all(axis=0)
-    surface = replace(family.surface(NO_PRIOR, shares=shares * possible), limits=limits)
-    gradients = family.expect(family.generic_points(3), NO_PRIOR, data.counts).gradient
+    surface = replace(family.surface(shares=shares * possible), limits=limits)
+    gradients = family.expect(family.generic_points(3), counts=data.counts).gradient
     used = np.asarray(gradients.any(axis=0))
     for _ in range(MOST_ROUNDS):
         before = point
@@ -81,7 +78,7 @@ def _limits(family: UserFamily, centre: Array) -> Array:
 
     def noise(point: Array, step: Array) -> float:
         points = point + NUDGE * np.arange(4)[:, None] * step
-        logs = family.expect(points, NO_PRIOR).log_densities
+        logs = family.expect(points).log_densities
         excess = np.abs(np.diff(logs, 2, axis=0)) - 1e-13 * np.abs(logs[0])
         return float(np.nanmax(excess, initial=0))
 

@@ -1,7 +1,6 @@
 """Which fits of a user's model owe their likelihood to a spike, judged by the densities alone."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
 from ppl_em.model.families.normal import FEWEST
@@ -18,27 +17,26 @@ FUNNEL = 12  # units from where it began, for the logarithm of a scale that only
 
 
 @np.errstate(all="ignore")
-def degenerate(family: UserFamily, points: Array, prior: Array, counts: Array) -> NDArray[np.bool_]:
-    """Which points (run, coordinate) are on the way to an infinite density, or are impossible."""
-    at, coordinates = family.expect(points, prior, counts), family.coordinates
-    ends = (points >= coordinates.limits[1] - 1e-6) * 1 - (points <= coordinates.limits[0] + 1e-6)
-    rising = ends * at.gradient * coordinates.units > RISING
+def degenerate(family: UserFamily, point: Array, prior: Array, counts: Array) -> bool:
+    """Whether this point is on the way to an infinite density, or is impossible."""
+    at, coordinates = family.expect(point, prior, counts), family.coordinates
+    gradient, (lowest, highest) = at.gradient * coordinates.units, coordinates.limits
+    rising = np.where(gradient > 0, highest - point, point - lowest) < 1e-6
+    rising &= np.abs(gradient) > RISING
     if prior.any():
-        far = ~coordinates.linear & (np.abs(points - coordinates.pooled) > FUNNEL)
+        far = ~coordinates.linear & (np.abs(point - coordinates.pooled) > FUNNEL)
         rising |= far & ~coordinates.in_likelihood
-    failed = rising.any(axis=-1) | ~(at.objective > IMPOSSIBLE)
+    if rising.any() or not at.objective > IMPOSSIBLE:
+        return True
     if family.discrete:  # then no density is above 1
-        return failed
+        return False
 
-    logs = at.log_densities
-    shares = at.responsibilities * counts[..., None]
-    peaks, sizes = logs.max(axis=1), shares.sum(axis=1)
+    logs, shares = at.log_densities, at.responsibilities * counts[:, None]
+    peaks, sizes = logs.max(axis=0), shares.sum(axis=0)
     sharper = peaks - family.pooled_log_densities.max(axis=0)
-    above = peaks[..., None] - peaks[:, None]  # (run, this component, another)
-    on_one_value = shares.max(axis=1) > (1 - ALL_BUT) * sizes
-    spikes = on_one_value & (np.minimum(sharper, above.max(axis=-1)) > COLLAPSED / 2)
+    on_one_value = shares.max(axis=0) > (1 - ALL_BUT) * sizes
+    spikes = on_one_value & (np.minimum(sharper, peaks - peaks.min()) > COLLAPSED / 2)
     if not prior.any():  # or it covers a chance clump of a few, inside a wide component
-        at_peaks = np.take_along_axis(logs, logs.argmax(axis=1)[..., None], axis=1)
-        dwarfed = (above > DWARFED) & (at_peaks > peaks[:, None] - INSIDE)
-        spikes |= (sizes < FEWEST) & dwarfed.any(axis=-1) & (sharper > 1)
-    return failed | ((spikes & (sizes > ALL_BUT)) | (sharper > COLLAPSED)).any(axis=-1)
+        dwarfed = (peaks[:, None] - peaks > DWARFED) & (logs[logs.argmax(axis=0)] > peaks - INSIDE)
+        spikes |= (sizes < FEWEST) & dwarfed.any(axis=1) & (sharper > 1)
+    return bool(np.any((spikes & (sizes > ALL_BUT)) | (sharper > COLLAPSED)))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import combinations, permutations, product
+from itertools import combinations, islice, permutations, product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array, Data
-from ppl_em.model.family import LOG_ZERO
+from ppl_em.model.parameters import Packing
 from ppl_em.model.user.family import UserFamily
 from ppl_em.model.user.graph import PRIOR
 
@@ -44,36 +44,30 @@ def swapped(vectors: Array, swap: Array, sticks: slice | None) -> Array:
     return vectors
 
 
-def _terms(family: UserFamily, vectors: Array) -> tuple[Array, Array]:
-    """The log densities and log weights (2, n, cell, K), and the log prior."""
-    at = family.expect(family.to_points(vectors), PRIOR)
-    return np.maximum([at.log_densities, at.log_weights], LOG_ZERO), at.objective
-
-
 def find_structure(family: UserFamily, data: Data, hierarchy: str | None) -> Structure:
     packing, count = family.packed, family.size[1]
     vectors = family.to_vectors(family.generic_points(3))
-    logs, log_prior = _terms(family, vectors)
-    nudges = np.diag(1e-4 * packing.parameter_scale(vectors[0]))
-    up, down = (_terms(family, vectors[0] + each)[0] for each in (nudges, -nudges))
-    changes = np.where(np.isclose(up, down, 1e-12, 1e-12) | (up + down <= LOG_ZERO), 0, up - down)
-    describes, weighs = changes[0].any(axis=1).T, changes[1].any(axis=(1, 2))
+    terms, changes = family.terms(vectors), family.changes(vectors[0])
+    describes, weighs = changes[0].any(axis=2).T, changes[1].any(axis=(1, 2))
+
+    def log_prior(at: Array) -> Array:
+        return family.expect(family.to_points(at), PRIOR).objective
+
+    def keeps_prior(others: Array) -> bool:
+        return np.allclose(log_prior(others), log_prior(vectors), 1e-9, 1e-8)
 
     def swaps_with(sticks: str) -> dict[tuple[int, int], Array]:
         found = {}
         for j, k in combinations(range(count), 2):
             order = np.arange(count)
             order[[j, k]] = k, j
-            for swap in _candidate_swaps(family, describes, weighs, order):
+            for swap in _candidate_swaps(packing, describes, order):
                 others = swapped(vectors, swap, packing.slices.get(sticks))
-                if np.allclose(_terms(family, others)[0], logs[..., order], 1e-8, 1e-8):
+                if np.allclose(family.terms(others), terms[:, :, order], 1e-8, 1e-8):
                     found[j, k] = swap
                     if keeps_prior(others):
                         break
         return found
-
-    def keeps_prior(others: Array) -> bool:
-        return np.allclose(_terms(family, others)[1], log_prior, 1e-9, 1e-8)
 
     names = [name for name, at in packing.slices.items() if weighs[at].sum() == count - 1 > 1]
     sticks, swaps = max(((x, swaps_with(x)) for x in ("", *names)), key=lambda each: len(each[1]))
@@ -85,10 +79,9 @@ def find_structure(family: UserFamily, data: Data, hierarchy: str | None) -> Str
         alike=tuple(pair for pair in swaps if keeps_prior(images[pair]) and not sticks),
         unnamed=tuple(x for x in swaps if keeps_prior(np.where(weighs, vectors, images[x]))),
         sticks=sticks,
-        flat=bool(np.ptp(log_prior) < 1e-10) and not sticks,
+        flat=bool(np.ptp(log_prior(vectors)) < 1e-10) and not sticks,
         unbounded=_unbounded(family, data),
-        hierarchy=hierarchy
-        or _random_effects(family, changes.swapaxes(0, 1).reshape(len(nudges), -1)),
+        hierarchy=hierarchy or _random_effects(family, np.hstack(changes).reshape(len(weighs), -1)),
     )
 
 
@@ -109,11 +102,9 @@ def _random_effects(family: UserFamily, changes: Array) -> str | None:
     return None
 
 
-def _candidate_swaps(
-    family: UserFamily, describes: NDArray, weighs: NDArray, order: NDArray
-) -> Iterator[Array]:
+def _candidate_swaps(packing: Packing, describes: NDArray, order: NDArray) -> Iterator[Array]:
     """Affine maps that might exchange two components. Each is then put to the test."""
-    packing, size = family.packed, len(weighs)
+    size = describes.shape[1]
     j, k = np.flatnonzero(order != np.arange(len(order)))
     first, second = describes[j] & ~describes[k], describes[k] & ~describes[j]
     if first.sum() != second.sum():
@@ -123,9 +114,9 @@ def _candidate_swaps(
     basis[:, first], basis[:, second] = basis[:, second], basis[:, first]
     # What describes neither is a weight, a coefficient of the weights or part of a prior.
     others = [name for name, at in packing.slices.items() if not describes[:, at].any()]
-    options = [[*_exchanged(packing.unpack(basis)[name], order)] for name in others]
-    for choice in [*zip(range(200), product(*options), strict=False)]:
-        yield packing.pack(packing.unpack(basis) | dict(zip(others, choice[1], strict=True)))
+    parts = packing.unpack(basis)
+    for choice in islice(product(*(_exchanged(parts[name], order) for name in others)), 200):
+        yield packing.pack(parts | dict(zip(others, choice, strict=True)))
 
 
 def _exchanged(basis: Array, order: NDArray) -> Iterator[Array]:
@@ -149,7 +140,7 @@ def _exchanged(basis: Array, order: NDArray) -> Iterator[Array]:
 def _unbounded(family: UserFamily, data: Data) -> str | None:
     """Where the posterior density grows without limit, such as "'tau' nears 0"."""
     packing, point = family.packed, family.generic_points(1)[0]
-    names = [name for name, at in packing.slices.items() for _ in range(at.start, at.stop)]
+    names = [each.name for each, _ in packing.entries]
     vector = family.to_vectors(point)
     vectors = [vector]
     in_priors = ~(family.coordinates.linear | family.coordinates.in_likelihood)
