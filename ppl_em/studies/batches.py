@@ -35,15 +35,14 @@ class Batch:
     """Only plain options travel to a worker, which builds the models from them as we do."""
 
     plan: Plan
+    kind: str  # "replicates" or "calibration"
     setting: int
     numbers: range
-    calibrating: bool
     versions: dict[str, str]
 
     @property
     def name(self) -> str:
-        kind = "calibration" if self.calibrating else "replicates"
-        return f"{kind} {self.setting} {self.numbers[0]}"
+        return f"{self.kind} {self.setting} {self.numbers[0]}"
 
     def __call__(self) -> tuple[str, Tables]:
         if library_versions() != self.versions:
@@ -51,7 +50,7 @@ class Batch:
                 f"a worker has {listed(library_versions())}, but this study runs on "
                 f"{listed(self.versions)}; install the same versions everywhere"
             )
-        run = run_calibration if self.calibrating else run_replicates
+        run = run_calibration if self.kind == "calibration" else run_replicates
         # With one thread, sums are added in one order. What went wrong is recorded in the rows.
         with (
             _one_at_a_time,
@@ -73,13 +72,13 @@ def make_batches(settings: list[Setting]) -> list[Batch]:
     quick = all(len(interval_kinds(plan, method)) == 1 for method in plan.methods)
     for setting in settings:
         most = max(MOST_VALUES // (setting.trials * len(setting.mixture.columns)), 1)
-        parts = [(plan.replicates, min(QUICK_BATCH if quick else SLOW_BATCH, most), False)]
+        parts = [("replicates", plan.replicates, min(QUICK_BATCH if quick else SLOW_BATCH, most))]
         # Calibration draws its own truths, so one separation stands for all.
         if setting.separation == settings[0].separation:
-            parts.append((plan.calibrate, SLOW_BATCH, True))
-        for count, size, calibrating in parts:
+            parts.append(("calibration", plan.calibrate, SLOW_BATCH))
+        for kind, count, size in parts:
             for first in range(0, count, size):
                 numbers = range(1, count + 1)[first : first + size]
-                batch = Batch(plan, setting.number, numbers, calibrating, library_versions())
+                batch = Batch(plan, kind, setting.number, numbers, library_versions())
                 batches.append((first / count, batch))
     return [batch for _, batch in sorted(batches, key=lambda each: each[0])]

@@ -1,12 +1,9 @@
 """The settings of a study: each point of the grid, with its true model and its seeds."""
 
-from __future__ import annotations
-
 import hashlib
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +14,6 @@ from ppl_em.model.mixture import Mixture
 from ppl_em.model.notation import parse_params
 from ppl_em.model.parameters import Params
 from ppl_em.model.priors import Prior
-from ppl_em.model.simulate import simulate
 from ppl_em.model.specify import Model, specify
 from ppl_em.studies.plan import Plan
 
@@ -44,7 +40,7 @@ class Setting:
         return int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:6])
 
     def simulate(self, seed: int, truth: Params | None = None, trials: int | None = None) -> Data:
-        return _simulate(self.plan, truth or self.truth, trials or self.trials, self.flips, seed)
+        return self.plan.simulate(truth or self.truth, trials or self.trials, self.flips, seed)
 
     def job(self, data: Data, seed: int, like: Params | None) -> Job:
         """As `compare` would fit these data, except that the MAP is MAP-EM's own."""
@@ -53,50 +49,36 @@ class Setting:
         model = Model(data, self.mixture)
         return Job(model, seed, {"starts": plan.starts}, *effort, pymc=False, like=like)
 
-    @property
-    def labels(self) -> dict[str, Any]:
-        """The columns that name this setting in a table."""
-        flips = {"flips": self.flips} if "flips" in self.mixture.columns else {}
-        rest = {"separation": self.separation, "prior": self.prior or "default"}
-        return {"setting": self.number, "trials": self.trials, **flips, **rest}
-
-
-def _simulate(plan: Plan, truth: Any, trials: int, flips: int, seed: int) -> Data:
-    design: dict[str, Any] = {"flips": flips, "exposure": plan.exposure, "items": plan.items}
-    return simulate(truth, trials, family=plan.family, columns=plan.columns, seed=seed, **design)
-
 
 def make_grid(plan: Plan) -> list[Setting]:
     # Some default priors are scaled to the data. A batch needs one prior for all its data sets,
     # and calibration needs one before there are any, so they are scaled once, to a pilot sample.
-    pilot = _simulate(plan, plan.truth, PILOT_TRIALS, plan.flips[0], seed=0)
-    given = parse_params(plan.truth, plan.family, len(pilot.columns), None, "truth")
+    pilot = plan.simulate(plan.truth, PILOT_TRIALS, plan.flips[0], seed=0)
 
-    def mixture(truth: Params, prior: str) -> Mixture:
-        parts = [part for part in prior.split(";") if part.strip()]
-        model = specify(pilot, family=plan.family, start=truth, fix=plan.fix, prior=parts)
+    def mixture(truth: Params, priors: list[str]) -> Mixture:
+        model = specify(pilot, family=plan.family, start=truth, fix=plan.fix, prior=priors)
         check_sampling(model, plan.chains, plan.draws)
         return model.mixture
 
     settings: list[Setting] = []
-    for prior, (separation, truth) in product(
-        plan.priors, _truths(plan, given, len(pilot.columns)).items()
-    ):
-        fitted = mixture(truth, prior)
-        true = ";".join(plan.true_prior)
-        kept = [x for x in prior.split(";") if _over(x) not in map(_over, true.split(";"))]
-        source = mixture(truth, ";".join([*kept, true])).prior
-        first = Setting(plan, 0, 0, 0, separation, prior, truth, fitted, source)
+    true = _parts(";".join(plan.true_prior))
+    for prior, (gap, truth) in product(plan.priors, _truths(plan, len(pilot.columns)).items()):
+        fitted = mixture(truth, _parts(prior))
+        kept = [part for part in _parts(prior) if _over(part) not in map(_over, true)]
+        source = mixture(truth, kept + true).prior
         for flips, trials in product(plan.flips, plan.trials):
-            settings.append(replace(first, number=len(settings) + 1, trials=trials, flips=flips))
+            settings.append(
+                Setting(plan, len(settings) + 1, trials, flips, gap, prior, truth, fitted, source)
+            )
 
     if len(settings) * (plan.replicates + plan.calibrate) * len(fitted.quantities) > MOST_ESTIMATES:
         raise InputError(f"settings × replicates × parameters must be at most {MOST_ESTIMATES:,}")
     return settings
 
 
-def _truths(plan: Plan, truth: Params, columns: int) -> dict[float, Params]:
+def _truths(plan: Plan, columns: int) -> dict[float, Params]:
     """The truth at each separation: stretched about the middle of its outermost components."""
+    truth = parse_params(plan.truth, plan.family, columns, None, "truth")
     name = plan.family.parameters[0].name
     values = truth[name]
     middle, own = (values.max(axis=0) + values.min(axis=0)) / 2, float(np.ptp(values, axis=0).max())
@@ -116,12 +98,9 @@ def _truths(plan: Plan, truth: Params, columns: int) -> dict[float, Params]:
 def parameter_groups(mixture: Mixture) -> dict[str, list[str]]:
     """The quantities that are estimated, under the name of their parameter."""
     groups: dict[str, list[str]] = {}
-    for (each, _), name, free in zip(
-        mixture.packing.entries, mixture.quantities, mixture.estimated, strict=False
-    ):
-        if free:
-            groups.setdefault(each.name, []).append(name)
-    return groups | {"overall": ["overall"]}
+    for name in estimated(mixture):
+        groups.setdefault(_over(name), []).append(name)
+    return groups
 
 
 def estimated(mixture: Mixture) -> dict[str, int]:
@@ -130,6 +109,10 @@ def estimated(mixture: Mixture) -> dict[str, int]:
     return {name: place for place, name in enumerate(mixture.quantities) if free[place]}
 
 
-def _over(prior: str) -> str:
-    """The first parameter that a prior is for."""
-    return re.split(r"\W", prior.strip())[0]
+def _parts(prior: str) -> list[str]:
+    return [part for part in prior.split(";") if part.strip()]
+
+
+def _over(text: str) -> str:
+    """The parameter that a prior, or the name of an entry, begins with."""
+    return re.split(r"\W", text.strip())[0]

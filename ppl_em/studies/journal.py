@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ppl_em.errors import InputError
-from ppl_em.folder import REPORT, RESULTS, check_folder, explained, write_folder
-from ppl_em.studies.batches import listed
+from ppl_em.folder import REPORT, RESULTS, check_folder, explained
 from ppl_em.studies.replicates import Tables
 
 FORMAT = 1
@@ -35,41 +34,23 @@ def read_outline(folder: Path) -> Outline:
     return outline
 
 
-def check_study_folder(folder: Path, outline: Outline) -> bool:
-    """Refuse a folder that holds anything else under our names. True if it holds this study."""
+def claim_folder(folder: Path, outline: Outline) -> Outline:
+    """Refuse a folder that holds anything else under our names. Returns the outline that holds."""
     check_folder(folder, ())
     if (folder / RESULTS).exists():
         raise InputError(f"{folder} holds the results of a fit; choose another folder with --out")
-    begun = os.path.lexists(folder / OUTLINE)
-    if begun:
-        theirs = read_outline(folder)["plan"]
-        for name, ours in outline["plan"].items():
-            if theirs.get(name) != ours:
-                raise InputError(
-                    f"{folder} holds a different study, with {name} = {theirs.get(name)} where "
-                    f"this one has {ours}; choose another folder with --out"
-                )
-    check_folder(folder, (OUTLINE, *FILES) if begun else (JOURNAL, *FILES))
+    if not os.path.lexists(folder / OUTLINE):
+        check_folder(folder, (JOURNAL, *FILES))
+        return outline
+    begun = read_outline(folder)
+    for name, ours in outline["plan"].items():
+        if (theirs := begun["plan"].get(name)) != ours:
+            raise InputError(
+                f"{folder} holds a different study, with {name} = {theirs} where "
+                f"this one has {ours}; choose another folder with --out"
+            )
+    check_folder(folder, (OUTLINE, *FILES))
     return begun
-
-
-def claim_folder(folder: Path, outline: Outline) -> Outline:
-    """Begin this study in the folder, unless it has begun. Returns the outline that is there."""
-    begun = read_outline(folder) if check_study_folder(folder, outline) else {}
-    # New nouns change no number, so the study goes on.
-    wanted = (begun or outline) | {"nouns": begun.get("nouns", {}) | outline.get("nouns", {})}
-    if wanted != begun:
-        text = json.dumps(wanted, indent=1, allow_nan=False) + "\n"
-        write_folder(folder, {OUTLINE: lambda path: path.write_text(text)})
-    return read_outline(folder)
-
-
-def check_versions(folder: Path, begun: Outline, versions: dict[str, str]) -> None:
-    if begun["versions"] != versions:
-        raise InputError(
-            f"the study in {folder} was begun with {listed(begun['versions'])}, and other versions "
-            "draw other numbers; finish it with those, or choose another folder with --out"
-        )
 
 
 def _seal(record: bytes) -> bytes:

@@ -1,35 +1,35 @@
 """Where each method wins, in sentences. Nothing is claimed that chance could explain."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ppl_em.phrases import counted, listing
+from ppl_em.phrases import capitalised, counted, listing
 from ppl_em.studies.replicates import DOUBTFUL, FAILED
-from ppl_em.studies.standings import BEST, FEWEST, LEVEL, OPEN, PREDICTION, WORSE, critical_value
+from ppl_em.studies.standings import BEST, FEWEST, LEVEL, PREDICTION, WORSE, critical_value
 
 Study = Any  # see results.py, which imports this
 NOMINAL = 0.95
 MOST_LISTED = 3  # parts of the grid in one sentence; more are only counted
 FEW_RANKS = 100
 UNCLEAR = "it is too close to call"
+FATES = {
+    FAILED: "failed, and so have no estimate to score",
+    DOUBTFUL: "fell short of their convergence checks, and are scored all the same",
+}
 
 
 def opening(study: Study) -> tuple[str, ...]:
     parts = (_winners, _model, _intervals, _troubles, _calibration)
-    return tuple(line[0].upper() + line[1:] for part in parts for line in part(study))
-
-
-def _name(study: Study, method: str) -> str:
-    return "the posterior" if method == "posterior" else study.labels[method]
+    return tuple(capitalised(line) for part in parts for line in part(study))
 
 
 def _methods(study: Study, methods: Iterable[str]) -> str:
-    return listing(_name(study, method) for method in methods)
+    return listing(
+        "the posterior" if name == "posterior" else study.labels[name] for name in methods
+    )
 
 
 def _where(study: Study, settings: Iterable[int]) -> str:
@@ -53,49 +53,44 @@ def _where(study: Study, settings: Iterable[int]) -> str:
 
 
 def _winners(study: Study) -> Iterator[str]:
-    if len(study.outline["plan"]["methods"]) == 1:
+    if len(study.labels) == 1:
         yield f"only {_methods(study, study.labels)} was run, so there is nothing to compare."
         return
     if study.outline["plan"]["replicates"] < FEWEST:
         yield f"no method can be said to win: that takes at least {FEWEST} replicates."
         return
     for contest, table in study.standings.groupby("contest", sort=False):
-        outcomes: dict[str, list[int]] = {}
-        for setting, own in table.groupby("setting"):
-            outcomes.setdefault(_outcome(study, own), []).append(setting)
-        unclear = outcomes.pop(UNCLEAR, [])
-        clauses = [f"{outcome} {_where(study, where)}" for outcome, where in outcomes.items()]
-        if unclear:
-            clauses.append(f"{UNCLEAR} {'elsewhere' if clauses else _where(study, unclear)}")
+        outcomes = table.groupby("setting")[["method", "standing"]].apply(_outcome, study)
+        clear = outcomes[outcomes != UNCLEAR]
+        clauses = [
+            f"{outcome} {_where(study, own.index)}"
+            for outcome, own in clear.groupby(clear, sort=False)
+        ]
+        if len(clear) < len(outcomes):
+            clauses.append(f"{UNCLEAR} {'elsewhere' if clauses else _where(study, outcomes.index)}")
         topic = "predicting new data"
         if contest != PREDICTION:
             topic = f"estimating the {study.words.say(study.outline['meanings'][contest])}"
         yield f"for {topic}, {'; '.join(clauses)}."
 
 
-def _outcome(study: Study, standings: pd.DataFrame) -> str:
-    def having(*kinds: str) -> list[str]:
-        return standings["method"][standings["standing"].isin(kinds)].tolist()
-
-    winners = having(BEST, LEVEL)
-    if having(WORSE):
-        verb = "beats" if len(winners) == 1 else "beat"
-        return f"{_methods(study, winners)} {verb} {_methods(study, having(WORSE))}"
-    if len(standings) == 1:
-        return f"only {_methods(study, winners)} gave an answer"
-    if having(OPEN):
-        return UNCLEAR
-    return f"{_methods(study, winners)} are equally good"
+def _outcome(standings: pd.DataFrame, study: Study) -> str:
+    methods, standing = standings["method"], standings["standing"]
+    ahead, losers = methods[standing.isin([BEST, LEVEL])], methods[standing == WORSE]
+    winners = _methods(study, ahead)
+    if len(losers):
+        return f"{winners} {'beats' if len(ahead) == 1 else 'beat'} {_methods(study, losers)}"
+    if len(methods) == 1:
+        return f"only {winners} gave an answer"
+    return UNCLEAR if len(ahead) < len(methods) else f"{winners} are equally good"
 
 
 def _model(study: Study) -> Iterator[str]:
-    described = dict(zip(study.settings.index, study.outline["settings"], strict=True))
-    flat = [number for number, each in described.items() if each["flat"]]
-    if flat and {"mle", "map"} <= set(study.outline["plan"]["methods"]):
-        where = "the prior is flat, so" if len(flat) == len(described) else "under a flat prior,"
+    described = pd.DataFrame(study.outline["settings"], study.settings.index)
+    if described["flat"].any() and {"mle", "map"} <= study.labels.keys():
+        where = "the prior is flat, so" if described["flat"].all() else "under a flat prior,"
         yield f"{where} the MAP equals EM's estimate."
-    lost = [number for number, each in described.items() if each["unidentified"]]
-    if lost:
+    if len(lost := described["unidentified"].dropna().index):
         yield (
             f"the model is not identified {_where(study, lost)}: different parameters make the "
             "data equally likely. Errors in them there reflect the starts and the prior, and more "
@@ -104,10 +99,8 @@ def _model(study: Study) -> Iterator[str]:
 
 
 def _intervals(study: Study) -> Iterator[str]:
-    scores = study.scores
-    parameters = [name for name in study.outline["parameters"] if name != "overall"]
-    pooled = study.with_interval_names(scores[scores["quantity"].isin(parameters)])
-    coverage = pooled[(pooled["score"] == "coverage") & (pooled["replicates"] >= FEWEST)]
+    scores = study.with_interval_names(study.scores.query("score == 'coverage'"))
+    coverage = scores[scores["quantity"].isin(study.parameters) & (scores["replicates"] >= FEWEST)]
     # A share near 0 or 1 understates its own error, so that of a true 95% is the least allowed.
     least = np.sqrt(NOMINAL * (1 - NOMINAL) / coverage["replicates"])
     doubt = coverage["replicates"].map(critical_value) * np.maximum(coverage["mcse"], least)
@@ -122,19 +115,12 @@ def _intervals(study: Study) -> Iterator[str]:
 
 
 def _troubles(study: Study) -> Iterator[str]:
-    fits, sentences = study.replicates, []
-    for status, fate in (
-        (FAILED, "failed, and so have no estimate to score"),
-        (DOUBTFUL, "fell short of their convergence checks, and are scored all the same"),
-    ):
+    fits = study.replicates
+    sentences = [] if (fits["status"] == FAILED).any() else ["No fit failed."]
+    for status, fate in FATES.items():
         counts = fits["method"][fits["status"] == status].value_counts(sort=False)
-        if len(counts):
-            each = listing(
-                f"{count:,} by {_name(study, method)}" for method, count in counts.items()
-            )
-            sentences.append(f"Of {counted(len(fits), 'fit')}, {each} {fate}.")
-    if not (fits["status"] == FAILED).any():
-        sentences.insert(0, "No fit failed.")
+        if each := [f"{count:,} by {_methods(study, [name])}" for name, count in counts.items()]:
+            sentences.append(f"Of {counted(len(fits), 'fit')}, {listing(each)} {fate}.")
     yield " ".join(sentences)
 
 

@@ -1,12 +1,10 @@
 """What a study is to do: every option that can change its numbers, checked and in one form."""
 
-from __future__ import annotations
-
 import re
 import shlex
 import tomllib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -14,6 +12,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from ppl_em.data.observations import Data
 from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.methods import DEFAULT, Methods, as_methods
@@ -26,6 +25,7 @@ from ppl_em.model.symbols import listed_entries
 from ppl_em.model.words import Nouns
 
 MOST_SETTINGS = 500
+BINOMIAL = as_family("binomial")
 
 
 class StudyOptions(TypedDict, total=False):
@@ -63,7 +63,7 @@ class StudyOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Plan:
-    family: Family
+    family: Family = BINOMIAL
     truth: Numbers = "0.4,0.3,0.7"
     components: int | None = None
     items: int | None = None
@@ -99,6 +99,18 @@ class Plan:
             rivals.append(text)
         return ["; ".join(parts) for parts in product(*(texts for _, texts in groups))]
 
+    def simulate(self, truth: Numbers, trials: int, flips: int, seed: int) -> Data:
+        shape: Any = {"items": self.items, "columns": self.columns, "components": self.components}
+        return simulate(
+            truth,
+            trials,
+            family=self.family,
+            flips=flips,
+            exposure=self.exposure,
+            seed=seed,
+            **shape,
+        )
+
     def to_json(self) -> dict[str, Any]:
         names = tuple(method.name for method in self.methods)
         attributes = {
@@ -108,7 +120,7 @@ class Plan:
 
     def command(self) -> str:
         """The command that repeats this study."""
-        defaults = Plan(as_family("binomial")).to_json() | {"shared_variance": False}
+        defaults = Plan().to_json() | {"shared_variance": False}
         words = ["ppl-em", "study"]
         for name, value in self.to_json().items():
             flag = "--" + name.replace("_", "-")
@@ -140,18 +152,15 @@ def read_plan(path: Path) -> dict[str, Any]:
 
 def make_plan(**options: Any) -> Plan:
     """Check the options, and write them so that the same study always gives an equal plan."""
-    options = {name: value for name, value in options.items() if value is not None}
-    if unknown := options.keys() - {"truth", *StudyOptions.__annotations__}:
-        raise TypeError(f"unexpected option {min(unknown)!r}")
     for name, value in options.items():
         try:
-            options[name] = CHECKS.get(name, lambda given: given)(value)
+            options[name] = _checked(name, value)
         except (TypeError, ValueError) as error:
             reason = error if isinstance(error, InputError) else f"cannot use {value!r}"
             raise InputError(f"{name}: {str(reason).removeprefix(name).lstrip(': ')}") from None
-    family = options.pop("family", as_family("binomial"))
+    family = options.pop("family", BINOMIAL)
     if options.pop("shared_variance", False):
-        if "shared_variance" not in (each.name for each in fields(family)):
+        if not hasattr(family, "shared_variance"):
             raise InputError("shared_variance needs the normal family")
         family = replace(family, shared_variance=True)
     items, answers, columns = (options.get(name) for name in ("items", "answers", "columns"))
@@ -163,8 +172,7 @@ def make_plan(**options: Any) -> Plan:
 
     if plan.true_prior and not plan.calibrate:
         raise InputError("true_prior is for calibration; say how many data sets to calibrate on")
-    axes = (plan.trials, plan.flips, plan.separation or [None], plan.priors)
-    settings = prod(map(len, axes))
+    settings = prod(map(len, (plan.trials, plan.flips, plan.separation or [None], plan.priors)))
     if settings > MOST_SETTINGS:
         raise InputError(f"the grid has {settings:,} settings; the most is {MOST_SETTINGS}")
     within_limit("replicates", settings * (plan.replicates + plan.calibrate))
@@ -173,12 +181,11 @@ def make_plan(**options: Any) -> Plan:
 
 def _with_plain_truth(plan: Plan) -> Plan:
     """The plan with its truth as text, from which the number of components follows."""
-    design: Any = {"items": plan.items, "columns": plan.columns, "components": plan.components}
     try:
-        columns = simulate(plan.truth, 1, family=plan.family, **design).columns
-    except (TypeError, ValueError, LookupError) as error:
-        if isinstance(error, InputError):
-            raise
+        columns = plan.simulate(plan.truth, 1, 1, seed=0).columns
+    except InputError:
+        raise
+    except (TypeError, ValueError, LookupError):
         raise InputError(f"truth: cannot use {plan.truth!r}; write it like 0.4,0.3,0.7") from None
     for name in ("flips", "exposure"):
         if name not in columns and getattr(plan, name) != getattr(Plan, name):
@@ -192,47 +199,36 @@ def _with_plain_truth(plan: Plan) -> Plan:
     return replace(plan, truth=text, components=None, items=items, columns=several)
 
 
-def _numbers(given: Any) -> list[float]:
-    numbers = parse_numbers(given, "") if isinstance(given, str) else np.ravel(given).astype(float)
-    if not len(numbers) or not np.isfinite(numbers).all():
-        raise ValueError(given)
-    return sorted({float(each) for each in numbers})
-
-
-def _sizes(limit: str) -> Callable[[Any], tuple[int, ...]]:
-    def check(given: Any) -> tuple[int, ...]:
-        sizes: list[Any] = [int(each) if each.is_integer() else each for each in _numbers(given)]
-        return tuple(within_limit(limit, each) for each in sizes)
-
-    return check
-
-
-def _count(limit: str, least: int = 1) -> Callable[[Any], int]:
-    return lambda given: within_limit(limit, given, least)
-
-
-def _texts(given: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(str.strip, as_texts(given))))
-
-
-def _switch(given: Any) -> bool:
-    if not isinstance(given, bool):
-        raise InputError(f"must be true or false, not {given!r}")
+def _checked(name: str, given: Any) -> Any:
+    match name:
+        case "family":
+            return as_family(given)
+        case "methods":
+            return as_methods(given)
+        case "exposure":
+            return float(given)
+        case "separation":
+            return _numbers(given)
+        case "trials" | "flips":
+            sizes: list[Any] = [
+                int(each) if each.is_integer() else each for each in _numbers(given)
+            ]
+            return tuple(within_limit("rows" if name == "trials" else name, each) for each in sizes)
+        case "prior" | "true_prior" | "fix":
+            return tuple(dict.fromkeys(map(str.strip, as_texts(given))))
+        case "shared_variance" | "quick" | "retry" if not isinstance(given, bool):
+            raise InputError(f"must be true or false, not {given!r}")
+        case "calibrate":
+            return within_limit("replicates", given, least=0)
+        case "components" | "items" | "columns" | "replicates" | "starts":
+            return within_limit(name, given)
+        case "bootstrap" | "seed" | "chains" | "draws":
+            return within_limit(name, given, least=0)
     return given
 
 
-CHECKS: dict[str, Callable[[Any], Any]] = {
-    "family": as_family,
-    "trials": _sizes("rows"),
-    "flips": _sizes("flips"),
-    "separation": lambda given: tuple(_numbers(given)),
-    "exposure": float,
-    "methods": as_methods,
-    "calibrate": _count("replicates", 0),
-    "chains": _count("chains", 2),
-    "draws": _count("draws", 20),
-    **dict.fromkeys(("prior", "true_prior", "fix"), _texts),
-    **dict.fromkeys(("shared_variance", "quick", "retry"), _switch),
-    **{name: _count(name) for name in ("components", "items", "columns", "replicates", "starts")},
-    **{name: _count(name, 0) for name in ("bootstrap", "seed")},
-}
+def _numbers(given: Any) -> tuple[float, ...]:
+    numbers = parse_numbers(given, "") if isinstance(given, str) else np.ravel(given).astype(float)
+    if not len(numbers) or not np.isfinite(numbers).all():
+        raise ValueError(given)
+    return tuple(np.unique(numbers).tolist())

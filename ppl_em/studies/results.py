@@ -1,16 +1,14 @@
 """Everything that a study found, as tables."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from itertools import chain
+from typing import Any
 
 import pandas as pd
 
 import ppl_em
-from ppl_em.methods import METHODS
 from ppl_em.model.words import Words
 from ppl_em.phrases import counted, listing
 from ppl_em.studies.calibration import LIKELIHOOD, judge_ranks
@@ -20,9 +18,19 @@ from ppl_em.studies.replicates import Tables
 from ppl_em.studies.scores import score
 from ppl_em.studies.standings import rank_methods
 
-CHECKS = ("boundary", "collapsed", "missed", "r_hat", "ess_bulk", "divergences")
-WHOLE = ("boundary", "collapsed", "divergences", "covered")
-TEXT = ("method", "status", "reason", "interval", "quantity", "withheld")
+CHECKS = (
+    "log_score",
+    "regret",
+    "boundary",
+    "collapsed",
+    "missed",
+    "r_hat",
+    "ess_bulk",
+    "divergences",
+)
+INTERVALS = ("method", "interval", "quantity", "lower", "upper", "covered", "withheld")
+KINDS = dict.fromkeys(("boundary", "collapsed", "divergences", "covered"), "Int64")
+KINDS |= dict.fromkeys(("method", "status", "reason", "interval", "quantity", "withheld"), "object")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,35 +38,42 @@ class Study:
     """Every table begins with the columns that name the setting."""
 
     outline: Outline  # the plan, the truths and the priors: what study.json holds
-    replicates: pd.DataFrame  # a row for each replicate and method
-    intervals: pd.DataFrame  # a row for each interval that was wanted
-    ranks: pd.DataFrame  # a row for each data set of the calibration
+    batches: list[Tables]
 
-    @classmethod
-    def gather(cls, outline: Outline, batches: list[Tables]) -> Self:
-        """Put the rows in one order, whichever way round the batches finished."""
-        labels = pd.DataFrame([each["labels"] for each in outline["settings"]])
-        quantities = outline["settings"][0]["truth"]
-        ranked = [name for names in outline["parameters"].values() for name in names]
-        columns = {
-            "replicates": [
-                *("method", "data_seed", "status", "reason", *quantities),
-                *("log_score", "regret", *CHECKS, "seconds"),
-            ],
-            "intervals": [
-                *("method", "interval", "quantity"),
-                *("lower", "upper", "covered", "withheld"),
-            ],
-            "ranks": ["status", "reason", *ranked, LIKELIHOOD],
-        }
-        tables = {}
-        for name, own in columns.items():
-            rows = [row for batch in batches for row in batch.get(name, ())]
-            rows.sort(key=lambda row: (row["setting"], row["replicate"]))
-            table = pd.DataFrame(rows, columns=["setting", "replicate", *own])
-            kinds = {c: object if c in TEXT else "Int64" for c in own if c in (*TEXT, *WHOLE)}
-            tables[name] = labels.merge(table.astype(kinds), how="right", on="setting")
-        return cls(outline, **tables)
+    def _rows(self, name: str, *columns: str) -> pd.DataFrame:
+        """In one order, whichever way round the batches finished."""
+        rows = [row for batch in self.batches for row in batch.get(name, ())]
+        table = pd.DataFrame(rows, columns=["setting", "replicate", *columns])
+        table = table.astype({column: KINDS[column] for column in KINDS.keys() & columns})
+        return self._named(table.sort_values(["setting", "replicate"]))
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        return self.settings.reset_index().merge(table, how="right", on="setting")
+
+    @cached_property
+    def replicates(self) -> pd.DataFrame:
+        """A row for each replicate and method."""
+        first = "method", "data_seed", "status", "reason"
+        return self._rows("replicates", *first, *self.truths, *CHECKS, "seconds")
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        """A row for each interval that was wanted."""
+        return self._rows("intervals", *INTERVALS)
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """A row for each data set of the calibration."""
+        return self._rows("ranks", "status", "reason", *self.quantities, LIKELIHOOD)
+
+    @property
+    def parameters(self) -> dict[str, list[str]]:
+        """The entries of each that are estimated."""
+        return {name: own for name, own in self.outline["parameters"].items() if name != "overall"}
+
+    @property
+    def quantities(self) -> list[str]:
+        return [*chain(*self.outline["parameters"].values())]
 
     @cached_property
     def settings(self) -> pd.DataFrame:
@@ -69,32 +84,25 @@ class Study:
     @cached_property
     def labels(self) -> dict[str, str]:
         """Of each method. The MLE goes by the name of its algorithm here."""
-        names = self.outline["plan"]["methods"]
-        listed = {name: METHODS[name].label if name in METHODS else name for name in names}
-        return listed | self.outline.get("labels", {}) | ({"mle": "EM"} if "mle" in names else {})
+        # Version 0.1.0 saved no labels.
+        saved = {"map": "MAP", "posterior": "Posterior"} | self.outline.get("labels", {})
+        return {
+            name: "EM" if name == "mle" else saved[name] for name in self.outline["plan"]["methods"]
+        }
 
     @cached_property
     def words(self) -> Words:
         ours = Words(observation=self.outline["observation"])
         return ours.renamed(self.outline.get("nouns", {}))
 
-    def nouns(self, axis: str) -> tuple[str, str]:
-        """What the axis "trials" or "flips" counts: for one, and for several."""
-        if axis == "trials":
-            return self.words.observation, self.words.observations
-        return self.words.say("flip"), self.words.say("flips")
-
-    @cached_property
-    def _shared_intervals(self) -> set[str]:
-        methods = self.intervals.groupby("interval")["method"].nunique()
-        return set(methods.index[methods > 1])
-
-    def interval_name(self, method: str, kind: str) -> str:
-        """The kind of interval, and its method too if another gives the same kind."""
-        return f"{self.labels[method]} {kind}" if kind in self._shared_intervals else kind
-
     def with_interval_names(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(interval=[*map(self.interval_name, table["method"], table["interval"])])
+        """Each kind of interval gains its method's name, if another method gives that kind too."""
+        shared = table.groupby("interval")["method"].transform("nunique") > 1
+        names = [
+            f"{self.labels[method]} {kind}"
+            for method, kind in table[["method", "interval"]].to_numpy()
+        ]
+        return table.assign(interval=table["interval"].mask(shared, names))
 
     @cached_property
     def truths(self) -> pd.DataFrame:
@@ -103,33 +111,36 @@ class Study:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each score, with its Monte Carlo standard error."""
-        parameters = self.outline["parameters"]
-        return self._named(score(self.replicates, self.intervals, self.truths, parameters))
+        return self._named(
+            score(self.replicates, self.intervals, self.truths, self.outline["parameters"])
+        )
 
     @cached_property
     def standings(self) -> pd.DataFrame:
         """How each method stands against the best, in each setting and contest."""
-        return self._named(rank_methods(self.replicates, self.truths, self.outline["parameters"]))
+        return self._named(rank_methods(self.replicates, self.truths, self.parameters))
 
     @cached_property
     def calibration(self) -> pd.DataFrame:
         """Whether the ranks are uniform, for each setting and quantity."""
-        names = [name for names in self.outline["parameters"].values() for name in names]
-        return self._named(judge_ranks(self.ranks, [*names, LIKELIHOOD]))
+        return self._named(judge_ranks(self.ranks, [*self.quantities, LIKELIHOOD]))
 
     @cached_property
     def opening(self) -> tuple[str, ...]:
         """Where each method wins, in sentences."""
         return opening(self)
 
-    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
-        return self.settings.reset_index().merge(table, how="right", on="setting")
-
     @cached_property
     def varied(self) -> list[str]:
         """What the grid varies; the number of trials, if nothing."""
         axes = [name for name, values in self.settings.items() if values.nunique() > 1]
         return axes or ["trials"]
+
+    def nouns(self, axis: str) -> tuple[str, str]:
+        """What the axis "trials" or "flips" counts: for one, and for several."""
+        if axis == "trials":
+            return self.words.observation, self.words.observations
+        return self.words.say("flip"), self.words.say("flips")
 
     def phrase(self, axis: str, values: list[Any]) -> str:
         """Some values on one axis of the grid, such as "10 and 30 trials"."""

@@ -17,12 +17,11 @@ from ppl_em.model.identifiability import rank_test
 from ppl_em.model.notation import Numbers
 from ppl_em.model.words import Nouns, read_nouns
 from ppl_em.studies import journal
-from ppl_em.studies.batches import library_versions, make_batches
+from ppl_em.studies.batches import library_versions, listed, make_batches
 from ppl_em.studies.engines import run_tasks
 from ppl_em.studies.grid import Setting, make_grid, parameter_groups
-from ppl_em.studies.journal import FILES, TABLES, Outline
-from ppl_em.studies.plan import Plan, StudyOptions, make_plan, read_plan
-from ppl_em.studies.replicates import Tables
+from ppl_em.studies.journal import FILES, OUTLINE, TABLES, Outline
+from ppl_em.studies.plan import StudyOptions, make_plan, read_plan
 from ppl_em.studies.results import Study
 
 Place = str | PathLike[str]
@@ -49,18 +48,51 @@ def study(
     }
     chosen: dict[str, Any] = (read_plan(Path(plan)) if plan else {}) | given
     words = chosen.pop("words", "")
-    checked = make_plan(**chosen)
+    if jobs is not None:
+        within_limit("jobs", jobs)
+        if scheduler is not None:
+            raise InputError("give jobs or a scheduler, not both: a cluster has its own workers")
+    settings = make_grid(make_plan(**chosen))
+    batches = make_batches(settings)
+    outline = _outline(settings, len(batches))
     folder = None if out is None else as_folder(out)
-    result = _run(checked, folder, jobs, scheduler, words)
+    # New nouns change no number, so a study goes on with them.
+    outline = _in_words(journal.claim_folder(folder, outline) if folder else outline, words)
+    finished = journal.read_journal(folder) if folder else {}
+    left = {batch.name: batch for batch in batches if batch.name not in finished}
+    if left and outline["versions"] != library_versions():
+        raise InputError(
+            f"the study in {folder} was begun with {listed(outline['versions'])}, and other "
+            "versions draw other numbers; finish it with those, or choose another folder with --out"
+        )
     if folder:
-        tables = {f"{name}.csv": getattr(result, name) for name in TABLES}
-        writers: dict[str, Writer] = {
-            name: partial(write_csv, table) for name, table in tables.items() if len(table)
-        }
-        if report:
-            writers[REPORT] = text_writer(result.html())
-        write_folder(folder, writers, FILES)
+        write_folder(folder, {OUTLINE: text_writer(json.dumps(outline, indent=1) + "\n")})
+
+    todo = sum(len(batch.numbers) for batch in left.values())
+    with (
+        progress.task(f"Fitting {todo:,} {'more ' if finished else ''}data sets", todo) as advance,
+        closing(run_tasks(list(left.values()), jobs, scheduler)) as results,
+    ):
+        for name, tables in results:
+            if folder:
+                journal.append(folder, name, tables)
+            finished[name] = tables
+            advance(len(left[name].numbers))
+    result = Study(outline, list(finished.values()))
+    if folder:
+        _save(result, folder, report)
     return result
+
+
+def _save(result: Study, folder: Path, report: bool) -> None:
+    writers: dict[str, Writer] = {
+        f"{name}.csv": partial(write_csv, table)
+        for name in TABLES
+        if len(table := getattr(result, name))
+    }
+    if report:
+        writers[REPORT] = text_writer(result.html())
+    write_folder(folder, writers, FILES)
 
 
 def load_study(folder: Place, *, words: Nouns | None = None) -> Study:
@@ -71,7 +103,7 @@ def load_study(folder: Place, *, words: Nouns | None = None) -> Study:
             f"the study in {folder} has finished {len(finished):,} of its {outline['batches']:,} "
             f"batches; resume it with: {outline['command']} --out {folder}"
         )
-    return Study.gather(_in_words(outline, words), list(finished.values()))
+    return Study(_in_words(outline, words), list(finished.values()))
 
 
 def _in_words(outline: Outline, words: Nouns | None) -> Outline:
@@ -80,40 +112,9 @@ def _in_words(outline: Outline, words: Nouns | None) -> Outline:
     return outline | {"nouns": nouns}
 
 
-def _run(
-    plan: Plan, folder: Path | None, jobs: int | None, scheduler: str | None, words: Nouns
-) -> Study:
-    if jobs is not None:
-        within_limit("jobs", jobs)
-        if scheduler is not None:
-            raise InputError("give jobs or a scheduler, not both: a cluster has its own workers")
-    settings = make_grid(plan)
-    batches = make_batches(settings)
-    outline = _in_words(_outline(plan, settings, len(batches)), words)
-    finished: dict[str, Tables] = {}
-    if folder:
-        outline, finished = journal.claim_folder(folder, outline), journal.read_journal(folder)
-    left = {batch.name: batch for batch in batches if batch.name not in finished}
-    if folder and left:
-        journal.check_versions(folder, outline, library_versions())
-
-    total, todo = (sum(len(b.numbers) for b in some) for some in (batches, left.values()))
-    what = f"{total:,} data sets" if todo == total else f"the last {todo:,} of {total:,} data sets"
-    with (
-        progress.task(f"Fitting {what}", todo) as advance,
-        closing(run_tasks(list(left.values()), jobs, scheduler)) as results,
-    ):
-        for name, tables in results:
-            if folder:
-                journal.append(folder, name, tables)
-            finished[name] = tables
-            advance(len(left[name].numbers))
-    return Study.gather(outline, list(finished.values()))
-
-
-def _outline(plan: Plan, settings: list[Setting], batches: int) -> Outline:
+def _outline(settings: list[Setting], batches: int) -> Outline:
     """All that the scores and the report need to know besides the rows, as plain JSON."""
-    mixture = settings[0].mixture
+    plan = settings[0].plan
     meanings = {each.name: each.meaning for each in plan.family.parameters}
     outline = {
         "format": journal.FORMAT,
@@ -123,7 +124,7 @@ def _outline(plan: Plan, settings: list[Setting], batches: int) -> Outline:
         "versions": library_versions(),
         "batches": batches,
         "observation": plan.family.words.observation,
-        "parameters": parameter_groups(mixture),
+        "parameters": parameter_groups(settings[0].mixture),
         "meanings": {"weights": "weights", **meanings, "overall": plan.family.words.overall},
         "settings": [_describe(setting) for setting in settings],
     }
@@ -134,8 +135,10 @@ def _describe(setting: Setting) -> dict[str, object]:
     mixture = setting.mixture
     cells = mixture.cells(setting.simulate(0, trials=10))
     ridge = rank_test(mixture, cells)
+    flips = {"flips": setting.flips} if "flips" in mixture.columns else {}
+    rest = {"separation": setting.separation, "prior": setting.prior or "default"}
     return {
-        "labels": setting.labels,
+        "labels": {"setting": setting.number, "trials": setting.trials, **flips, **rest},
         "truth": dict(zip(mixture.quantities, mixture.measure(setting.truth), strict=True)),
         "prior": "; ".join(f"{name}={each}" for name, each in mixture.describe_prior().items()),
         "flat": mixture.flat,

@@ -1,7 +1,5 @@
 """Averages over the replicates, each with its Monte Carlo standard error (MCSE)."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -44,34 +42,24 @@ def score(
     singles = {name: [name] for names in parameters.values() for name in names}
     rows = []
     for (setting, method), fits in replicates.groupby(["setting", "method"], sort=False):
-        errors = fits[list(singles)] - truths.loc[setting, list(singles)]
-        for name in singles:
-            rows.append((setting, method, "bias", "", name, *average(errors[name])))
+        errors = fits[list(singles)] - truths.loc[setting]
+        found = {("bias", name): average(errors[name]) for name in singles}
         for name, members in (parameters | singles).items():
-            rows.append((setting, method, "rmse", "", name, *root(average(errors[members] ** 2))))
-        for status in (FAILED, DOUBTFUL):
-            rows.append((setting, method, status, "", "", *average(fits["status"] == status)))
-        for name in AVERAGED:
-            if fits[name].notna().any():
-                rows.append((setting, method, name, "", "", *average(fits[name])))
-    for key, own in intervals.groupby(["setting", "method", "interval"], sort=False):
-        setting, method, kind = key
-        for name, quantity, found in _interval_scores(own, parameters | singles):
-            rows.append((setting, method, name, kind, quantity, *found))
+            found["rmse", name] = root(average(errors[members] ** 2))
+        found |= {(each, ""): average(fits["status"] == each) for each in (FAILED, DOUBTFUL)}
+        found |= {(name, ""): average(fits[name]) for name in AVERAGED if fits[name].count()}
+        rows += [(setting, method, score, "", name, *x) for (score, name), x in found.items()]
+    for (setting, method, kind), own in intervals.groupby(
+        ["setting", "method", "interval"], sort=False
+    ):
+        wide = own.pivot(index="replicate", columns="quantity")
+        covered, width = wide["covered"].astype(float), wide["upper"] - wide["lower"]
+        for name, members in (parameters | singles).items():
+            if members[0] in covered:
+                hits = covered[members]
+                # The intervals that are given are no random sample, so coverage is told both ways.
+                scored = {"withheld": hits.isna(), "coverage": hits, "coverage_of_all": hits == 1}
+                for score, values in (scored | {"width": width[members]}).items():
+                    rows.append((setting, method, score, kind, name, *average(values)))
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.sort_values("setting", kind="stable", ignore_index=True)
-
-
-def _interval_scores(
-    intervals: pd.DataFrame, groups: dict[str, list[str]]
-) -> Iterator[tuple[str, str, Average]]:
-    wide = intervals.pivot(index="replicate", columns="quantity")
-    covered, width = wide["covered"].astype(float), (wide["upper"] - wide["lower"]).astype(float)
-    for name, members in groups.items():
-        if members[0] in covered:
-            hits = covered[members].to_numpy()
-            yield "withheld", name, average(np.isnan(hits))
-            # The intervals that are given are no random sample, so coverage is told both ways.
-            yield "coverage", name, average(hits)
-            yield "coverage_of_all", name, average(hits == 1)
-            yield "width", name, average(width[members])

@@ -29,7 +29,6 @@ def rank_methods(
         contests = {
             name: ((fits[members] - truths.loc[setting, members]) ** 2).mean(axis=1)
             for name, members in parameters.items()
-            if name != "overall"
         }
         for name, losses in (contests | {PREDICTION: fits["regret"]}).items():
             table = losses.unstack()[fits.index.unique("method")]

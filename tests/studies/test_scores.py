@@ -8,6 +8,7 @@ from scipy import stats
 
 import ppl_em
 from ppl_em.methods import posterior
+from ppl_em.studies import replicates
 from ppl_em.studies.scores import average
 from ppl_em.studies.standings import contest
 
@@ -176,3 +177,18 @@ def test_the_opening_leaves_out_an_axis_that_makes_no_difference():
     """Two coins take three flips a trial to tell apart, however many trials there are."""
     study = ppl_em.study(trials=[10, 20], flips=[1, 2, 3], replicates=1, **EM_ONLY)
     assert "The model is not identified at 1 and 2 flips:" in " ".join(study.opening)
+
+
+@pytest.mark.parametrize(
+    ("family", "truth"),
+    [("binomial", "0.4,0.3,0.7"), ("poisson", "0.3,9,1"), ("normal", "0.3,3,0,1,1")],
+)
+def test_data_sets_that_climb_together_end_where_each_would_alone(family, truth, monkeypatch):
+    options = {"family": family, "trials": 40, "replicates": 12, **EM_ONLY, "methods": "mle"}
+    together = ppl_em.study(truth, **options).replicates
+    monkeypatch.setattr(replicates, "search_together", lambda jobs: None)
+    alone = ppl_em.study(truth, **options).replicates
+
+    numbers = alone.select_dtypes("float").columns.drop(["seconds", "missed"])
+    assert_allclose(together[numbers], alone[numbers], atol=1e-5)
+    assert_allclose(together["missed"], alone["missed"], atol=0.07)  # rounding may turn a start
