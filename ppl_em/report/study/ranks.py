@@ -21,7 +21,8 @@ def rank_figures(study: Study) -> dict[str, Figure]:
         shown = own.nsmallest(MOST_PANELS, "p_value").sort_index()["quantity"].tolist()
         ranks = study.ranks.loc[study.ranks["setting"] == setting].dropna(subset=LIKELIHOOD)
         caption = (
-            f"Each of {len(ranks):,} data sets gives the truth a rank among the posterior draws. "
+            f"Each of {len(ranks):,} data sets has a truth from the prior, which gets a rank "
+            "among the posterior draws. "
             "The line shows how far the share of ranks below each value is from what evenly spread "
             "ranks would give. If the posterior is right, the line stays in the band 99 times in "
             "100. A hump or a dip means that the posterior is shifted, and a wave means that it is "

@@ -1,19 +1,21 @@
 """A study's scores as tables of text, for the page and for the terminal."""
 
-from collections.abc import Iterator
-from typing import Any
+from functools import cache
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
 
-from ppl_em.phrases import number
+from ppl_em.phrases import capitalised, number
 from ppl_em.report.table import Table
-from ppl_em.studies.replicates import DOUBTFUL, FAILED, OK
+from ppl_em.studies.replicates import DOUBTFUL, FAILED
 from ppl_em.studies.results import Study
 from ppl_em.studies.standings import PREDICTION, WORSE
 
 BEATEN = "*"
-Lookup = dict[tuple[Any, ...], tuple[float, float]]
+DATA_SET = ["setting", "replicate"]
+TROUBLES = {"boundary": "On a boundary", "collapsed": "Collapsed", "missed": "One start misses"}
+SHARES = ("withheld", "coverage", "coverage_of_all", *TROUBLES)
 
 
 def with_error(value: float, error: float) -> str:
@@ -26,40 +28,54 @@ def with_error(value: float, error: float) -> str:
     return f"{value:z.{places}f} ± {error:.{places}f}".replace("-", "−")
 
 
-def percent(value: float, error: float) -> str:
-    if np.isnan(value):
-        return "–"
+def _cell(score: str, value: float, error: float, replicates: int) -> str:
+    if score in (FAILED, DOUBTFUL):
+        return f"{value * replicates:,.0f}"
+    if score not in SHARES or np.isnan(value):
+        return with_error(value, error)
     return f"{100 * value:.1f} ± {100 * error:.1f}%" if error > 0 else f"{value:.0%}"
 
 
-def _lookup(study: Study) -> Lookup:
-    keys = study.scores[["setting", "method", "score", "interval", "quantity"]].to_numpy()
-    values = zip(study.scores["value"], study.scores["mcse"], strict=True)
-    return dict(zip(map(tuple, keys), values, strict=True))
+def _written(study: Study) -> pd.DataFrame:
+    """The scores with their text in `cell`, and the names that a table may show beside them."""
+    scores = study.with_interval_names(study.scores)
+    return scores.assign(
+        cell=[*starmap(_cell, scores[["score", "value", "mcse", "replicates"]].to_numpy())],
+        Setting=scores["setting"].map(cache(study.name)),
+        Method=scores["method"].map(study.labels),
+        Interval=scores["interval"],
+        Quantity=scores["quantity"],
+    )
 
 
-def _fits(study: Study) -> Iterator[tuple[int, str, list[str], pd.DataFrame]]:
-    """Each setting and method, with the row's names. A setting is named only on its first row."""
-    for (setting, method), fits in study.replicates.groupby(["setting", "method"], sort=False):
-        first = method == study.outline["plan"]["methods"][0]
-        yield setting, method, [study.name(setting) if first else "", study.labels[method]], fits
+def _table(
+    title: str, scores: pd.DataFrame, names: list[str], columns: dict[str, str], note: str
+) -> Table:
+    """A row for each mix of `names`, and a column for each of these scores, under its heading."""
+    rows, above = [], ()
+    for key, own in scores[scores["score"].isin(columns)].groupby(names, sort=False):
+        cells = dict(zip(own["score"], own["cell"], strict=True))
+        new = ["" if key[:end] == above[:end] else name for end, name in enumerate(key, 1)]
+        rows.append([*new, *(cells.get(score, "–") for score in columns)])
+        above = key
+    return Table(title, [*names, *columns.values()], rows, note, len(names))
 
 
 def headline(study: Study) -> Table:
-    scores, nothing = _lookup(study), (np.nan, np.nan)
-    beaten = study.standings[study.standings["standing"] == WORSE]
-    lost = set(zip(beaten["setting"], beaten["method"], beaten["contest"], strict=True))
-    parameters = [name for name in study.outline["parameters"] if name != "overall"]
-    contests = {name: ("rmse", "", name) for name in parameters} | {PREDICTION: ("regret", "", "")}
-    rows = []
-    for setting, method, names, fits in _fits(study):
-        cells = [
-            with_error(*scores.get((setting, method, *key), nothing))
-            + (f" {BEATEN}" if (setting, method, contest) in lost else "  ")
-            for contest, key in contests.items()
-        ]
-        rows.append([*names, *cells, f"{(fits['status'] == FAILED).sum():,}"])
-    header = ["Setting", "Method", *(f"RMSE of {name}" for name in parameters), "Regret", "Failed"]
+    scores = _written(study)
+    # Each contest takes the place of the score that decides it.
+    scores["score"] = (
+        scores["score"]
+        .mask(scores["score"] == "rmse", scores["quantity"])
+        .replace("regret", PREDICTION)
+    )
+    lost = study.standings[study.standings["standing"] == WORSE].set_index(
+        ["setting", "method", "contest"]
+    )
+    beaten = scores.set_index(["setting", "method", "score"]).index.isin(lost.index)
+    scores["cell"] += np.where(beaten, f" {BEATEN}", "  ")
+    columns = {name: f"RMSE of {name}" for name in study.parameters}
+    columns |= {PREDICTION: "Regret", FAILED: "Failed"}
     note = (
         f"Lower is better, and {BEATEN} marks a method that another clearly beats. RMSE is the "
         "root mean squared error: how far an estimate typically is from the truth. Regret is how "
@@ -67,78 +83,56 @@ def headline(study: Study) -> Table:
         "score, the mean log of the chance that it gave to what was seen. After ± is the "
         "Monte Carlo standard error."
     )
-    return Table("Error of each method", header, rows, note, names=2)
+    return _table("Error of each method", scores, ["Setting", "Method"], columns, note)
 
 
 def estimates(study: Study) -> Table:
-    scores = _lookup(study)
-    quantities = [name for names in study.outline["parameters"].values() for name in names]
-    rows = []
-    for setting, method, names, _ in _fits(study):
-        for name in quantities:
-            keys = ((setting, method, score, "", name) for score in ("bias", "rmse"))
-            cells = [with_error(*scores.get(key, (np.nan, np.nan))) for key in keys]
-            rows.append([*names, name, number(study.truths.at[setting, name], digits=4), *cells])
-            names = ["", ""]
-    header = ["Setting", "Method", "Quantity", "Truth", "Bias", "RMSE"]
-    return Table("Bias and RMSE", header, rows, "The posterior's estimate is its mean.", names=3)
+    scores = _written(study)
+    scores = scores[scores["quantity"].isin(study.quantities)]
+    columns = {"bias": "Bias", "rmse": "RMSE"}
+    note = "The posterior's estimate is its mean."
+    return _table("Bias and RMSE", scores, ["Setting", "Method", "Quantity"], columns, note)
 
 
 def intervals(study: Study) -> Table:
-    scores, rows, last = _lookup(study), [], None
-    for setting, method, score, kind, name in scores:
-        if score == "width" and name in study.outline["parameters"]:
-            shares = ("withheld", "coverage", "coverage_of_all")
-            cells = [percent(*scores[setting, method, each, kind, name]) for each in shares]
-            width = with_error(*scores[setting, method, "width", kind, name])
-            heading = "" if setting == last else study.name(setting)
-            names = [heading, study.interval_name(method, kind)]
-            rows.append([*names, name, *cells, width])
-            last = setting
-    header = ["Setting", "Interval", "For", "Withheld", "Covers, if given", "Covers, of all"]
+    scores = _written(study)
+    scores = scores[scores["quantity"].isin(study.outline["parameters"])]
+    columns = {
+        "withheld": "Withheld",
+        "coverage": "Covers, if given",
+        "coverage_of_all": "Covers, of all",
+        "width": "Mean width",
+    }
     note = "“Of all” counts a withheld interval as a miss. Entries of one parameter are pooled."
-    return Table("Coverage and width", [*header, "Mean width"], rows, note, names=3)
+    return _table("Coverage and width", scores, ["Setting", "Interval", "Quantity"], columns, note)
 
 
 def fitting(study: Study) -> Table:
-    scores, nothing, rows = _lookup(study), (np.nan, np.nan), []
-    for setting, method, names, fits in _fits(study):
-        log_score, seconds, *shares = (
-            scores.get((setting, method, name, "", ""), nothing)
-            for name in ("log_score", "seconds", "boundary", "collapsed", "missed")
-        )
-        counts = [f"{(fits['status'] == status).sum():,}" for status in (FAILED, DOUBTFUL)]
-        cells = [with_error(*log_score), *(percent(*each) for each in shares), *counts]
-        rows.append([*names, *cells, with_error(*seconds)])
-    header = ["Setting", "Method", "Log score", "On a boundary", "Collapsed", "One start misses"]
+    columns = {"log_score": "Log score", **TROUBLES, FAILED: "Failed", DOUBTFUL: "Doubtful"}
+    columns["seconds"] = "Seconds, with intervals"
     note = (
         "Seconds are the CPU time of one fit and all its intervals, which for EM can take far "
         "longer than the fit. Loading the sampler, which is done once, is not counted."
     )
-    header += ["Failed", "Doubtful", "Seconds, with intervals"]
-    return Table("Prediction, trouble and time", header, rows, note, names=2)
+    return _table(
+        "Prediction, trouble and time", _written(study), ["Setting", "Method"], columns, note
+    )
 
 
 def troubles(study: Study) -> Table:
     """Why fits failed or are in doubt, and why intervals were withheld."""
     fits = pd.concat([study.replicates, study.ranks.assign(method="calibration")])
-    bad = fits[fits["status"] != OK].groupby(["method", "status", "reason"]).size()
-    totals = fits["method"].value_counts()
-    rows = [
-        [f"{study.labels.get(method, 'Calibration')} fit {status}", reason, count, totals[method]]
-        for (method, status, reason), count in bad.items()
-    ]
-    named = study.with_interval_names(study.intervals)
-    named["withheld"] = named["withheld"].replace("the model is not identified", "not identified")
-    # A data set counts once, however many of its parameters lack an interval.
-    keys = ["setting", "replicate", "interval"]
-    totals = named.drop_duplicates(keys)["interval"].value_counts()
-    withheld = named.drop_duplicates([*keys, "withheld"]).groupby(["interval", "withheld"]).size()
-    rows += [
-        [f"{kind[0].upper()}{kind[1:]} interval withheld", reason, count, totals[kind]]
-        for (kind, reason), count in withheld.items()
-    ]
-    rows = [[what, why, f"{count:,}", f"{total:,}"] for what, why, count, total in rows]
+    fits["what"] = fits["method"].replace(study.labels) + " fit"
+    given = study.with_interval_names(study.intervals).assign(status="withheld")
+    given["what"] = given["interval"] + " interval"
+    given["reason"] = given["withheld"].replace("the model is not identified", "not identified")
+    rows = []
+    for what, own in pd.concat([fits, given]).groupby("what", sort=False):
+        # A data set counts once, however many of its parameters lack an interval.
+        total = f"{len(own.drop_duplicates(DATA_SET)):,}"
+        for (status, why), bad in own.groupby(["status", "reason"]):
+            count = f"{len(bad.drop_duplicates(DATA_SET)):,}"
+            rows.append([capitalised(f"{what} {status}"), why, count, total])
     note = (
         "Over all settings. An interval counts as withheld if it is for at least one quantity. A "
         "doubtful fit is scored; a failed one has nothing to score."
@@ -149,11 +143,10 @@ def troubles(study: Study) -> Table:
 
 def settings(study: Study) -> Table:
     rows = []
-    for setting, each in zip(study.settings.index, study.outline["settings"], strict=True):
+    for setting, each in enumerate(study.outline["settings"], 1):
         truth = "; ".join(
             f"{name} = {', '.join(number(each['truth'][entry], digits=4) for entry in entries)}"
             for name, entries in study.outline["parameters"].items()
-            if name != "overall"
         )
         rows.append([study.name(setting), truth, each["prior"]])
     note = "A default prior that is scaled to the data is scaled once, to a pilot sample."
