@@ -178,6 +178,10 @@ class UserMixture(Mixture):
         runs = zip(points, np.broadcast_to(cells.counts, (len(points), len(cells))), strict=True)
         return np.array([spikes.degenerate(self.family, x, prior, counts) for x, counts in runs])
 
+    def tight_clusters(self, cells: Cells, params: Params, log_marginal: Array) -> list[Array]:
+        """The model cannot be fitted to a few neighbours. Reseeded starts find such clusters."""
+        return []
+
     @np.errstate(all="ignore")
     def draw_given(
         self,
