@@ -3,8 +3,7 @@
 import numpy as np
 
 from ppl_em.data.observations import SAMPLE, Array, Data
-from ppl_em.data.roles import listing
-from ppl_em.data.spelling import quoted
+from ppl_em.data.spelling import listing, quoted
 from ppl_em.errors import InputError
 from ppl_em.phrases import counted
 
@@ -17,11 +16,25 @@ ROWS_AT_ONCE = 10_000  # so that a long matrix is never copied whole
 
 
 def is_constant(values: Array) -> bool:
-    return bool(np.ptp(values) <= ROUNDING * abs(values[0]))
+    return not values.size or np.ptp(values) <= ROUNDING * abs(values[0])
 
 
-def refuse_collinear(matrix: Array, names: tuple[str, ...], options: str) -> None:
+def refuse_constant(values: dict[str, Array], counts: Array | None) -> None:
+    """No Normal has a density on a constant column."""
+    occurs = True if counts is None else counts > 0
+    if constant := [name for name, x in values.items() if is_constant(x[occurs & ~np.isnan(x)])]:
+        raise InputError(
+            f"every row has the same value in {listing(constant)}; leave out what is constant, "
+            "and name the other columns with --column value=A,B"
+        )
+
+
+def refuse_collinear(
+    matrix: Array, names: tuple[str, ...], options: str, counts: Array | None = None
+) -> None:
     """Name the first column (row, term) that the intercept and those before it determine."""
+    if counts is not None and not counts.all():
+        matrix = matrix[counts > 0]
     for name, term in zip(names, matrix.T, strict=True):
         if is_constant(term):
             raise InputError(

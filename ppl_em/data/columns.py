@@ -13,8 +13,9 @@ import pandas as pd
 
 from ppl_em.data import spelling
 from ppl_em.data.arrays import Array, Indices, Mask
-from ppl_em.data.spelling import Meaning, NumberStyle, quoted
+from ppl_em.data.spelling import Meaning, NumberStyle, if_code, quoted
 from ppl_em.errors import InputError
+from ppl_em.limits import LIMITS
 from ppl_em.phrases import counted
 
 Gaps = dict[str, Mask]  # for each column, the rows in which it has no value
@@ -31,31 +32,39 @@ class Incomplete(InputError):
         super().__init__(message)
         self.gaps = gaps or {}
 
-    def left_out(self, rows: pd.Index) -> tuple[Mask, str]:
+    def left_out(self, rows: Indices) -> tuple[Mask, str]:
         """The rows with a gap, and a sentence on leaving them out."""
         incomplete = np.any([*self.gaps.values()], axis=0)
         names = " or ".join(map(quoted, self.gaps))
         if incomplete.all():
             raise InputError(f"every row lacks {names}, so none is left") from None
         return incomplete, (
-            f"Left out {counted(incomplete.sum(), 'row')} of {len(rows):,} with no value in "
+            f"Left out {counted(len(rows[incomplete]), 'row')} of {len(rows):,} with no value in "
             f"{names}: {numbered(rows[incomplete])}."
         )
 
 
-def numbered(places: Collection[int], noun: str = "row") -> str:
-    listed = ", ".join(map(str, np.asarray(places)[:MOST_LISTED]))
-    if len(places) > MOST_LISTED:
-        listed += f" and {len(places) - MOST_LISTED:,} more"
-    return f"{noun}s {listed}" if len(places) > 1 else f"{noun} {listed}"
+def check_size(rows: int) -> None:
+    if rows > LIMITS["rows"]:
+        raise InputError(
+            f"the data have more than {LIMITS['rows']:,} rows, which is the limit; "
+            "list equal rows once, with a count column"
+        )
+
+
+def numbered(rows: Collection[int]) -> str:
+    listed = ", ".join(map(str, np.asarray(rows)[:MOST_LISTED]))
+    if len(rows) > MOST_LISTED:
+        listed += f" and {len(rows) - MOST_LISTED:,} more"
+    return f"rows {listed}" if len(rows) > 1 else f"row {listed}"
 
 
 def without_unused_text(rows: pd.DataFrame) -> pd.DataFrame:
     """Forget the cells of rows that were left out, which a column of categories still lists."""
     rows = rows.copy(deep=False)
     for name in rows.columns[rows.dtypes == "category"]:
-        codes, cells = pd.unique(rows[name].array.codes), rows[name].cat
-        rows[name] = cells.set_categories(cells.categories[np.sort(codes[codes >= 0])])
+        cells = rows[name].array
+        rows[name] = cells.set_categories(cells.unique().remove_unused_categories().categories)
     return rows
 
 
@@ -75,7 +84,7 @@ def distinct_texts(column: pd.Series) -> tuple[Indices, list[str]]:
 def _cells_where(column: pd.Series, test: Callable[[str], object]) -> Mask:
     codes, texts = distinct_texts(column)
     found = np.array([bool(test(text)) for text in texts])
-    return found[codes] if found.any() else np.zeros(len(column), dtype=bool)
+    return found[codes] if found.any() else np.zeros(len(column), bool)
 
 
 def cells_matching(column: pd.Series, pattern: str) -> Mask:
@@ -113,7 +122,7 @@ def refuse_gaps(rows: pd.DataFrame, gaps: Gaps, cause: str) -> None:
     """Name the first row with a gap, if there is one."""
     if gaps := {name: each for name, each in gaps.items() if each.any()}:
         first = min(gaps, key=lambda name: gaps[name].argmax())
-        incomplete = counted(np.any([*gaps.values()], axis=0).sum(), "row")
+        incomplete = counted(len(rows[np.any([*gaps.values()], axis=0)]), "row")
         raise Incomplete(
             f"{_first_cell(rows[first], gaps[first])}, {cause}; complete the {incomplete} with a "
             "missing value, or give --drop-missing to leave such rows out",
@@ -128,10 +137,13 @@ def _by_row(column: pd.Series, codes: Indices, values: Array, cause: str) -> Arr
         if gaps[bad.argmax()]:
             refuse_gaps(column.to_frame(), {column.name: gaps}, cause)
         refuse(column, bad, cause)
-    # Small whole numbers take half the memory, and two of them can still be added.
-    elif (np.abs(values) <= 1e9).all() and not (values % 1).any():
-        values = values.astype(np.int32)
-    return values[codes]
+    return compact(values)[codes]
+
+
+def compact(values: Array) -> Array:
+    """Small whole numbers take half the memory as integers, and two of them can still be added."""
+    small = (abs(values) <= 1e9).all() and not (values % 1).any()
+    return values.astype("int32") if small else values
 
 
 def numbers(column: pd.Series, style: NumberStyle, whole: bool = False) -> Array:
@@ -140,9 +152,7 @@ def numbers(column: pd.Series, style: NumberStyle, whole: bool = False) -> Array
             if np.isfinite(values := column.to_numpy(float)).all():
                 return values
     codes, texts = distinct_texts(column)
-    cause = "but a number is needed"
-    if style.decimal:
-        cause += f" (with --decimal {style.decimal!r})"
+    cause = "but a number is needed" + (" (see --decimal)" if style.decimal else "")
     if not (mark := style.decimal or spelling.decimal_mark(texts)):
         # The cells read both ways. Unless they say otherwise, 1.234 is a fraction; and where whole
         # numbers are needed, 1,234 is one.
@@ -175,6 +185,17 @@ def as_values(column: pd.Series, style: NumberStyle) -> pd.Series:
     return column.astype(str).mask(cells_matching(column, ""))
 
 
+def possible_codes(*columns: Array) -> list[str]:
+    """A note on each extreme such as -99 that is further from the rest than they are wide."""
+    notes = {}
+    for column in columns:
+        for extreme in filter(if_code, (np.fmin.reduce(column), np.fmax.reduce(column))):
+            rest = column[(column != extreme) & ~np.isnan(column)]
+            if len(rest) > 1 and abs(rest - extreme).min() > np.ptp(rest):
+                notes[extreme] = f"{extreme:.16g} is far from the rest{if_code(extreme)}."
+    return list(notes.values())
+
+
 def trials(column: pd.Series, blank_is_no_flip: bool = False) -> tuple[Array, Array]:
     """Heads and flips of each row, from cells such as H, HHT, 0011 and 7/10."""
     codes, texts = distinct_texts(column)
@@ -197,6 +218,8 @@ def categories(column: pd.Series) -> tuple[Indices, list[str]]:
     whole = column.dtype.kind in "iu" and "" not in texts  # then there is less to do
     if not whole:
         texts = list(map(spelling.label, texts))
+        failed = np.array([bool(re.fullmatch(spelling.SPREADSHEET_ERROR, x)) for x in texts])
+        refuse(column, failed[codes], "but a name is needed")
     levels = list(dict.fromkeys(texts))
     if column.dtype != "category":
         levels.sort(key=int if whole else spelling.natural_order)
@@ -223,8 +246,6 @@ def labels(
 
     `unlabelled` marks a row whose component is unknown, as a blank does. By default it is -1.
     """
-    errors = cells_matching(column, spelling.SPREADSHEET_ERROR)
-    refuse(column, errors, "but a label or a blank is needed")
     places, used = categories(column)
     mark = "-1" if unlabelled is None else spelling.label(str(unlabelled))
     if unlabelled is None and ("0" in used or "1" in used):  # -1 as accounts spell it
@@ -238,9 +259,11 @@ def labels(
         # Classes are often coded -1 and 1; and where blanks mark the unknown, -1 need not.
         doubtful = others == [1] or any(n < 0 for n in others) or "" in used or mark != "-1"
         if unlabelled is None and doubtful:
-            option = f"--unlabelled={shlex.quote(mark)}"
-            advice = f"give {option} if it means unknown, or --unlabelled= if it is a class"
-            refuse(column, marked, f"which may be a class or mean unknown; {advice}")
+            cause = (
+                f"which may be a class or mean unknown; give --unlabelled={shlex.quote(mark)} "
+                "if it means unknown, or --unlabelled= if it is a class"
+            )
+            refuse(column, marked, cause)
         notes.append(
             f"Rows labelled {quoted(mark)} are taken as unlabelled: {marked.sum():,}. "
             "If that is a class, give --unlabelled= with nothing after it."

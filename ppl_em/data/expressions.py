@@ -8,9 +8,8 @@ that no power can take long.
 import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,19 +18,28 @@ from ppl_em.data.spelling import quoted
 from ppl_em.errors import InputError
 
 FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-STATEFUL = ("center", "scale")  # they keep the fitted rows' mean and sd for new rows
-AS_LEVELS = ("C", "factor")
 Operations = dict[str | type, Any]  # by a function's name, or by the class of an operator's node
 ARITHMETIC: Operations = {
-    **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
-    **{ast.Pow: np.power, ast.USub: np.negative, ast.UAdd: np.positive},
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
 }
 IN_FORMULAS: Operations = {
     **ARITHMETIC,
-    **{ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal},
-    **{ast.Eq: np.equal, ast.NotEq: np.not_equal, "I": np.positive},
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    "I": np.positive,
     **{prefix + name: getattr(np, name) for name in FUNCTIONS for prefix in ("", "np.")},
-    **{name: name for name in STATEFUL},
+    "center": "center",  # these two keep the fitted rows' mean and sd for new rows
+    "scale": "scale",
 }
 DEEPEST = 100
 
@@ -39,8 +47,7 @@ DEEPEST = 100
 Tree = str | float | tuple[Any, ...]
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(NamedTuple):
     text: str
     tree: Tree
     categorical: bool = False  # written as C(column)
@@ -112,8 +119,8 @@ def read_factor(text: str) -> Factor:
     names: dict[str, str] = {}
     refusal = InputError(
         f"a formula cannot hold {quoted(text)}: it takes columns, numbers, arithmetic and the "
-        f"functions {', '.join([*FUNCTIONS, 'I', *STATEFUL, 'C'])}; write a power as I(x**2), and "
-        "a name with spaces in `backticks`"
+        f"functions {', '.join(FUNCTIONS)}, I, center, scale and C; write a power as I(x**2), "
+        "and a name with spaces in `backticks`"
     )
 
     def plain_python(match: re.Match[str]) -> str:
@@ -126,19 +133,18 @@ def read_factor(text: str) -> Factor:
         return (name := _dotted(node)) and names.get(name, name)
 
     root = parse(re.sub(r"""`([^`]*)`|'[^']*'|"[^"]*"|\^""", plain_python, text), refusal)
-    function = _dotted(root.func) if isinstance(root, ast.Call) else None
-    if function == "offset":
-        raise InputError(
-            "a formula takes no offset; for offset(log(t)) in a model of counts, give "
-            "--column exposure=t, without the log"
-        )
     match root:
-        case ast.Call(_, [node], []) if function in AS_LEVELS and (name := column(node)):
+        case ast.Call(ast.Name("offset")):
+            raise InputError(
+                "a formula takes no offset; for offset(log(t)) in a model of counts, give "
+                "--column exposure=t, without the log"
+            )
+        case ast.Call(ast.Name("C" | "factor"), [node], []) if name := column(node):
             return Factor(name, name, categorical=True)
-        case ast.Call(_, [node, ast.Constant(level)], []) if function in AS_LEVELS and (
-            name := column(node)
+        case ast.Call(ast.Name("C" | "factor"), [node, ast.Constant(x)], []) if name := column(
+            node
         ):
-            return Factor(name, name, categorical=True, reference=str(level))
+            return Factor(name, name, categorical=True, reference=str(x))
     written = text.replace("`", "").replace(" ** ", "**").replace(" ^ ", "^")
     factor = Factor(written, as_tree(root, column, IN_FORMULAS, refusal), logical=_compares(root))
     if not factor.columns:

@@ -7,9 +7,9 @@ import re
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +17,6 @@ import pandas as pd
 
 from ppl_em.data import columns, spelling
 from ppl_em.data.arrays import TOP
-from ppl_em.data.checks import check_size
 from ppl_em.errors import InputError
 
 File = str | os.PathLike[str] | IO[Any]
@@ -97,8 +96,7 @@ def read_grid(
                 grid, separator = _read_text(text, separator, words)
             finally:
                 text.detach()  # the caller's file stays open
-    grid.index = pd.RangeIndex(1, len(grid) + 1)
-    return grid, separator
+    return grid.set_axis(range(1, len(grid) + 1)), separator
 
 
 def read_workbook(
@@ -107,18 +105,15 @@ def read_workbook(
     """The rows of each sheet as text, and the titles of the visible sheets."""
     import python_calamine as calamine  # through pandas, an error such as #DIV/0! comes as a blank
 
-    def as_text(cell: object, mark: str) -> str:
-        if isinstance(cell, calamine.CellError):
-            return cell.value
-        if isinstance(cell, float):
-            return str(int(cell)) if cell.is_integer() else str(cell).replace(".", mark)
-        return str(cell).strip()
-
-    def as_texts(column: tuple[object, ...]) -> list[str]:
+    def as_texts(column: tuple[object, ...]) -> Iterator[str]:
         """Real numbers get the decimal mark with which the column's text will be read."""
         typed = {cell.strip() for cell in column if isinstance(cell, str)}
         mark = decimal or spelling.decimal_mark(typed) or "."
-        return [as_text(cell, mark) for cell in column]
+        for cell in column:
+            if isinstance(cell, float):
+                yield str(int(cell)) if cell.is_integer() else str(cell).replace(".", mark)
+            else:
+                yield cell.value if isinstance(cell, calamine.CellError) else str(cell).strip()
 
     sheets, visible = {}, []
     try:
@@ -141,29 +136,24 @@ def _read_sheet(
 ) -> pd.DataFrame:
     sheets, visible = read_workbook(stream, name, decimal)
 
-    def holds_values(title: str) -> bool:
-        return any(map(spelling.kind, chain(*sheets[title])))
-
-    if sheet is None:
-        chosen = [title for title in visible if holds_values(title)] or [*sheets]
+    if sheet is None:  # those that hold values
+        chosen = [x for x in visible if any(map(spelling.kind, chain(*sheets[x])))] or [*sheets]
     elif str(sheet) in sheets:
         chosen = [str(sheet)]
     else:
         chosen = [title for place, title in enumerate(visible, 1) if str(place) == str(sheet)]
     if len(chosen) != 1:
-        titles = ", ".join(
-            spelling.quoted(title) + ("" if title in visible else " (hidden)") for title in sheets
-        )
+        titles = ", ".join(repr(x) if x in visible else f"{x!r} (hidden)" for x in sheets)
         raise InputError(f"{name!r} has the sheets {titles}; choose one with --sheet NAME")
     return pd.DataFrame(sheets[chosen[0]], dtype="category")
 
 
 def _read_text(text: IO[str], separator: str | None, words: bool) -> tuple[pd.DataFrame, str]:
     top = _without_list_marks("".join(islice(text, 10 * TOP)).removeprefix("\ufeff"))
+    if not top.strip():
+        return pd.DataFrame(), ONE_COLUMN
     top, separator = _with_row_names_headed(top, separator)
     filled = _filled_lines(top)
-    if not filled:
-        return pd.DataFrame(), ONE_COLUMN
     if separator is None:
         separator = (words and _even_separator(filled[:TOP])) or _find_separator(filled[:TOP])
     elif separator not in (*SEPARATORS, *SEPARATORS.values()):
@@ -172,19 +162,22 @@ def _read_text(text: IO[str], separator: str | None, words: bool) -> tuple[pd.Da
 
     rows = _split(filled, separator)
     width = max(map(len, rows))
-    if len(filled) == 1 and width > WIDEST:  # pandas is slow on columns, so stand the line up
-        top = "\n".join(rows[0]) + "\n"
-        rows, width, separator = [[cell] for cell in rows[0][: 10 * TOP]], 1, ONE_COLUMN
-    if width > WIDEST:
+    if width > WIDEST and len(rows) > 1:
         raise InputError(f"the data have more than {WIDEST:,} columns, which is the limit")
+    if width > WIDEST:  # pandas is slow on columns, so stand the line up
+        return _read_text(io.StringIO("\n".join(rows[0]) + "\n"), ONE_COLUMN, words)
+    # Text either way; as categories, each distinct cell is stored and understood only once.
+    types = ["category" if len(set(cells)) < 5 * TOP else str for cells in zip_longest(*rows)]
     # A first row of words keeps pandas from reading a column of categories such as 007 as numbers.
     content, lines = _gather(separator.join(["text"] * width) + "\n" + top, text)
-    grid = _parse(content, separator, _column_types(rows, width)).iloc[1:]
+    grid = _parse(content, separator, dict(enumerate(types))).iloc[1:]
     for place, cells in grid.items():
         if columns.has_own_order(cells):  # pandas joins the pieces of a long file as they come
             grid[place] = cells.cat.reorder_categories(cells.cat.categories.sort_values())
-    if len(grid) < lines - 1:
-        _refuse_swallowed_rows(grid, separator)
+        # Two stray quotation marks, such as ditto marks, make one cell of the rows between them.
+        if len(grid) < lines - 1 and separator != " ":
+            for row in grid.index[cells.str.contains(rf"\n.*\d{re.escape(separator)}\d")]:
+                raise InputError(f"row {row} opens a quotation mark that runs into later rows")
     return grid, separator
 
 
@@ -196,38 +189,29 @@ def _without_list_marks(text: str) -> str:
     """A list as typed or pasted, without its punctuation. Each pair of brackets holds one row."""
     lines, groups = _filled_lines(text), _IN_BRACKETS.findall(text)
     if groups and re.fullmatch(r"[\s,;.，、；。()\[\]{}]*", _IN_BRACKETS.sub("", text)):
-        return re.sub("[，、；]", ",", "\n".join(groups)).replace("'", '"') + "\n"
-    if len(lines) == 1:
-        line = re.sub("[，、；]", ",", lines[0]).strip().rstrip(".。").strip()
-        return text.replace(lines[0], line or lines[0])
-    return text
+        text = "\n".join(groups).replace("'", '"') + "\n"
+    elif len(lines) == 1:
+        text = text.rstrip().rstrip(".。") + "\n"
+    else:
+        return text
+    return re.sub("[，、；]", ",", text)
 
 
 def _with_row_names_headed(text: str, separator: str | None) -> tuple[str, str | None]:
     """R's write.table gives each row a name, and the header no cell for it. Put in a blank one."""
     lines = _filled_lines(text)[:TOP]
     for mark in "\t,; ":
-        rows = _split(lines, mark)
-        width = len(rows[-1]) if rows else 0
-        above = [place for place, row in enumerate(rows) if len(row) != width]
-        if not above or len(header := rows[at := above[-1]]) != width - 1:
+        header, *rows = _split(lines, mark)
+        if set(map(len, rows)) != {len(header) + 1} or any(map(spelling.is_number, header)):
             continue
-        names = [row[0] for row in rows[at + 1 :]]
-        quoted = lines[at].startswith('"') and len(set(names)) == len(names)
-        quoted &= all(re.match(rf'"(?:[^"]|\\"|"")*"{mark}', line) for line in lines[at + 1 :])
+        names = [row[0] for row in rows]
+        quoted = all(re.match(rf'"(?:[^"]|\\"|"")*"({mark}|$)', line) for line in lines)
         # Without quotation marks, a cell too many may be half of 3,6 or of 1 234.
-        numbered = mark != "," and width > 2 and names == [str(n + 1) for n in range(len(names))]
-        if (quoted or (numbered and len(names) > 2)) and not any(map(spelling.is_number, header)):
-            return text.replace(lines[at], f'""{mark}{lines[at]}', 1), separator or mark
+        numbered = mark != "," and len(header) > 1 and len(rows) > 2
+        numbered &= names == [str(n + 1) for n in range(len(rows))]
+        if numbered or (quoted and len(set(names)) == len(names)):
+            return text.replace(lines[0], f'""{mark}{lines[0]}', 1), separator or mark
     return text, separator
-
-
-def _refuse_swallowed_rows(grid: pd.DataFrame, separator: str) -> None:
-    """Two stray quotation marks, such as ditto marks, make one cell of the rows between them."""
-    for place in grid:
-        rows = grid.index[grid[place].str.contains(rf"\n.*\d{re.escape(separator)}\d")]
-        if len(rows) and separator != " ":
-            raise InputError(f"row {rows[0]} opens a quotation mark that runs into later rows")
 
 
 def _gather(top: str, rest: IO[str]) -> tuple[io.BytesIO, int]:
@@ -237,16 +221,10 @@ def _gather(top: str, rest: IO[str]) -> tuple[io.BytesIO, int]:
         if "\0" in piece:  # UTF-16 read as something else; pandas would cut cells short at it
             raise UnicodeError
         lines += piece.count("\n")
-        check_size(lines - TOP)
+        columns.check_size(lines - TOP)
         content.write(piece.encode())
     content.seek(0)
     return content, lines
-
-
-def _column_types(rows: list[list[str]], width: int) -> dict[int, Any]:
-    """Text either way; as categories, each distinct cell is stored and understood only once."""
-    distinct = [len({row[place] for row in rows if place < len(row)}) for place in range(width)]
-    return {place: "category" if n < 5 * TOP else str for place, n in enumerate(distinct)}
 
 
 def _parse(content: io.BytesIO, separator: str, types: dict[int, Any]) -> pd.DataFrame:
@@ -299,19 +277,16 @@ def _even_separator(lines: list[str]) -> str | None:
 def _find_separator(lines: list[str]) -> str:
     """The separator that leaves most of the text in numbers and flips; the rarer wins a tie."""
 
-    def in_values(cells: Iterable[str]) -> int:
-        return sum(sum(map(str.isalnum, cell)) for cell in cells if spelling.kind(cell))
-
-    def score(separator: str) -> int:
-        return sum(in_values(row) for row in _split(lines, separator) if len(row) > 1)
+    def in_values(mark: str) -> list[int]:
+        """For each line that this mark cuts, the letters and digits that then lie in values."""
+        rows = (row for row in _split(lines, mark) if len(row) > 1)
+        return [sum(map(str.isalnum, "".join(filter(spelling.kind, row)))) for row in rows]
 
     lines = [line[: 10 * TOP] for line in lines]
-    scores = {mark: score(mark) for mark in SEPARATORS.values()}
-    best = max(scores, key=scores.__getitem__)
+    best = max(SEPARATORS.values(), key=lambda mark: sum(in_values(mark)))
     cells = [row[0] for row in _split(lines, ONE_COLUMN) if row]
     values = [cell for cell in cells if spelling.kind(cell)]
-    cut = sum(len(row) > 1 and in_values(row) > 0 for row in _split(lines, best))
-    if sum(best not in cell for cell in values) >= cut:
+    if sum(best not in cell for cell in values) >= sum(map(bool, in_values(best))):
         return ONE_COLUMN
     # Under a header of one name, 3,6 and 1 234 are numbers and not pairs.
     if best in ", " and len(values) > 1 and all(map(spelling.is_number, values)):

@@ -1,17 +1,16 @@
 """Formulas such as 'dose * sex + log(age)': formulaic expands them into terms."""
 
-from __future__ import annotations
-
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, reduce
 from operator import mul
-from typing import Any
+from typing import Any, Self
 
 from ppl_em.data.expressions import Factor, read_factor
 from ppl_em.data.spelling import quoted
 from ppl_em.errors import InputError
-from ppl_em.limits import LIMITS
+from ppl_em.limits import LIMITS, at_most
 
 Term = tuple[Factor, ...]  # their product
 KINDS = ("varying", "shared", "weights_by")
@@ -39,12 +38,13 @@ class RegressionFormulas:
         for option in OPTIONS:
             if not isinstance(text := getattr(self, option), str):
                 raise InputError(f"{option} must be text, such as 'x + log(z)', not {text!r}")
-        if both := self.spans("varying") & self.spans("shared"):
-            name = ":".join(sorted(min(both, key=sorted)))
-            raise InputError(f"{quoted(name)} cannot be both in --varying and in --shared")
+        for both in self.spans("varying"):
+            if both in self.spans("shared"):
+                name = ":".join(sorted(both))
+                raise InputError(f"{name!r} cannot be both in --varying and in --shared")
 
     @classmethod
-    def among(cls, options: Any) -> RegressionFormulas | None:
+    def among(cls, options: Any) -> Self | None:
         given = {name: options[name] for name in OPTIONS if options.get(name) not in (None, "")}
         return cls(**given) if given else None
 
@@ -52,26 +52,27 @@ class RegressionFormulas:
     def terms(self) -> dict[str, list[Term]]:
         return {kind: _parse(getattr(self, kind), flag(kind), self.as_in_r) for kind in KINDS}
 
-    def spans(self, *kinds: str) -> set[frozenset[str]]:
-        """Each term as the set of its factors."""
-        terms = (term for kind in kinds for term in self.terms[kind])
-        return {frozenset(factor.text for factor in term) for term in terms}
+    def terms_in(self, *kinds: str) -> list[Term]:
+        return [term for kind in kinds or KINDS for term in self.terms[kind]]
+
+    def spans(self, *kinds: str) -> list[set[str]]:
+        """Each term as the set of its factors, those with fewest first."""
+        return sorted(({each.text for each in term} for term in self.terms_in(*kinds)), key=len)
 
     def factors(self, *kinds: str) -> list[Factor]:
-        return [each for kind in kinds or KINDS for term in self.terms[kind] for each in term]
+        return [each for term in self.terms_in(*kinds) for each in term]
 
     def has_reference(self, factor: Factor, term: Term, kind: str) -> bool:
         """Whether a factor's first level gets no column in this term.
 
         R's rule: it gets none if the rest of the term is empty, or part of an earlier term.
         """
-        rest = {each.text for each in term} - {factor.text}
-        kinds = ["weights_by"] if kind == "weights_by" else ["varying", "shared"]
+        spans = self.spans(kind) if kind == "weights_by" else self.spans("varying", "shared")
+        own = {each.text for each in term}
+        rest = own - {factor.text}
         if not self.as_in_r:
-            return not rest or factor.logical or rest in self.spans(*kinds)
-        terms = sorted((each for kind in kinds for each in self.terms[kind]), key=len)
-        earlier = terms[: terms.index(term)]
-        return not rest or any(rest <= {each.text for each in other} for other in earlier)
+            return not rest or factor.logical or rest in spans
+        return not rest or any(rest <= earlier for earlier in spans[: spans.index(own)])
 
     def term_of(self, label: str, *kinds: str) -> Term:
         """The term behind a coefficient's label, such as arm=high:dose."""
@@ -80,15 +81,15 @@ class RegressionFormulas:
             levels = LOGICAL if factor.logical else self.levels.get(factor.text, ())
             return f"{re.escape(factor.text)}(=({'|'.join(map(re.escape, levels))}))?"
 
-        terms = (term for kind in kinds for term in self.terms[kind])
+        terms = self.terms_in(*kinds)
         return next(term for term in terms if re.fullmatch(":".join(map(pattern, term)), label))
 
     def entangled(self, *kinds: str) -> list[str]:
         """The columns that are in an interaction, or in several terms."""
-        names = [name for each in self.factors(*kinds) for name in dict.fromkeys(each.columns)]
-        terms = (term for kind in kinds for term in self.terms[kind] if term[1:])
-        crossed = {name for term in terms for each in term for name in each.columns}
-        return [name for name in dict.fromkeys(names) if names.count(name) > 1 or name in crossed]
+        uses: Counter[str] = Counter()
+        for term in self.terms_in(*kinds):
+            uses.update({name: len(term) for each in term for name in each.columns})
+        return [name for name in uses if uses[name] > 1]
 
     @property
     def columns(self) -> list[str]:
@@ -103,9 +104,8 @@ class RegressionFormulas:
         roles = {
             "covariates": others,
             "categories": text,
+            "group": [self.group] if self.group else [],
         }
-        if self.group:
-            roles["group"] = [self.group]
         return {role: [*dict.fromkeys(names)] for role, names in roles.items() if names}
 
 
@@ -115,15 +115,15 @@ def _parse(text: str, option: str, as_in_r: bool) -> list[Term]:
         return []
     from formulaic.parser import DefaultFormulaParser  # slow to import
 
-    if len(text) > LIMITS["formula characters"]:
-        raise InputError(f"{option} takes at most {LIMITS['formula characters']:,} characters")
+    at_most("formula characters", len(text), f"shorten {option}")
     try:
         parser = _parser_as_in_r() if as_in_r else DefaultFormulaParser()
         # formulaic reads a call as Python, in which `as` is a keyword.
         tree = parser.get_ast(text.strip().removeprefix("~").replace("as.factor(", "factor("))
         _count_terms(tree, option)
         assert tree
-        expanded = [term.factors for term in sorted(_flat(tree.to_terms()), key=lambda t: t.degree)]
+        found = tree.to_terms()
+        expanded = sorted((term.factors for term in getattr(found, "root", found)), key=len)
     except InputError:
         raise
     except Exception as error:  # formulaic lets Python's own errors through
@@ -132,12 +132,13 @@ def _parse(text: str, option: str, as_in_r: bool) -> list[Term]:
 
     terms = []
     for factors in expanded:
-        kinds = [each.eval_method.value for each in factors]
-        if "literal" in kinds and [each.expr for each in factors] != ["1"]:
+        kinds = {each.expr: each.eval_method.value for each in factors}
+        if "literal" not in kinds.values():
+            terms.append(
+                tuple(Factor(x, x) if kinds[x] == "lookup" else read_factor(x) for x in kinds)
+            )
+        elif list(kinds) != ["1"]:
             raise InputError(f"{option}: put arithmetic inside I(), as in I(2 * x)")
-        if "literal" not in kinds:
-            pairs = zip((each.expr for each in factors), kinds, strict=True)
-            terms.append(tuple(Factor(x, x) if k == "lookup" else read_factor(x) for x, k in pairs))
     if len(terms) == len(expanded):
         raise InputError(f"{option} cannot remove the intercept: each component has its own")
     return terms
@@ -158,10 +159,6 @@ def _parser_as_in_r() -> Any:
             return [within if each.symbol == "in" else each for each in super().operators]
 
     return DefaultFormulaParser(operator_resolver=Resolver())
-
-
-def _flat(terms: Any) -> Any:
-    return getattr(terms, "root", terms)
 
 
 def _count_terms(node: Any, option: str) -> int:

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from string import ascii_lowercase, ascii_uppercase
+from string import ascii_lowercase
 from typing import Literal
 
 from ppl_em.data import spelling
+from ppl_em.data.spelling import is_missing, kind, plain
 from ppl_em.errors import InputError
 
 Rows = dict[int, list[str]]  # the cells of each row that is not empty, by its number
@@ -31,7 +32,7 @@ def find_start(
     kinds = _column_kinds(list(top.values()))
     recurring = _recurring(list(top.values())) if wide == "items" else {}
     likeness = {row: _likeness(cells, kinds, recurring) for row, cells in top.items()}
-    known = {row: sum(spelling.plain(cell) in names for cell in top[row]) for row in top}
+    known = {row: sum(plain(cell) in names for cell in top[row]) for row in top}
     filled = {row: sum(map(bool, cells)) for row, cells in top.items()}
     # Details such as "Year,2020" look like data, but are narrower than a sure header below them.
     sure = next((row for row in top if known[row] > 1 and not likeness[row]), None)
@@ -57,7 +58,11 @@ def find_start(
             )
     headers = [row for row in above if known[row] or likeness[row] < 0.5]
     if headers and header is not False:
-        found = max(headers, key=lambda row: (known[row], row))
+        # Headings over groups of columns leave gaps, and may hold a known name such as Values.
+        found = max(
+            headers,
+            key=lambda row: (known[row] * (filled[row] >= width - 1 or known[row] > 1), row),
+        )
         if wide == "items" and not kinds and not known[found] and found != headers[0]:
             if header is None:  # among words alone, a second header looks like rare answers
                 raise _doubt(headers[0])
@@ -69,13 +74,15 @@ def find_start(
     first = min([first, *above])
     if first not in top:
         raise InputError("there are no rows of data")
-    if header or (header is None and len(top) == 1 and _has_name(top[first], names)):
+    if header is not None:
+        return (first, first + 1) if header else (None, first)
+    cells, below = top[first], [top[row] for row in top if row > first]
+    if len(top) == 1 and any(plain(cell) in names and not kind(cell) for cell in cells):
         return first, first + 1
-    below = [cells for row, cells in top.items() if row > first]
-    if header is None and below and _flip_words(top[first]) and not any(map(_flip_words, below)):
+    if below and _has_flip_words(cells) and not any(map(_has_flip_words, below)):
         raise _doubt(first)
-    if header is None and wide and below and _numbers_the_columns(top[first], below):
-        if wide == "items" and not any(top[first][-1] in cells[1:] for cells in below):
+    if wide and below and _numbers_the_columns(cells, below):
+        if wide == "items" and not any(cells[-1] in row[1:] for row in below):
             return first, first + 1
         raise _doubt(first)
     return None, first
@@ -84,10 +91,9 @@ def find_start(
 def _numbers_the_columns(cells: list[str], below: list[list[str]]) -> bool:
     """Whether a row runs 0, 1, 2 or 1, 2, 3 or A, B, C, as columns without names are headed."""
     cells = [cell for cell in cells if cell]
-    runs = [[str(start + place) for place in range(len(cells))] for start in (0, 1)]
-    runs += [list(letters[: len(cells)]) for letters in (ascii_uppercase, ascii_lowercase)]
+    runs = range(len(cells)), range(1, len(cells) + 1), ascii_lowercase[: len(cells)]
     recurs = any(cell in row for row in below for cell in cells)
-    return cells in runs and len(cells) > (2 if recurs else 1)
+    return len(cells) > 1 + recurs and any([*map(str.lower, cells)] == [*map(str, x)] for x in runs)
 
 
 def _recurring(rows: list[list[str]]) -> dict[int, set[str]]:
@@ -105,20 +111,15 @@ def _doubt(row: int) -> InputError:
     return InputError(f"row {row} may be a header or data; give --header or --no-header")
 
 
-def _has_name(cells: list[str], names: Collection[str]) -> bool:
-    words = [cell for cell in cells if cell and not spelling.kind(cell)]
-    return any(spelling.plain(word) in names for word in words)
-
-
-def _flip_words(cells: list[str]) -> int:
-    return sum(cell.lower() in spelling.FLIP_WORDS for cell in cells)
+def _has_flip_words(cells: list[str]) -> bool:
+    return any(cell.lower() in spelling.FLIP_WORDS for cell in cells)
 
 
 def _column_kinds(rows: list[list[str]]) -> Kinds:
     """Judged by the lower half of the rows, which is clear of titles."""
     kinds = {}
     for place, cells in enumerate(zip(*rows[len(rows) // 2 :], strict=True)):
-        found = [spelling.kind(cell) for cell in cells if not spelling.is_missing(cell)]
+        found = [kind(cell) for cell in cells if not is_missing(cell)]
         if any(found) and 3 * found.count(None) <= 2 * len(found):
             kinds[place] = set(found) - {None}
     return kinds
@@ -130,12 +131,12 @@ def _likeness(cells: list[str], kinds: Kinds, recurring: dict[int, set[str]]) ->
     A mistyped or missing value counts as data, so that it is refused and not taken for a title.
     """
     alike = [
-        spelling.kind(cell) in kinds.get(place, ())
+        kind(cell) in kinds.get(place, ())
         or cell.casefold() in recurring.get(place, ())
-        or spelling.is_missing(cell)
+        or is_missing(cell)
         or bool(re.fullmatch(spelling.SPREADSHEET_ERROR, cell))
         or ("number" in kinds.get(place, ()) and bool(_SLIP.fullmatch(cell)))
         for place in kinds.keys() | recurring.keys()
         if (cell := cells[place])
     ]
-    return sum(alike) / len(alike) if alike else 0
+    return sum(alike) / max(len(alike), 1)

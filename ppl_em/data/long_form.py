@@ -10,7 +10,7 @@ import pandas as pd
 from ppl_em.data import columns
 from ppl_em.data.arrays import Indices
 from ppl_em.data.roles import column_names
-from ppl_em.data.spelling import SPREADSHEET_ERROR, label, natural_order, quoted
+from ppl_em.data.spelling import SPREADSHEET_ERROR, label, natural_order
 from ppl_em.data.table import Table
 from ppl_em.errors import InputError
 from ppl_em.limits import LIMITS, at_most
@@ -34,14 +34,13 @@ def widen(table: Table, expected: tuple[str, ...]) -> None:
     items, names = _identify(item)
     at_most("items", len(names), "check that --column item names the questions")
     again = pd.Index(subjects * len(names) + items).duplicated()
-    subject = quoted(table["subject"].iloc[again.argmax()])
-    columns.refuse(item, again, f"which subject {subject} has already answered")
+    columns.refuse(item, again, "which its subject has already answered")
     order = list(expected) or sorted(names, key=natural_order)
     items = pd.Index(order).get_indexer(names)[items]
     columns.refuse(item, items < 0, "which is not an item of the fitted data")
 
     first = np.unique(subjects, return_index=True)[1]
-    kept, needed = [table.name("subject")], table.used(["count", "component"])
+    kept, needed = table.used("subject"), table.used("count", "component")
     for name in table.unused() + needed:
         codes = columns.distinct_texts(rows[name])[0]
         if not (differs := codes != codes[first][subjects]).any():
@@ -51,17 +50,14 @@ def widen(table: Table, expected: tuple[str, ...]) -> None:
 
     positions = np.full((len(order), len(first)), -1)
     positions[items, subjects] = range(len(rows))
-    cells = table["answer"].array
-    if cells.dtype.kind in "biu":  # these have no missing value
-        cells = pd.array(cells.to_numpy())
+    cells = table["answer"].convert_dtypes().array  # of a type that can be missing
     renamed = dict(zip(kept, column_names(order + kept)[len(order) :], strict=True))
     wide = rows[kept].iloc[first].rename(columns=renamed)
     for name, at in zip(order, positions, strict=True):
         wide[name] = cells.take(at, allow_fill=True)
         table.origins[name] = pd.Series(rows.index[at], wide.index)
 
-    used = ", ".join(f"{quoted(table.name(role))} as {role}" for role in LONG_FORM)
-    table.notes.append(f"A row is a subject, from {len(rows):,} rows in long form: {used}.")
+    table.notes.append(f"A row is a subject, from {len(rows):,} rows in long form.")
     table.rows, table.named = columns.without_unused_text(wide), True
     table.taken = {"items": order} | {
         role: [renamed[name] for name in table.taken[role]]
@@ -84,23 +80,22 @@ def _identify(column: pd.Series) -> tuple[Indices, list[str]]:
 
 def refuse_long_form(table: Table, answerable: list[str]) -> None:
     """Ask if two columns cross like subjects and items, and just one more varies as answers do."""
-    rows = table.rows
-    few_subjects = len(answerable) == len(table.unused()) and len(rows) > LIMITS["answers"] ** 2
-    if not answerable or few_subjects or len(table.unused()) > WIDEST:
+    rows, unused = table.rows, table.unused()
+    few_subjects = answerable == unused and len(rows) > LIMITS["answers"] ** 2
+    if few_subjects or len(unused) > WIDEST:
         return
-    sizes = {name: rows[name].nunique() for name in table.unused()}
+    sizes = rows[unused].nunique().to_dict()
     for subject, item in permutations(sizes, 2):
-        many = sizes[subject] >= FEWEST_SUBJECTS or subject in table.identifiers()
+        many = sizes[subject] >= FEWEST_SUBJECTS or table.names_the_rows(subject)
         crossed = 2 * sizes[subject] <= len(rows) <= sizes[subject] * sizes[item] < 2 * len(rows)
         if not (crossed and many and sizes[item] <= len(rows) / 2):
             continue
-        if rows.duplicated([subject, item]).mean() > REPEATED:
-            continue
         others = [name for name in answerable if name not in (subject, item)]
         within = rows.groupby(subject, observed=True)[others].nunique()
-        if len(varying := [name for name in others if within[name].max() > 1]) == 1:
-            named = zip(LONG_FORM, (subject, item, varying[0]), strict=True)
-            options = " ".join(f"--column {shlex.quote(f'{role}={name}')}" for role, name in named)
+        varying = [name for name in others if within[name].max() > 1]
+        if len(varying) == 1 and rows.duplicated([subject, item]).mean() <= REPEATED:
+            named = zip(LONG_FORM, [subject, item, *varying], strict=True)
+            options = " ".join(f"--column {role}={shlex.quote(name)}" for role, name in named)
             raise InputError(
                 f"these look like answers in long form, a row for each subject and item; give "
                 f"{options} if they are, or --column items=A,B,C if each row is a subject"

@@ -8,8 +8,8 @@ from ppl_em.data.columns import cells_meaning
 from ppl_em.data.covariates import RegressionData
 from ppl_em.data.long_form import LONG_FORM
 from ppl_em.data.observations import Array, Data
-from ppl_em.data.roles import OUTCOMES, Choices, listing
-from ppl_em.data.spelling import plain
+from ppl_em.data.roles import OUTCOMES, Choices
+from ppl_em.data.spelling import listing, plain
 from ppl_em.data.table import Table
 from ppl_em.errors import InputError
 
@@ -19,7 +19,7 @@ Columns = dict[str, tuple[str, ...]]  # by role
 
 def remembered(table: Table) -> Columns:
     """Each role's columns by name. Items and several measurements are in `Data.columns`."""
-    several = ["items", "value"] if len(table.used(["value"])) > 1 else ["items"]
+    several = ["items", "value"] if len(table.used("value")) > 1 else ["items"]
     named = {role: tuple(names) for role, names in table.taken.items() if role not in several}
     named |= {role: (str(table.chosen[role]),) for role in LONG_FORM if role in table.chosen}
     return named if table.named else {}
@@ -29,9 +29,7 @@ def fitted_columns(like: Data | None) -> Columns:
     """The role for which new rows must have the columns of the fitted data, if there is one."""
     if like and like.layout == "latent-class":
         return {"items": like.columns}
-    if like and like.layout == "normal" and len(like.columns) > 1:
-        return {"value": like.columns}
-    return {}
+    return {"value": like.columns} if like and like.layout == "normal" and like.columns[1:] else {}
 
 
 def has_outcome(like: Data, table: Table, choices: Choices) -> bool:
@@ -50,14 +48,15 @@ def has_outcome(like: Data, table: Table, choices: Choices) -> bool:
 
 def without_outcome(like: Data, table: Table, flips: int | None) -> dict[str, Array]:
     """A possible value in place of the outcome, and each row's flips or exposure."""
-    ones = np.ones(len(table.rows))
-    values = {like.columns[0]: ones * (0 if like.layout == "binomial" else like.values[0, 0])}
-    for role in like.columns[1:]:
+    outcome, *sizes = like.columns
+    rows, first = len(table.rows), like.values[0]
+    values = {outcome: np.full(rows, 0 if outcome == "heads" else first[0])}
+    for role in sizes:
         table.take_usual(role)
         if role in table:
-            values[role] = table.numbers(role, whole=role == "flips")
+            values[role] = table.whole_numbers(role, 1) if role == "flips" else table.positive(role)
         elif flips or not np.ptp(like.values[:, 1]):
-            values[role] = ones * (flips or like.values[0, 1])
+            values[role] = np.full(rows, flips or first[1])
         else:
             raise InputError(
                 f"the fitted rows differ in their {role}, so give the new rows a column {role}"

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppl_em.data.checks import check_counts, check_size, check_values
-from ppl_em.data.columns import cells_matching
+from ppl_em.data.columns import cells_matching, check_size
 from ppl_em.data.examples import example, is_example
+from ppl_em.data.histograms import refuse_possible_tally
 from ppl_em.data.layouts import HasLayout, Missing, from_table, layout_of, read_for
 from ppl_em.data.new_rows import fitted_columns
-from ppl_em.data.observations import Array, Data, Source, collapse
+from ppl_em.data.observations import Data, Source, collapse
 from ppl_em.data.reading import read
 from ppl_em.data.roles import Choices, column_names
 from ppl_em.data.skipping import ANY_SUMMARY
 from ppl_em.data.table import Table
 from ppl_em.errors import InputError
-from ppl_em.limits import within_limit
+from ppl_em.limits import LIMITS
 from ppl_em.phrases import counted
 
 
@@ -40,18 +40,17 @@ def as_data(
     `Data` passes through. With no family, anything else is taken for coins.
     With `like`, these are new rows for fitted data, and get their columns and answers.
     """
+    options: dict[str, Any] = {"flips": flips, "unlabelled": unlabelled, "missing": missing}
     if is_example(obj):
         obj = example(obj)
-    if like and family is None:
-        family = like.layout  # type: ignore[assignment]
-    layout = layout_of("binomial" if family is None else family)
+    layout = layout_of(family or like or (obj if isinstance(obj, Data) else "binomial"))
     if isinstance(obj, Data):
-        if family is not None and layout != obj.layout:
+        if layout != obj.layout:
             raise InputError(
                 f"these data were read as {obj.layout}, not {layout}; "
                 "read them again with that family"
             )
-        if columns or any(each is not None for each in (flips, unlabelled, missing)):
+        if columns or any(each is not None for each in options.values()):
             raise InputError(
                 "flips, columns, unlabelled and missing apply when data are read, "
                 "and these already are"
@@ -62,23 +61,12 @@ def as_data(
         if drop_missing is not None:  # a formula may yet read more columns
             data = data.with_source(drop_missing=drop_missing)
     elif isinstance(obj, str | os.PathLike) or hasattr(obj, "readline"):
-        return read(
-            obj,
-            family or layout,
-            flips=flips,
-            columns=columns,
-            unlabelled=unlabelled,
-            missing=missing,
-            like=like,
-            drop_missing=drop_missing,
-        )
+        data = read(obj, layout, columns=columns, like=like, drop_missing=drop_missing, **options)
     else:
         if not columns:
-            _refuse_possible_tally(obj)
+            refuse_possible_tally(obj)
         table = _as_table(obj)
-        data = from_table(
-            table, layout, columns or {}, like, flips, unlabelled, missing, drop_missing
-        )
+        data = from_table(table, layout, columns or {}, like, drop_missing=drop_missing, **options)
     return read_for(data, family)
 
 
@@ -86,13 +74,12 @@ def _recoded(data: Data, like: Data) -> Data:
     """Data that were read on their own, in the columns and answers of other data."""
     if (data.columns, data.answers) == (like.columns, like.answers):
         return data
-    cells: dict[str, Any] = dict(zip(data.columns, data.values[data.row_cells].T, strict=True))
+    cells = pd.DataFrame(data.values, columns=data.columns)
     for name, answers in zip(data.columns, data.answers, strict=False):
-        places = np.nan_to_num(cells[name], nan=-1).astype(int)
-        cells[name] = pd.Categorical.from_codes(places, answers)
-    coded = from_table(_as_table(cells), like.layout, {"count": None}, like)
-    values = np.empty((len(data.counts), len(like.columns)))
-    values[data.row_cells] = coded.values[coded.row_cells]
+        cells[name] = cells[name].map(dict(enumerate(answers)))
+    coded = as_data(cells.iloc[data.row_cells], columns={"count": None}, like=like)
+    values = np.empty((len(cells), len(like.columns)))
+    values[data.row_cells] = coded.by_observation()
     return replace(data, columns=like.columns, values=values, answers=like.answers)
 
 
@@ -113,60 +100,47 @@ def coins(
     unlabelled: the label that means unknown; "" if -1 is a coin.
     drop_missing: leave out the rows with a missing value.
     """
-    same_flips = None
-    if flips is not None and np.isscalar(flips):
-        whole = isinstance(flips, float) and flips.is_integer()
-        same_flips, flips = within_limit("flips", int(flips) if whole else flips), None  # type: ignore[arg-type]
-    given = {"heads": heads, "flips": flips, "count": counts, "component": labels}
-    _refuse_possible_tally(heads)
-    arrays = {role: _as_column(cells) for role, cells in given.items() if cells is not None}
-    if "heads" not in arrays or not arrays["heads"].size:
-        raise InputError("there are no rows of data")
-    for role, array in arrays.items():
-        if array.shape != (len(arrays["heads"]),):
+    refuse_possible_tally(heads)
+    heads = _as_column(heads)
+    written = flips is None and len(heads) and isinstance(heads[0], str)
+    given = {"sequence" if written else "heads": heads, "count": counts, "component": labels}
+    if not np.isscalar(flips):
+        given["flips"], flips = flips, None
+    elif isinstance(flips, float) and flips.is_integer():
+        flips = int(flips)
+    table = {role: _as_column(cells) for role, cells in given.items() if cells is not None}
+    for role, cells in table.items():
+        if cells.shape != (len(heads),):
             raise InputError(
                 f"{role} must be a flat list with one entry for each of the "
-                f"{len(arrays['heads']):,} rows, not of shape {array.shape}"
+                f"{len(heads):,} rows, not of shape {cells.shape}"
             )
-    numbers = (each.dtype.kind in "biuf" and not np.isnan(each).any() for each in arrays.values())
-    if labels is None and all(numbers):
-        return _from_numbers(arrays, same_flips)
-
-    if isinstance(arrays["heads"][0], str) and flips is None and same_flips is None:
-        arrays = {"sequence": arrays.pop("heads"), **arrays}
-    roles = {role: role for role in arrays}
+    sizes = table.get("flips", np.full(len(heads), 1 if flips is None else flips))
+    if counts is None and labels is None and _are_trials(heads, sizes):  # nothing is in doubt
+        source = Source(notes=(f"Read {counted(len(heads), 'row')}.",))
+        return collapse("binomial", {"heads": heads, "flips": sizes}, source=source)
+    roles = {role: role for role in table}
     return as_data(
-        arrays, flips=same_flips, columns=roles, unlabelled=unlabelled, drop_missing=drop_missing
+        table, flips=flips, columns=roles, unlabelled=unlabelled, drop_missing=drop_missing
     )
 
 
-def _from_numbers(arrays: dict[str, Array], flips: int | None) -> Data:
-    """Plain numbers leave no doubt about how to read them, so they go straight to the checks."""
-    heads = arrays["heads"]
-    rows = range(1, len(heads) + 1)
-    if flips is None and "flips" not in arrays and heads.max() > 1:
-        raise InputError(f"{heads.max():g} heads out of how many flips? Give flips=N")
-    table = {"heads": heads, "flips": np.broadcast_to(flips or 1, heads.shape), **arrays}
-    check_values("binomial", {"heads": heads, "flips": table["flips"]}, rows)
-    if "count" in table:
-        check_counts(table["count"], rows)
-    table = {name: column.astype(np.int64) for name, column in table.items()}
-    return collapse(
-        "binomial",
-        {"heads": table["heads"], "flips": table["flips"]},
-        counts=table.get("count"),
-        rows=pd.DataFrame(table, copy=False),
-        source=Source(notes=(f"Read {counted(len(rows), 'row')}.",)),
-    )
+def _are_trials(heads: Any, flips: Any) -> bool:
+    if not heads.size or heads.dtype != np.int64 or flips.dtype != np.int64:
+        return False
+    return ((heads >= 0) & (heads <= flips) & (flips > 0) & (flips <= LIMITS["flips"])).all()
 
 
-def _as_array(cells: Any) -> Any:
+def _as_column(cells: Any) -> Any:
+    """An array, or one of pandas' own, in which categories keep their order."""
     if isinstance(cells, Iterator):
         cells = list(cells)
     if isinstance(cells, str):
         raise InputError('give a list: ["HHT"] is one trial, and list("HHT") is three')
     if isinstance(cells, Sequence):
         check_size(len(cells))
+    if isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype | pd.ArrowDtype):
+        return pd.array(cells)
     if np.ma.isMaskedArray(cells):  # NumPy would hand over the values under the mask
         cells = cells.tolist()
     try:
@@ -179,88 +153,41 @@ def _as_array(cells: Any) -> Any:
     return array
 
 
-def _as_column(cells: Any) -> Any:
-    """Categories keep their order, which an array would lose."""
-    if isinstance(cells, pd.Series) and isinstance(cells.dtype, pd.ArrowDtype):
-        cells = _without_arrow(cells)
-    if isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype):
-        return pd.Categorical(cells)
-    return _as_array(cells)
-
-
-def _without_arrow(column: pd.Series) -> pd.Series:
-    """Arrow's types, as from `dtype_backend="pyarrow"`, become the usual ones that we check."""
-    import pyarrow
-
-    return pyarrow.array(column).to_pandas().set_axis(column.index)
-
-
-def _from_polars(column: Any) -> Any:
-    if type(column.dtype).__name__ == "Enum":
-        return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list(), ordered=True)
-    return column.to_numpy()
-
-
-def _refuse_possible_tally(obj: Any) -> None:
-    """`value_counts()` and `groupby().size()` have outcomes where other series number their rows.
-
-    Rows picked from a longer table can look just the same, so the user is asked.
-    """
-    if isinstance(obj, pd.DataFrame) and obj.shape[1] == 1:
-        obj = obj.iloc[:, 0]
-    if not isinstance(obj, pd.Series):
-        return
-    index = obj.index
-    if isinstance(index, pd.RangeIndex) and index.name is None:  # the rows' own numbers
-        return
-    outcomes = getattr(index, "categories", index)
-    if outcomes.dtype.kind not in "biuf" and not isinstance(outcomes, pd.IntervalIndex):
-        return
-    counts = obj.dtype.kind in "iu" and index.is_unique and (obj >= 0).all()
-    if obj.name == "count":  # a named index, or one of measurements, is read as a column
-        doubtful = index.name is None and index.dtype.kind != "f"
-    elif obj.name in (None, 0):
-        doubtful = counts and (index.name is not None or obj.all())
-    else:  # renamed, but still with the commonest first
-        doubtful = obj.name == "proportion" or (counts and obj.is_monotonic_decreasing)
-    if doubtful:
-        raise InputError(
-            "this series may say how often each value in its index occurs; if so, give "
-            "pd.DataFrame({'value': s.index, 'count': s.values}), with 'heads' for 'value' if "
-            "they are coins; if it holds the observations themselves, give s.values"
-        )
-
-
-def _as_table(obj: Any) -> Table:
-    if isinstance(obj, pd.Series):
+def _as_frame(obj: Any) -> pd.DataFrame:
+    if hasattr(obj, "to_frame"):  # a series
         obj = obj.to_frame()
-    elif type(obj).__module__.startswith("polars") and hasattr(obj, "to_numpy"):
-        series = obj.get_columns() if hasattr(obj, "get_columns") else [obj]
-        obj = {column.name or 0: _from_polars(column) for column in series}
+    if hasattr(obj, "get_columns"):  # from Polars, where only an Enum has an order of its own
+        obj = {
+            each.name or 0: each.to_pandas() if type(each.dtype).__name__ == "Enum" else each
+            for each in obj
+        }
+    if isinstance(obj, pd.DataFrame):
+        return obj
     if isinstance(obj, Mapping):
         arrays = {name: _as_column(cells) for name, cells in obj.items()}
         try:
-            obj = pd.DataFrame(arrays)
+            return pd.DataFrame(arrays)
         except ValueError:
             raise InputError("the columns must be flat lists of one length") from None
-    elif not isinstance(obj, pd.DataFrame):
-        array = _as_array(obj)
-        records = array.ndim == 1 and all(isinstance(row, dict) for row in array)
-        obj = pd.DataFrame(array.tolist() if records else array)
+    array = _as_column(obj)
+    return pd.DataFrame(list(array) if all(isinstance(row, dict) for row in array) else array)
 
-    named, index = list(obj.columns) != list(range(obj.shape[1])), obj.index
-    if list(obj.columns) == ["count"] and index.dtype.kind == "f":  # measurements, tallied
-        rows = obj.reset_index(names=index.name or "value", allow_duplicates=True)
+
+def _as_table(obj: Any) -> Table:
+    frame = _as_frame(np.asarray(obj) if isinstance(obj, pd.Index) else obj)
+    named, index = list(frame) != list(range(frame.shape[1])), frame.index
+    if list(frame) == ["count"] and index.dtype.kind == "f":  # measurements, tallied
+        rows = frame.reset_index(names=index.name or "value", allow_duplicates=True)
     elif named and any(index.names):  # as groupby and value_counts leave them
-        rows = obj.reset_index(allow_duplicates=True)
+        rows = frame.reset_index(allow_duplicates=True)
     elif index.dtype.kind == "O" and cells_matching(index.to_series(), ANY_SUMMARY).any():
         labels = [each if isinstance(each, str) else "row" for each in index]  # one says Total
-        rows = obj.set_axis(labels).reset_index(allow_duplicates=True)
+        rows = frame.set_axis(labels).reset_index(allow_duplicates=True)
     else:
-        rows = obj.copy()
-    rows.columns = column_names([str(name).strip() if named else "" for name in rows.columns])
+        rows = frame.copy()
+    rows.columns = column_names([str(name).strip() if named else "" for name in rows])
     rows.index = pd.RangeIndex(1, len(rows) + 1)
     for name, dtype in rows.dtypes.items():
-        if isinstance(dtype, pd.ArrowDtype):
-            rows[name] = _without_arrow(rows[name])
+        if isinstance(dtype, pd.ArrowDtype):  # it becomes one of the usual types, which we check
+            rows[name] = rows[name].array.__arrow_array__().to_pandas().array
     return Table(rows, named)

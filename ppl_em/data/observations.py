@@ -1,17 +1,14 @@
 """Observations, collapsed once to distinct cells with counts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ppl_em.data.arrays import UNKNOWN, Array, Indices, Mask
-from ppl_em.data.columns import as_values, without_unused_text
+from ppl_em.data.arrays import UNKNOWN, Array, Indices
+from ppl_em.data.columns import as_values
 from ppl_em.data.spelling import NumberStyle
 
 Layout = str | tuple[str, ...]
@@ -100,18 +97,18 @@ class Data:
     @property
     def row_numbers(self) -> Indices:
         """Each row's number from the top of its file, as in a spreadsheet."""
-        skipped = np.empty(0, np.intp) if self.skipped_rows is None else self.skipped_rows
+        skipped = range(0) if self.skipped_rows is None else self.skipped_rows
         return np.delete(np.arange(1, len(self.row_cells) + len(skipped) + 1), skipped)
 
     @property
-    def plain(self) -> Data:
+    def plain(self) -> "Data":
         """The outcomes alone, with a cell for each distinct row."""
         return self
 
     def by_observation(self) -> Array:
         """The values in the user's order, each row repeated as often as it occurs."""
         plain = self.plain
-        return plain.values[plain.row_cells.repeat(self.frequencies.astype(np.intp))]
+        return plain.values[plain.row_cells.repeat(self.frequencies.astype(int))]
 
     def by_name(self) -> dict[str, np.ndarray]:
         """Each column of `by_observation`, with any covariates and groups."""
@@ -130,7 +127,6 @@ class Data:
 def collapse(
     layout: Layout,
     columns: dict[str, Array],
-    *,
     counts: Array | None = None,
     labels: Indices | None = None,
     label_names: tuple[str, ...] = (),
@@ -161,32 +157,12 @@ def collapse(
     )
 
 
-def without_rows(data: Data, unwanted: Mask, note: str) -> Data:
-    """The other rows, which keep their numbers. A label that none of them has is forgotten."""
-    cells, numbers = data.row_cells[~unwanted], data.row_numbers[~unwanted]
-    labels = data.labels[cells]
-    used = np.unique(labels[labels != UNKNOWN])
-    rest = collapse(
-        data.layout,
-        dict(zip(data.columns, data.values[cells].T, strict=True)),
-        counts=None if data.row_counts is None else data.row_counts[~unwanted],
-        labels=np.where(labels == UNKNOWN, UNKNOWN, used.searchsorted(labels)),
-        label_names=tuple(data.label_names[each] for each in used),
-        rows=without_unused_text(data.written_rows[~unwanted]).reset_index(drop=True),
-        source=replace(data.source, notes=(*data.source.notes, note)),
-        answers=data.answers,
-    )
-    return replace(rest, style=data.style, skipped_rows=other_rows(numbers))
-
-
 def other_rows(numbers: Indices) -> Indices:
     """The places, from 0, of a file's rows that lie above or among those with these numbers."""
-    if numbers[-1] - numbers[0] < len(numbers):  # no gaps
-        return np.arange(numbers[0] - 1)
     return np.delete(np.arange(numbers[-1]), numbers - 1)
 
 
-def _seldom_repeat(columns: list[NDArray]) -> bool:
+def _seldom_repeat(columns: list[np.ndarray]) -> bool:
     if len(columns[0]) <= 5 * SAMPLE:
         return False
     step = len(columns[0]) // SAMPLE
@@ -194,7 +170,7 @@ def _seldom_repeat(columns: list[NDArray]) -> bool:
     return len(examples) > 0.99 * len(numbers)
 
 
-def distinct_rows(columns: list[NDArray]) -> tuple[Indices, Indices]:
+def distinct_rows(columns: list[np.ndarray]) -> tuple[Indices, Indices]:
     """Number the distinct rows in sorted order: each row's number, and one row for each number."""
     # np.unique(axis=0) sorts whole rows, and is far slower.
     numbers, size = _ranks(columns[0])
@@ -204,12 +180,12 @@ def distinct_rows(columns: list[NDArray]) -> tuple[Indices, Indices]:
         codes, levels = _ranks(column)
         if levels > 1:
             numbers, size = _ranks(numbers * levels + codes)
-    examples = np.empty(size, dtype=np.intp)
+    examples = np.empty(size, int)
     examples[numbers] = np.arange(len(numbers))
     return numbers, examples
 
 
-def _ranks(column: NDArray) -> tuple[Indices, int]:
+def _ranks(column: np.ndarray) -> tuple[Indices, int]:
     """Each entry's place among the distinct entries, and how many of those there are."""
     if 2 * len(pd.unique(column[:SAMPLE])) > SAMPLE:  # with few repeats, sorting beats hashing
         levels, codes = np.unique(column, return_inverse=True)

@@ -77,6 +77,6 @@ def _typed(text: str, flips: int | None) -> Data:
     """Commas part the trials; with none, each flip is a trial."""
     trials = re.split("[,，] *", text) if re.search("[,，]", text) else [*text]
     table = io.StringIO("\n".join(["sequence", *trials]))
-    data = read(table, flips=flips, columns={"sequence": "sequence"})
+    data = read(table, flips=flips, columns={"sequence": 1})
     name = text if len(text) <= LONGEST_NAME else "typed flips"
     return data.with_source(name=name, notes=())

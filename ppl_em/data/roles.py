@@ -1,11 +1,11 @@
 """The roles that a column can play, and the names by which it is found."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from ppl_em.data.spelling import plain, quoted
+from ppl_em.data.spelling import listing, plain, quoted
 from ppl_em.errors import InputError
 
 Choice = str | int | Sequence[str | int] | None
@@ -45,11 +45,6 @@ def is_called(header: str, names: Sequence[str]) -> bool:
     """ "No. of heads (n)" counts as "heads", but "heads (%)" does not."""
     name = "" if "%" in header else plain(re.sub(r"\s+[(\[].*[)\]]$", "", header))
     return name in names or _COUNTING.sub("", name) in names
-
-
-def listing(names: Iterable[str]) -> str:
-    names = list(names)
-    return ", ".join(map(quoted, names[:8])) + (", ..." if len(names) > 8 else "")
 
 
 def find_column(rows: pd.DataFrame, name: str) -> str:

@@ -48,10 +48,12 @@ def find_table(
     table = Table(rows, bool(header_row))
     if titles := [row for row in top if row < first_row and row != header_row]:
         table.notes.append(f"Skipped {numbered(titles)}: above the table.")
-    if gaps := [place + 1 for place in range(kept[0], kept[-1]) if place not in kept]:
-        table.notes.append(f"Skipped {numbered(gaps, 'column')}: empty.")
     table.skip(empty[body], "empty")
     table.skip(_remarks(table.rows), "a remark")
+    # Under the header, dashes say that no column has a unit; unless they are in the data too.
+    dashed = [row for row in top if row >= first_row and "-" in top[row]]
+    if header_row and dashed == [first_row] and set(top[first_row]) <= {"-", ""}:
+        table.skip(table.rows.index == first_row, "only dashes")
 
     # In text, one separator or quotation mark too many or too few moves other cells.
     last = table.rows.iloc[:, -1]

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 Meaning = float | str
@@ -150,3 +150,20 @@ def quoted(text: object) -> str:
     """The user's text, short and on one line, for a message."""
     text = str(text)
     return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listing(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(map(quoted, names[:8])) + (", ..." if len(names) > 8 else "")
+
+
+def mostly(answers: Iterable[object]) -> bool:
+    """Whether more than half are true."""
+    return sum(1 if each else -1 for each in answers) > 0
+
+
+def if_code(value: float) -> str:
+    """Advice, if a number is one that people write for a missing value, such as -99 or 999."""
+    if re.fullmatch("-9+|99+", text := f"{value:.16g}"):
+        return f"; give --missing={text} if it stands for a missing value"
+    return ""

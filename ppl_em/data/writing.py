@@ -1,34 +1,31 @@
 """Tables as CSV files that a spreadsheet opens safely."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 
-FORMULA = r"\s*[=+\-@]|[\t\r]"  # how text begins that a spreadsheet would run
-NUMBER = r"\s*[+-]?(\d+([.,]\d*)*|[.,]\d+)([eE][+-]?\d+)?%?\s*"
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # how text begins that a spreadsheet would run
+NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d*)*|[.,]\d+)([eE][+-]?\d+)?%?\s*")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """A CSV file in which users' text stays text when a spreadsheet opens it."""
-    columns = [
-        column if column.dtype.kind in "biufM" else _as_text(column) for _, column in table.items()
-    ]
-    header = list(_as_text(pd.Series(table.columns)))
+    header = list(map(_as_text, table))
+    table, texts = table.set_axis(range(len(header)), axis=1), header.copy()
+    for place, column in table.items():
+        if column.dtype.kind not in "biufM":
+            codes, cells = pd.factorize(column)
+            texts += (safe := list(map(_as_text, cells.tolist())))
+            table[place] = pd.array([*safe, None], object)[codes]
     # The byte-order mark is how Excel recognises UTF-8; ASCII needs none.
-    ascii_only = all(map(str.isascii, header)) and all(
-        "".join(column.dropna().unique()).isascii()
-        for column in columns
-        if column.dtype.kind not in "biufM"
-    )
-    encoding = "utf-8" if ascii_only else "utf-8-sig"
-    pd.concat(columns, axis=1).to_csv(path, index=False, header=header, encoding=encoding)
+    encoding = "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig"
+    table.to_csv(path, index=False, header=header, encoding=encoding)
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    codes, values = pd.factorize(column)
-    texts = pd.Series([*map(str, values), None], dtype=object)
-    risky = texts.str.match(FORMULA, na=False) & ~texts.str.fullmatch(NUMBER, na=False)
-    return pd.Series(texts.mask(risky, "'" + texts[risky]).to_numpy()[codes], dtype=object)
+def _as_text(cell: object) -> str:
+    text = str(cell)
+    return "'" + text if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 
 def beside(rows: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:

@@ -115,3 +115,19 @@ def test_rows_picked_from_a_table_are_no_tally(read_text):
     for rows in (COUNTS[COUNTS < 5], COUNTS.rename("calls")[COUNTS > 0], COUNTS.rename("count")):
         assert ppl_em.as_data(rows, "poisson").observations == len(rows)
     assert read_text(COUNTS.rename("count").to_csv(), "poisson").observations == 1000
+
+
+@pytest.mark.parametrize(("rate", "size", "bins"), [(3, 1000, 15), (60, 40, 150), (150, 5000, 260)])
+@pytest.mark.parametrize("fill", [0, np.nan])
+def test_a_tally_over_a_range_is_asked_about(rate, size, bins, fill, read_text):
+    counts = pd.Series(np.random.default_rng(1).poisson(rate, size))
+    tally = counts.value_counts().reindex(range(bins), fill_value=fill)
+    for each in (tally, tally.to_frame(), tally.div(size).rename("proportion")):
+        with pytest.raises(ppl_em.InputError, match="how often each value"):
+            ppl_em.as_data(each, "poisson", drop_missing=True)
+    with pytest.raises(ppl_em.InputError, match="how often each value"):
+        ppl_em.coins(tally, 10_000)
+    with pytest.raises(ppl_em.InputError, match="count=NAME"):
+        read_text(tally.to_csv(), "poisson", drop_missing=True)
+    with pytest.raises(ppl_em.InputError, match="count=NAME"):
+        ppl_em.as_data(tally.reset_index(), "poisson", drop_missing=True)

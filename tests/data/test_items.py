@@ -143,8 +143,21 @@ def test_genotypes_keep_their_case(read_text):
 
 
 def test_rows_with_no_answer_are_counted_in_the_notes(read_text):
-    data = read_text("id,a,b\n-,-,-\n1,0,1\n2,1,\n3,1,0\n", "latent-class")
+    data = read_text("id,a,b\n0,-,-\n1,0,1\n2,1,\n3,1,0\n", "latent-class")
     assert "Rows with no answer at all: 1." in data.source.notes
+
+
+@pytest.mark.parametrize(
+    "top", ["id,a,b,c\n-,-,-,-\n", "id,a,b,c\n,-,-,-\n", "Details,Values,,\nid,a,b,c\n"]
+)
+def test_a_second_row_of_headings_is_no_respondent(read_text, top):
+    data = read_text(top + "1,0,1,1\n2,1,0,1\n3,1,0,0\n", "latent-class")
+    assert data.columns == ("a", "b", "c")
+    assert data.by_observation().tolist() == [[0, 1, 1], [1, 0, 1], [1, 0, 0]]
+
+
+def test_a_first_row_of_minus_signs_is_kept_where_they_are_answers(read_text):
+    assert read_text("a,b\n-,-\n+,-\n-,+\n+,+\n", "latent-class").observations == 4
 
 
 @pytest.mark.parametrize("last", ["BO,Q2,1", "Bo,q2,1"])

@@ -79,3 +79,8 @@ def test_only_correlations_need_columns_that_vary_freely(frame, message):
 def test_rounding_far_from_the_origin_does_not_hide_a_relation():
     with pytest.raises(InputError, match="'a', 'd' are collinear"):
         specify(FRAME.assign(d=FRAME.a + 1e12), family="normal")
+
+
+def test_an_empty_column_is_named(read_text):
+    with pytest.raises(InputError, match="'b' is empty"):
+        read_text("a,b\n1.5,\n2.5,\n", "normal", columns={"value": "a,b"})

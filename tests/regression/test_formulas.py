@@ -102,6 +102,7 @@ def changed(name, row, value):
         (changed("x", 4, None), {"shared": "x"}, "row 5: column 'x' is blank"),
         (changed("arm", 0, "NA"), {"weights_by": "arm"}, "row 1: column 'arm' holds 'NA'"),
         (changed("x", 9, "1.2.3"), {"varying": "x"}, "row 10: column 'x' holds '1.2.3'"),
+        (changed("arm", 2, "#REF!"), {"shared": "arm"}, "row 3: column 'arm' holds '#REF!'"),
         (changed("site", 2, None), {"group": "site"}, "row 3: column 'site' is blank"),
         (ROWS.assign(x=["(2.5)", "(1)", "3"] * 20), {"varying": "x"}, "a number is needed"),
         (ROWS.assign(x=["-", "-", "-", "3", "4"] * 12), {"varying": "x"}, "--drop-missing"),
