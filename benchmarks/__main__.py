@@ -11,7 +11,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import alarms, columns, em, features, ladder, regression, user_models, whole
+from benchmarks import alarms, columns, em, ladder, regression, user_models, waits, whole
 from benchmarks.crosscheck.command import crosscheck
 from benchmarks.measure import Skipped
 
@@ -34,8 +34,7 @@ BENCHMARKS = {
     "study": [whole.study, whole.em_study],
     "start-up": [whole.start_up],
     "reading": [whole.reading],
-    "features": [features.features],
-    "others": [features.others],
+    "waits": [waits.waits],
     "alarms": [alarms.false_alarms],
 }
 
