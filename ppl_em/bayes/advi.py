@@ -7,7 +7,6 @@ the family of independent Normals as it was and lets one learning rate suit them
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -18,11 +17,10 @@ import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
-from scipy.optimize import minimize
 
+from ppl_em.bayes.density import LogDensity
+from ppl_em.bayes.mode import uphill
 from ppl_em.data.observations import Array
-
-LogDensity = Callable[[Array], tuple[Array, Array]]  # from points to values and gradients
 
 FIRST_STEPS, ROUNDS = 600, 4  # each round is twice as long as the last
 LEVEL = 0.1  # the slope that the ELBO may keep, for each sd of a mean or unit of a log sd
@@ -49,7 +47,7 @@ def fit_mean_field(
     modes = [_around_mode(log_density, start, scale) for start in starts]
     bounds = np.array([_log_ratios(log_density, *q, noise)[0].mean() for q in modes])
     mean, sd = modes[best := int(bounds.argmax())]
-    heights = log_density(np.array([mode for mode, _ in modes]))[0]
+    heights = log_density.at(np.array([mode for mode, _ in modes]))[0]
     others = np.abs(heights - heights[best]) > 1e-3  # another labelling is just as high
     lead = float(bounds[best] - bounds[others].max(initial=-np.inf))
     losses: list[float] = []
@@ -69,7 +67,7 @@ def fit_mean_field(
 def _log_ratios(
     log_density: LogDensity, mean: Array, sd: Array, noise: Array
 ) -> tuple[Array, Array]:
-    values, gradients = log_density(mean + sd * noise)
+    values, gradients = log_density.at(mean + sd * noise)
     log_q = -(np.log(sd) + (noise**2 + np.log(2 * np.pi)) / 2).sum(axis=-1)
     return np.nan_to_num(values - log_q, nan=-np.inf, neginf=-np.inf), gradients
 
@@ -91,15 +89,9 @@ def _sd_ratio(gradients: Array, noise: Array) -> float:
 
 def _around_mode(log_density: LogDensity, start: Array, scale: Array) -> tuple[Array, Array]:
     """The mode, and the sds that would be the mean-field ones if the posterior were Normal."""
-
-    def descend(shift: Array) -> tuple[float, Array]:
-        (value,), (slope,) = log_density(start + scale * shift[None])
-        return (-value, -slope * scale) if np.isfinite(value + slope.sum()) else (1e300, 0 * shift)
-
-    shift = minimize(descend, 0 * start, method="L-BFGS-B", jac=True, options={"ftol": 1e-13}).x
-    mode, sd = start + scale * shift, scale
+    mode, sd = uphill(log_density, start, scale)[0], scale
     for _ in range(3):  # the curvature across one sd, which a flat top does not mislead
-        up, down = (np.diag(log_density(mode + sign * np.diag(sd))[1]) for sign in (1, -1))
+        up, down = (np.diag(log_density.at(mode + sign * np.diag(sd))[1]) for sign in (1, -1))
         sd = np.fmin(np.sqrt(2 * sd / (down - up)), 3 * sd)
     return mode, sd
 
@@ -156,10 +148,10 @@ class _Term(Op):
         return Apply(self, inputs, [pt.dscalar(), inputs[0].type()])
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
-        (value,), (slope,) = self.log_density(self.mean + self.sd * inputs[0][None])
+        value, gradient = self.log_density(self.mean + self.sd * inputs[0])
         outputs[0][0] = np.array(value + np.log(self.sd).sum())
         # One draw that overflows far in a tail must not ruin the fit.
-        outputs[1][0] = np.where(np.isfinite(slope), slope * self.sd, -inputs[0])
+        outputs[1][0] = np.where(np.isfinite(gradient), gradient * self.sd, -inputs[0])
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         return [cotangents[0] * outputs[1]]

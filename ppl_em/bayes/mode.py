@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
-from ppl_em.bayes.density import Density
+from ppl_em.bayes.density import Density, LogDensity
 from ppl_em.data.observations import Array
 from ppl_em.model.parameters import Params
 
@@ -23,23 +23,28 @@ def find_mode(
     `rounding` is the least step that a parameter can take, in such widths.
     Of equally high points the earliest wins, so that a ridge gives a repeatable answer.
     """
-    log_density = density.function(jacobian=jacobian)
+    best, highest, steepest = starts[0], -np.inf, np.inf
+    for start in starts:
+        end, height, gradient = uphill(density.function(jacobian=jacobian), start, scale)
+        if height > highest + 1e-7 + 1e-13 * abs(height):
+            best, highest, steepest = end, height, np.abs(gradient).max()
+    level = steepest < 1e-3 + 1e-7 * abs(highest) ** 0.5 + 10 * rounding
+    return density.to_params(best), float(highest), bool(level)
 
-    def descend(shift: Array, start: Array) -> tuple[float, Array]:
+
+def uphill(log_density: LogDensity, start: Array, scale: Array) -> tuple[Array, float, Array]:
+    """Where SciPy's climb ends, with the log density there and its gradient in units of `scale`."""
+
+    def descend(shift: Array) -> tuple[float, Array]:
         value, gradient = log_density(start + scale * shift)
         if not (np.isfinite(value) and np.isfinite(gradient).all()):
             return 1e300, np.zeros_like(shift)
         return -value, -gradient * scale
 
-    best, highest, steepest = starts[0], -np.inf, np.inf
-    for start in starts:
-        options = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 300}
-        with _BLAS.limit(limits=1):  # threads only get in each other's way on so few numbers
-            end = minimize(descend, 0 * start, (start,), "L-BFGS-B", jac=True, options=options)
-        if -end.fun > highest + 1e-7 + 1e-13 * abs(end.fun):
-            best, highest, steepest = start + scale * end.x, -end.fun, np.abs(end.jac).max()
-    level = steepest < 1e-3 + 1e-7 * abs(highest) ** 0.5 + 10 * rounding
-    return density.to_params(best), float(highest), bool(level)
+    options = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 300}
+    with _BLAS.limit(limits=1):  # threads only get in each other's way on so few numbers
+        end = minimize(descend, 0 * start, method="L-BFGS-B", jac=True, options=options)
+    return start + scale * end.x, -end.fun, -end.jac
 
 
 def curvature(density: Density, point: Array, scale: Array) -> Array:

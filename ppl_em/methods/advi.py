@@ -31,7 +31,7 @@ def fit(job: Job) -> Draws:
     around = density.to_points(scatter(job.model, modes, rng, size=20))
     starts, scale = np.median(around, axis=0), np.ptp(np.quantile(around[:, 0], [0.25, 0.75], 0), 0)
     with progress.task("Fitting by ADVI"):
-        found = fit_mean_field(density.function().at, starts, scale, max(kept, LEAST_DRAWS), rng)
+        found = fit_mean_field(density.function(), starts, scale, max(kept, LEAST_DRAWS), rng)
 
     # Where components overlap the fit can span both labellings, so draws are sorted as NUTS's are.
     draws = density.to_params(found.points[:kept].reshape(job.chains, job.draws, -1))

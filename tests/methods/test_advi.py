@@ -7,6 +7,7 @@ from scipy import stats
 
 import ppl_em
 from ppl_em.bayes.advi import fit_mean_field
+from ppl_em.bayes.density import LogDensity
 from ppl_em.methods.advi import check
 
 
@@ -15,9 +16,7 @@ def test_on_a_correlated_normal_it_finds_the_mean_field_answer():
     mean, precision = np.array([3.0, -200.0]), np.linalg.inv([[1, 18], [18, 400]])
     target = stats.multivariate_normal(mean, np.linalg.inv(precision))
 
-    def density(points):
-        return np.atleast_1d(target.logpdf(points)), (mean - points) @ precision
-
+    density = LogDensity([lambda x, _: [target.logpdf(x), (mean - x) @ precision]], np.ones(2))
     found = fit_mean_field(density, np.zeros((1, 2)), np.ones(2), 4_000, np.random.default_rng(0))
     sd = np.diag(precision) ** -0.5
     assert found.converged
