@@ -15,6 +15,7 @@ from ppl_em.model.labels import standard_order
 from ppl_em.model.parameters import Params, select
 
 ATTEMPTS = 3
+FULL_RUNS = 6  # a chain is drawn from a run in each mode; more modes share the length of so many
 # A further attempt is made only within this much work, in Density.cost's units: about a minute.
 RETRY_BUDGET = 5e9
 
@@ -40,15 +41,16 @@ def sample_posterior(
 
     def run(effort: Effort, weighed: bool, earlier: Chains | None = None) -> Chains:
         homes = np.arange(chains * (count if weighed else 1)) % count
-        if earlier:
-            effort = replace(effort, draws=effort.draws - earlier.points.shape[1])
-        runs = sketch.run_chains(density.to_points(scatter(homes)), effort, rng)
+        length = effort.draws * min(count, FULL_RUNS) // count
+        length -= earlier.points.shape[1] if earlier else 0
+        starts = density.to_points(scatter(homes))
+        runs = sketch.run_chains(starts, replace(effort, draws=length), rng)
         return earlier.followed_by(runs) if earlier else runs
 
     def judge(runs: Chains, effort: Effort, weighed: bool) -> Draws:
         divergences, masses, k = int(runs.statistics["diverging"].sum()), None, None
         if weighed:
-            runs, masses, k = weigh_modes(density, runs, modes, rng)
+            runs, masses, k = weigh_modes(density, runs, modes, effort.draws, rng)
         params = density.to_params(runs.points)
         if mixture.sorts_unlike_components:  # each order has had its due share
             order = standard_order(mixture, params, like, mixture.sortable)

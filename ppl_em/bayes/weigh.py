@@ -150,14 +150,14 @@ def _in_usual_order(regions: Regions, points: Array) -> Array:
 
 
 def weigh_modes(
-    density: Density, runs: Chains, modes: Params, rng: np.random.Generator
+    density: Density, runs: Chains, modes: Params, draws: int, rng: np.random.Generator
 ) -> tuple[Chains, Array, float]:
     """Turn one run from every mode into one chain: the chains, the masses, and Pareto k.
 
     Each chain is weighed on its own, so R-hat still shows whether the masses are reliable.
     """
-    regions, draws = Regions(density, runs, modes), runs.points.shape[1]
-    pools = regions.points.reshape(-1, regions.count * draws, density.size)
+    regions = Regions(density, runs, modes)
+    pools = regions.points.reshape(len(runs.points) // regions.count, -1, density.size)
     as_sampled = _in_usual_order(regions, runs.points).reshape(pools.shape)
     chains, chosen, samples = [], [], []
     for chain, pool in enumerate(pools):

@@ -169,7 +169,7 @@ def test_a_mode_that_no_chain_visits_is_missed_and_then_given_its_mass():
     density, rng = Density(model), np.random.default_rng(0)
     starts = density.to_points(modes)[[0] * 4]
     runs = nuts.run_chains(density, starts, nuts.Effort(1_000, 300, 0.9, 8), rng)
-    weighed, masses, k = weigh_modes(density, runs, modes, rng)
+    weighed, masses, k = weigh_modes(density, runs, modes, 1_000, rng)
     rates = density.to_params(weighed.points)["rate"]
 
     assert missed_modes(density, runs, modes, rng) >= 1
