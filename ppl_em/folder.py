@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import secrets
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -27,13 +26,12 @@ def text_writer(text: str) -> Writer:
     return lambda path: path.write_text(text, encoding="utf-8")
 
 
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _entry(path: Path) -> str:
-    return f"{digest(path)} {path.name}"
+    """A file's line in the ledger. Anything else has none."""
+    if not path.is_file():
+        return "no file"
+    with path.open("rb") as file:
+        return f"{hashlib.file_digest(file, 'sha256').hexdigest()} {path.name}"
 
 
 def _name(entry: str) -> str:
@@ -53,7 +51,7 @@ def as_written(path: Path) -> bool:
 def written_in(folder: Path) -> list[Path]:
     """The files there that we wrote, and that have not changed."""
     ledger = set(_ledger(folder))
-    return [path for path in folder.glob("*") if path.is_file() and _entry(path) in ledger]
+    return [path for path in folder.glob("*") if _entry(path) in ledger]
 
 
 @contextmanager
@@ -65,25 +63,23 @@ def explained(folder: Path) -> Iterator[None]:
         raise InputError(f"cannot write to {folder}: {error.strerror or error}") from None
 
 
-def check_kind(folder: Path, names: Iterable[str]) -> None:
+def check_kind(folder: Path, names: Collection[str]) -> None:
     """Refuse a folder that holds another kind of results, whose report ours would replace."""
     with explained(folder):
-        others = set(map(_name, _ledger(folder))) - set(names)
-    if present := sorted(name for name in others if (folder / name).exists()):
-        raise InputError(f"{folder} holds other results ({present[0]}); choose another with --out")
+        for name in map(_name, _ledger(folder)):
+            if name not in names and (folder / name).exists():
+                raise InputError(
+                    f"{folder} holds other results ({name}); choose another with --out"
+                )
 
 
 def check_folder(folder: Path, names: Iterable[str], harmless: Iterable[str] = ()) -> None:
     """Refuse, before any work is done, a folder where these files cannot safely be written."""
-    with explained(folder):
-        existing = next(
-            each for each in (folder, *folder.absolute().parents) if os.path.lexists(each)
-        )
-        with _aside(existing):
-            pass
+    existing = next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
+    with explained(folder), _aside(existing):
         ours = {*_ledger(folder), *harmless}
         for path in (folder / name for name in names):
-            if os.path.lexists(path) and not (path.is_file() and _entry(path) in ours):
+            if os.path.lexists(path) and _entry(path) not in ours:
                 raise InputError(
                     f"{path} was not written by ppl-em, or has been changed since; "
                     "move it, or choose another folder with --out"
@@ -101,7 +97,9 @@ def write_folders(contents: dict[Path, dict[str, Writer]], stale: Collection[Pat
         for folder, writers in contents.items():
             check_folder(folder, ())
             stack.enter_context(explained(folder))
-            stack.enter_context(_made(folder))
+            if not folder.exists():
+                folder.mkdir(parents=True, exist_ok=True)
+                stack.callback(_remove_if_empty, folder)
             aside = stack.enter_context(_aside(folder))
             for name, write in writers.items():
                 write(aside / name)
@@ -111,24 +109,15 @@ def write_folders(contents: dict[Path, dict[str, Writer]], stale: Collection[Pat
             # The files that are about to go stay listed, in case this process dies first.
             present = [_entry(folder / name) for name in names if (folder / name).exists()]
             others = [line for line in _ledger(folder) if _name(line) not in names]
-            entries = [*others, *present, *fresh]
-            (aside / LEDGER).write_text("".join(f"{entry}\n" for entry in entries), "utf-8")
+            (aside / LEDGER).write_text("\n".join(others + present + fresh) + "\n", "utf-8")
             moves |= {folder / name: aside / name for name in [LEDGER, *names]}
         with uninterrupted():
             _move_in(moves)
 
 
-@contextmanager
-def _made(folder: Path) -> Iterator[None]:
-    """The folder exists within the block. A new one that stays empty is removed again."""
-    new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            if new:
-                folder.rmdir()
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _move_in(moves: dict[Path, Path]) -> None:
@@ -169,7 +158,7 @@ def _aside(folder: Path) -> Iterator[Path]:
                 shutil.rmtree(other)
 
     # Not tempfile: on Windows it tries name after name in a folder that denies writing.
-    (ours := folder / f"{LEDGER}-{secrets.token_hex(4)}").mkdir()
+    (ours := folder / f"{LEDGER}-{os.urandom(4).hex()}").mkdir()
     lock = FileLock(ours / "lock", timeout=0)
     try:
         with suppress(OSError, NotImplementedError):  # on a drive with no locks, nothing is removed
@@ -186,7 +175,7 @@ def write_new_file(path: Path, write: Writer) -> None:
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with _aside(path.parent) as aside:
-            write(fresh := Path(aside, path.name))
-            if os.path.lexists(path) and not (path.is_file() and digest(path) == digest(fresh)):
+            write(fresh := aside / path.name)
+            if os.path.lexists(path) and _entry(path) != _entry(fresh):
                 raise InputError(f"{path} already exists; remove it, or choose another name")
             os.replace(fresh, path)

@@ -5,8 +5,16 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-IRREGULAR = {"child": "children", "person": "people", "man": "men", "woman": "women"}
-IRREGULAR |= {"die": "dice", "mouse": "mice", "fish": "fish", "sheep": "sheep"}
+IRREGULAR = {
+    "child": "children",
+    "person": "people",
+    "man": "men",
+    "woman": "women",
+    "die": "dice",
+    "mouse": "mice",
+    "fish": "fish",
+    "sheep": "sheep",
+}
 MOST_DECIMALS, LARGEST_IN_FULL = 9, 1e15  # beyond these, a power of ten is easier to read
 
 
@@ -14,7 +22,7 @@ def number(value: float, precision: float | None = None, digits: int = 3) -> str
     """A number to `digits` figures, or to as many more as it takes to show its `precision`."""
     if not np.isfinite(value):
         return "–" if np.isnan(value) else "∞" if value > 0 else "−∞"
-    if value and precision and np.isfinite(precision) and precision > 0:
+    if value and precision and 0 < precision < np.inf:
         needed = np.floor(np.log10(abs(value))) - np.floor(np.log10(precision)) + 2
         digits = int(np.clip(needed, digits, 15))
     if 10 ** min(digits, 3) - 0.5 <= abs(value) < 10.0 ** max(digits, 12):
@@ -55,7 +63,7 @@ def listing(items: Iterable[str], most: int = 4) -> str:
     parts = list(items)
     if len(parts) > most + 1:
         parts = [*parts[:most], f"{len(parts) - most} more"]
-    return " and ".join([", ".join(parts[:-1]), parts[-1]] if len(parts) > 1 else parts)
+    return ", ".join([*parts[:-2], " and ".join(parts[-2:])])
 
 
 def counted(count: int, one: str, several: str | None = None) -> str:
@@ -66,11 +74,8 @@ def plural(noun: str) -> str:
     """By the usual rules of English. In "kind of dice", it is the first noun that changes."""
     noun, of, rest = noun.partition(" of ")
     first, space, last = noun.rpartition(" ")
-    if last not in IRREGULAR:
-        last = re.sub("(?<=[^aeiou])y$", "ie", last)
-        last += "es" if last.endswith(("s", "x", "z", "ch", "sh")) else "s"
-        return first + space + last + of + rest
-    return first + space + IRREGULAR[last] + of + rest
+    stem = re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|x|z|ch|sh)$", r"\1e", last))
+    return first + space + IRREGULAR.get(last, stem + "s") + of + rest
 
 
 def singular(noun: str) -> str:

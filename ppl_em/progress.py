@@ -29,13 +29,13 @@ def _when_slow(description: str, total: int | None) -> Iterator[Advance]:
     yield advance
 
 
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=_when_slow)
-_reader: ContextVar[Reader | None] = ContextVar("reader", default=None)
+_audience: ContextVar[tuple[Listener | None, Reader | None]]
+_audience = ContextVar("audience", default=(_when_slow, None))
 
 
 def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
     """Announce work of `total` units. The context gives a function to call as units finish."""
-    listener = _listener.get()
+    listener, _ = _audience.get()
     return listener(description, total) if listener else nullcontext(lambda units: None)
 
 
@@ -49,15 +49,14 @@ def each(description: str, units: Collection[Unit]) -> Iterator[Unit]:
 
 def tell(news: Callable[[], str]) -> None:
     """Pass on an early result, which is put into words only if someone is listening."""
-    if reader := _reader.get():
+    if reader := _audience.get()[1]:
         reader(news())
 
 
 @contextmanager
 def listening(listener: Listener | None, reader: Reader | None = None) -> Iterator[None]:
-    tokens = _listener.set(listener), _reader.set(reader)
+    token = _audience.set((listener, reader))
     try:
         yield
     finally:
-        _listener.reset(tokens[0])
-        _reader.reset(tokens[1])
+        _audience.reset(token)

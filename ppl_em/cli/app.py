@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import logging
 import os
 import sys
 import warnings
@@ -10,19 +11,21 @@ import warnings
 import click
 
 from ppl_em import progress
-from ppl_em.cli.bars import show_news, show_progress
-from ppl_em.cli.check import check
-from ppl_em.cli.files import examples, report, simulate
-from ppl_em.cli.fitting import choose, compare, em
-from ppl_em.cli.homework import homework
+from ppl_em.cli import (
+    bars,
+    check,
+    files,
+    fitting,
+    homework,
+    mark,
+    model,
+    predict,
+    step,
+    study,
+    sweep,
+)
 from ppl_em.cli.interrupts import interruptible
-from ppl_em.cli.mark import mark
-from ppl_em.cli.model import model
-from ppl_em.cli.predict import predict
 from ppl_em.cli.sections import InOrder
-from ppl_em.cli.step import step
-from ppl_em.cli.study import study
-from ppl_em.cli.sweep import sweep
 from ppl_em.errors import InputError
 from ppl_em.printing import printable
 
@@ -31,20 +34,20 @@ from ppl_em.printing import printable
     cls=InOrder,
     epilog="Try `ppl-em compare saxony`, and then `ppl-em compare --help`.",
     commands=[
-        compare,
-        em,
-        choose,
-        sweep,
-        predict,
-        model,
-        step,
-        check,
-        homework,
-        mark,
-        simulate,
-        study,
-        report,
-        examples,
+        fitting.compare,
+        fitting.em,
+        fitting.choose,
+        sweep.sweep,
+        predict.predict,
+        model.model,
+        step.step,
+        check.check,
+        homework.homework,
+        mark.mark,
+        files.simulate,
+        study.study,
+        files.report,
+        files.examples,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -67,15 +70,13 @@ def app() -> None:
     atexit.register(gc.freeze)
     # What libraries have to say, we report as findings. `python -W default` shows it all.
     if not sys.warnoptions:
-        import logging
-
         warnings.simplefilter("ignore")
         logging.disable(logging.WARNING)
 
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        shown = (show_progress, show_news) if sys.stderr.isatty() else (None, None)
+        shown = (bars.show_progress, bars.show_news) if sys.stderr.isatty() else (None, None)
         with interruptible(), progress.listening(*shown):
             # On Windows, click would take the formula age*sex for a pattern of file names.
             app(arguments, prog_name="ppl-em", windows_expand_args=False)

@@ -10,6 +10,7 @@ import ppl_em
 from ppl_em.cli import options as opt
 from ppl_em.cli.bars import working
 from ppl_em.cli.sections import Sectioned
+from ppl_em.cli.terminal import say
 from ppl_em.cli.text import print_json
 from ppl_em.errors import InputError
 from ppl_em.printing import printable
@@ -19,11 +20,10 @@ from ppl_em.printing import printable
 @opt.TRUTH
 @opt.number("--trials", default=100, show_default=True, help="Number of rows.")
 @opt.number("--flips", help="Flips per trial.  [default: 10]")
-@opt.group(opt.COMPONENTS, opt.FAMILY)
-@opt.SHAPE
+@opt.group(opt.COMPONENTS, opt.FAMILY, opt.SHAPE)
 @opt.flag("--labels", help="Reveal each row's component.")
 @opt.SEED
-@click.option("--out", type=opt.PATH, metavar="FILE", help="Write here, not to standard output.")
+@opt.option("--out", "FILE", "Write here, not to standard output.", type=opt.PATH)
 def simulate(out: Path | None, **options: Any) -> None:
     """Write a CSV of simulated trials."""
     from ppl_em.data.files import WORKBOOKS
@@ -38,10 +38,9 @@ def simulate(out: Path | None, **options: Any) -> None:
     with working():
         family = opt.take_family(options)
         rows = ppl_em.simulate(family=family, **opt.given(options)).rows
-        if out:
-            out = out / "simulated.csv" if out.is_dir() else out
-            write_new_file(out, lambda path: rows.to_csv(path, index=False))
     if out:
+        out = out / "simulated.csv" if out.is_dir() else out
+        write_new_file(out, lambda path: rows.to_csv(path, index=False))
         click.echo(f"Wrote {printable(str(out))}", err=True)
     else:
         rows.to_csv(sys.stdout, index=False, lineterminator="\n")
@@ -62,17 +61,11 @@ def simulate(out: Path | None, **options: Any) -> None:
     show_default=True,
     help="What the figures must fit.",
 )
-@click.option("--only", metavar="A,B", help="Only these figures or tables, such as marginals.")
+@opt.option("--only", "A,B", "Only these figures or tables, such as marginals.")
 @opt.WORDS
-@click.option("--out", type=opt.PATH, metavar="DIR", help="Write here, not beside the results.")
+@opt.option("--out", "DIR", "Write here, not beside the results.", type=opt.PATH)
 def report(
-    folder: Path,
-    figures: str | None,
-    tables: str | None,
-    size: str,
-    only: str | None,
-    words: tuple[str, ...],
-    out: Path | None,
+    folder: Path, size: str, words: tuple[str, ...], out: Path | None, **wanted: Any
 ) -> None:
     """Rebuild the report from saved results, without refitting."""
     with working():
@@ -82,11 +75,9 @@ def report(
         load = ppl_em.load_study if (folder / OUTLINE).exists() else ppl_em.load
         saved = load(folder, words=words)
         out, page, written = out or folder, saved.html(), []
-        if figures or tables or only:
+        if any(wanted.values()):
             check_folder(out, [REPORT])
-            written = ppl_em.export(
-                saved, out, figures=figures, tables=tables, size=size, only=only
-            )
+            written = ppl_em.export(saved, out, size=size, **wanted)
         write_folder(out, {REPORT: text_writer(page)})
     for place in dict.fromkeys(path.parent for path in written):
         click.echo(f"{place.name.capitalize()}: {printable(str(place))}")
@@ -97,18 +88,11 @@ def report(
 @opt.JSON
 def examples(as_json: bool) -> None:
     """List the built-in data sets."""
+    listed, keys = ppl_em.EXAMPLES.items(), ("family", "description", "credit")
     if as_json:
-        keys = ("family", "description", "credit")
-        print_json(
-            {
-                name: {key: getattr(each, key) for key in keys}
-                for name, each in ppl_em.EXAMPLES.items()
-            }
-        )
+        print_json({name: {key: getattr(each, key) for key in keys} for name, each in listed})
     else:
-        from ppl_em.cli.terminal import say
-
-        for name, example in ppl_em.EXAMPLES.items():
-            say(f"{name} ({example.family})", "bold")
-            say(f"  {example.description}")
-            say(f"  {example.credit}", "dim")
+        for name, each in listed:
+            say(f"{name} ({each.family})", "bold")
+            say(f"  {each.description}")
+            say(f"  {each.credit}", "dim")

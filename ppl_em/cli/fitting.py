@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -16,16 +17,11 @@ from ppl_em.cli.text import print_json
 from ppl_em.errors import InputError
 from ppl_em.printing import printable
 
-if TYPE_CHECKING:
-    from ppl_em.comparison.result import Result
+RESULTS = opt.group(opt.BOOTSTRAP, opt.SEED, opt.OUT, opt.DETAILS, opt.JSON)
 
 
 @click.command(cls=Sectioned, epilog=opt.DATA_HELP)
-@opt.group(opt.COMPONENTS, opt.PRIOR, opt.DATA, opt.COVARIATES, opt.CLIMB)
-@opt.METHODS
-@opt.number("--chains", help="Number of chains.  [default: 4]")
-@opt.number("--draws", help="Draws in each chain, at first.  [default: 1000]")
-@opt.group(opt.BOOTSTRAP, opt.SEED, opt.OUT, opt.DETAILS, opt.JSON)
+@opt.group(opt.MODEL, opt.CLIMB, opt.METHODS, opt.SAMPLING, RESULTS)
 def compare(out: Path | None, **options: Any) -> None:
     """MLE, MAP and posterior: a table, the findings, and a report."""
     _analyse(ppl_em.compare, out or folder_for(options["data"], "results"), **options)
@@ -38,46 +34,34 @@ def folder_for(data: str, ending: str) -> Path:
 
 
 @click.command(cls=Sectioned, epilog=opt.DATA_HELP)
-@opt.group(
-    opt.COMPONENTS,
-    opt.PRIOR,
-    opt.DATA,
-    opt.COVARIATES,
-    opt.CLIMB,
-    opt.BOOTSTRAP,
-    opt.SEED,
-    opt.OUT,
-    opt.DETAILS,
-    opt.JSON,
-)
+@opt.group(opt.MODEL, opt.CLIMB, RESULTS)
 def em(**options: Any) -> None:
     """EM alone, at once. With --prior, MAP-EM."""
     _analyse(ppl_em.assess, **options)
 
 
 def _analyse(
-    analyse: Callable[..., "Result"],
+    analyse: Callable[..., "ppl_em.Result"],
     out: Path | None,
     trace: bool,
     details: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
-    from dataclasses import replace
-
     with working(options["data"]):
-        from ppl_em.comparison.public_json import trace_json
-
         if out:
             _check_out(out, options["data"])
         data = opt.take_data(options)
         result = analyse(data, **opt.given(options), accelerate=not trace)
         result = replace(result, command=opt.command_line())
+        content = result.to_json() if as_json else {}  # first, so that its bootstraps are saved
         if out:
             result.save(out)
     if as_json:
+        from ppl_em.comparison.public_json import trace_json
+
         assert isinstance(result.estimate, ppl_em.Fit)
-        print_json(result.to_json() | ({"trace": trace_json(result.estimate)} if trace else {}))
+        print_json(content | ({"trace": trace_json(result.estimate)} if trace else {}))
     else:
         if trace:
             from ppl_em.cli.show_trace import show_trace
@@ -94,7 +78,7 @@ def _check_out(out: Path, source: str) -> None:
 
     check_folder(out, FILES)
     check_kind(out, FILES)
-    if Path(source).resolve() in [(out / name).resolve() for name in FILES]:
+    if Path(source).resolve() in (out.resolve() / name for name in FILES):
         raise InputError(f"the results would replace {source}; choose another folder with --out")
 
 

@@ -1,20 +1,15 @@
 """Tables and sentences on a terminal."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import click
 
+import ppl_em
 from ppl_em.printing import aligned, wrapped
-
-if TYPE_CHECKING:
-    from ppl_em.data.observations import Data
 
 
 def say(text: str = "", style: str = "") -> None:
-    """`style` is "bold", "dim" or a colour."""
-    colour = None if style in ("", "bold", "dim") else style
-    click.secho(wrapped(text), fg=colour, bold=style == "bold", dim=style == "dim")
+    click.secho(wrapped(text), bold=style == "bold", dim=style == "dim")
 
 
 def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], names: int = 1) -> None:
@@ -22,7 +17,7 @@ def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], names
     click.echo("\n".join(aligned([header, *rows], names)))
 
 
-def show_source(data: "Data") -> None:
+def show_source(data: "ppl_em.Data") -> None:
     say(data.source.name, "bold")
     say(" ".join([data.source.credit, *data.source.notes]).strip(), "dim")
     say()

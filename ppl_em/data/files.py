@@ -44,6 +44,8 @@ def is_workbook(source: File, sheet: str | int | None = None) -> bool:
 @contextmanager
 def opened(source: File, encoding: str = "utf-8") -> Iterator[Any]:
     """A stream from a path, "-" or an open file. A failure to read it becomes a message."""
+    if not (isinstance(source, str | os.PathLike) or hasattr(source, "read")):
+        raise InputError("this reads a file; give a table or an array to the fit itself")
     name = file_name(source)
     try:
         "x".encode(encoding)

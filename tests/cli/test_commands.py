@@ -25,9 +25,11 @@ def test_compare_writes_everything_and_its_command_repeats_it(run):
     assert result["posterior"]["p"]["mean"] == pytest.approx([10 / 44, 36 / 44], abs=0.01)
     assert {"posterior.nc", "summary.csv", "memberships.csv"} < {p.name for p in folder.iterdir()}
 
+    assert json.loads((folder / "results.json").read_text()) == result
+
     status, output, _ = run(*shlex.split(result["command"])[1:], "--out", "again")
     assert status == 0 and "Posterior" in output
-    assert json.loads(Path("again/results.json").read_text()) == result
+    assert ppl_em.load("again").to_json() == result
 
     page = (folder / "report.html").read_bytes()
     (folder / "report.html").unlink()
