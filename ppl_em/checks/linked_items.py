@@ -36,7 +36,7 @@ def fit_linked(
     """EM from these shares. It may stop sooner once it is far above a `rival` log-likelihood."""
     # The entries of all tables lie end to end, and `given` marks those that each cell has given.
     widths = np.repeat(sizes, tables.max(axis=0) + 1)
-    lengths = sizes * (tables.max(axis=0) + 1)
+    lengths = (tables.max(axis=0) + 1) * sizes
     entries = lengths.cumsum() - lengths + tables * sizes + cells.values
     given = (entries.T.repeat(lengths, axis=0) == np.arange(lengths.sum())[:, None]).astype(float)
     barred = np.where(cells.allowed(len(shares)), 0, LOG_ZERO)
@@ -48,7 +48,7 @@ def fit_linked(
             chances = (1 - OFF_EDGES) * chances + OFF_EDGES / widths.repeat(widths)
         joint = log(chances) @ given + log(shares.sum(axis=1) / shares.sum())[:, None] + barred
         responsibilities, log_marginal = normalise(joint, cells)
-        shares, value = responsibilities * cells.counts, cells.counts @ log_marginal
+        shares, value = responsibilities * cells.counts, float(cells.counts @ log_marginal)
         gain, log_likelihood = value - log_likelihood, value
         if gain < max(tolerance, 1e-3 * (value - rival)):
             break

@@ -197,7 +197,7 @@ def _empty_each(fit: Fit) -> tuple[float, float]:
         spike = problem.degenerate(without.point[None])[0]
         maxima.append(-np.inf if spike else float(problem.cells.counts @ without.log_marginal))
     least, users = int(np.argmax(maxima)), mixture.describes.sum(axis=0)
-    of_weights = max(mixture.dimension - np.count_nonzero(users), 0) / (mixture.components - 1)
+    of_weights = max(mixture.dimension - int((users > 0).sum()), 0) / (mixture.components - 1)
     extra = mixture.describes[least, users == 1].sum() + of_weights
     return fit.log_likelihood - maxima[least], extra
 

@@ -178,7 +178,7 @@ def prior_sensitive(draws: Draws, answers: tuple[PriorSensitivity, ...]) -> Find
     which, row = np.unravel_index(shifts.argmax(), shifts.shape)
     answer = mild[which]
     write = rounding(np.array([[mean[row], mean[row] - 2 * sd[row], mean[row] + 2 * sd[row]]]))
-    before, after = write(mean[row]), write(answer.mean[row])
+    before, after = write(mean.item(row)), write(answer.mean.item(row))
     parts = "; ".join(answer.prior.values()) if len(answer.prior) <= 2 else "see --details"
     return Finding(
         "prior_sensitive",

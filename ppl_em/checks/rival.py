@@ -16,9 +16,7 @@ from ppl_em.phrases import counted
 
 CLOSE = 2  # a difference in BIC below this is no evidence (Kass and Raftery 1995)
 LEAST_CONCENTRATION = 1e-6
-NO_SPREAD = 600  # a log concentration that is as good as infinite, yet does not overflow
 MOST_CELLS = 20_000  # beyond this only `choose` fits it, since it would slow EM alone
-MOST_STEPS = 100
 # For each family that has one: its rival, and what varies smoothly in that.
 RIVALS = {"binomial": (BetaBinomial(), "chance"), "poisson": (NegativeBinomial(), "rate")}
 

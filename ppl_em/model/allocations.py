@@ -1,7 +1,5 @@
 """Every way to deal the observations to the components, merged by what they add up to."""
 
-from __future__ import annotations
-
 from itertools import combinations
 from math import comb
 
@@ -19,7 +17,7 @@ def allocation_cost(model: Model, most: float) -> tuple[float, float]:
     cells, components = model.cells, model.mixture.components
     hidden = cells.labels == UNKNOWN
     values, counts = cells.values[hidden], cells.counts[hidden]
-    if components == 1 or not len(counts):
+    if components == 1 or not hidden.any():
         return 1, len(cells)
     # Given a component's size, each of its sums can stray only so far from the typical one.
     typical = values[counts.argmax()]
@@ -57,7 +55,8 @@ def allocations(model: Model) -> tuple[Array, Totals, Array]:
             splits = int(count) * np.eye(components, dtype=np.int64)[[label]]
         orders = gammaln(count + 1) - gammaln(splits + 1).sum(axis=1)
         merged, keys = pd.factorize((keys[:, None] + splits.astype("u8") @ hashes[cell]).ravel())
-        log_ways = _add_logs(merged, (log_ways[:, None] + orders).ravel(), len(keys))
+        terms, log_ways = (log_ways[:, None] + orders).ravel(), np.full(len(keys), -np.inf)
+        np.logaddexp.at(log_ways, merged, terms)
         example = np.empty(len(keys), dtype=np.intp)
         example[merged] = np.arange(len(merged))
         state, split = np.divmod(example, len(splits))
@@ -68,13 +67,5 @@ def allocations(model: Model) -> tuple[Array, Totals, Array]:
 
 def _splits(count: int, parts: int) -> np.ndarray:
     """Every way to write `count` as an ordered sum, by placing bars among stars."""
-    if parts == 1:
-        return np.array([[count]])
     bars = np.array(list(combinations(range(count + parts - 1), parts - 1)))
     return np.diff(bars, prepend=-1, append=count + parts - 1) - 1
-
-
-def _add_logs(groups: np.ndarray, logs: Array, size: int) -> Array:
-    peaks = np.full(size, -np.inf)
-    np.maximum.at(peaks, groups, logs)
-    return peaks + np.log(np.bincount(groups, np.exp(logs - peaks[groups])))

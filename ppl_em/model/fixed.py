@@ -51,14 +51,15 @@ def groups(each: Parameter, packing: Packing) -> tuple[int, ...]:
 
 def left_over(fixed: Array, sizes: tuple[int, ...]) -> Array:
     """For each entry, what the fixed probabilities of its set leave; or 1, if it is in no set."""
-    return 1 - sum_within(np.nan_to_num(fixed), sizes) if sizes else np.ones(fixed.shape)
+    return 1 - sum_within(np.fmax(fixed, 0), sizes) if sizes else np.ones(fixed.shape)
 
 
 def share_out(value: Array, fixed: Array, sizes: tuple[int, ...]) -> Array:
     """The free entries of a set take what is left in proportion; or evenly, if all are 0."""
-    free = np.where(np.isnan(fixed), value, 0)
-    free = free + np.isnan(fixed) * (sum_within(free, sizes) == 0)
-    return left_over(fixed, sizes) * free / np.maximum(sum_within(free, sizes), 1e-300)
+    free = np.isnan(fixed)
+    value = value * free
+    value += free * (sum_within(value, sizes) == 0)
+    return left_over(fixed, sizes) * value / np.maximum(sum_within(value, sizes), 1e-300)
 
 
 def _read(text: str, packing: Packing, start: Params | None) -> tuple[Indices, Array]:
@@ -114,7 +115,7 @@ class PartlyFixed(Dirichlet):
     def __init__(self, whole: Dirichlet, fixed: Array) -> None:
         super().__init__(whole.alpha)
         self.whole, self.free = whole, np.isnan(fixed)
-        self.left = np.where(self.free, 1 - whole.total(np.nan_to_num(fixed)), fixed)
+        self.left = np.where(self.free, 1 - whole.total(np.fmax(fixed, 0)), fixed)
 
     def total(self, values: Array) -> Array:
         return np.where(self.free, self.whole.total(values * self.free), values)
@@ -131,7 +132,8 @@ class PartlyFixed(Dirichlet):
         return ((self.left * mean, self.left**2 * variance),)
 
     def quantiles(self, chance: float) -> ByParameter:
-        return (self.left * np.where(self.free, *super().quantiles(chance), 1),)
+        (shares,) = super().quantiles(chance)
+        return (self.left * np.where(self.free, shares, 1),)
 
 
 def given(part: Any, fixed: Array | None) -> Any:

@@ -68,7 +68,7 @@ def guard(length: Array, sure: float, gain: Callable[[Array], Array]) -> Array:
 
 
 def central_differences(
-    function: Callable[[Array], Array], point: Any, step: Array | float = DIFFERENCE
+    function: Callable[[Array], Array], point: Array, step: Array | float = DIFFERENCE
 ) -> tuple[Array, Array]:
     """The first derivative of an entrywise function, and minus its second."""
     up, here, down = function(point + step), function(point), function(point - step)

@@ -8,7 +8,7 @@ from enum import Enum
 from functools import cached_property
 from itertools import product
 from math import inf, prod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,6 +105,11 @@ class Packing:
     def own_shape(self, each: Parameter) -> tuple[int, ...]:
         """Of one component's value."""
         return self.shapes[each.name][each.per_component :]
+
+    @cached_property
+    def indices(self) -> dict[str, Any]:
+        """Where each parameter lies in the vector, in its own shape."""
+        return self.unpack(np.arange(len(self.entries)))  # type: ignore[arg-type]
 
     @cached_property
     def places(self) -> dict[str, Indices]:
@@ -224,7 +229,8 @@ class Packing:
         scale = np.minimum(vector - lower, upper - vector, order="C")
         for each in self.parameters:
             if each.support is Support.REAL:
-                self.unpack(scale)[each.name][...] = each.natural_scale(self.unpack(vector))
+                own = scale[..., self.slices[each.name]]
+                own[...] = each.natural_scale(self.unpack(vector)).reshape(own.shape)
         return scale
 
     def units(self, vector: Array) -> Array:

@@ -55,18 +55,16 @@ def simulate(
     family = simulated_family(family, truth, items, answers, columns, covariance)
     trials = within_limit("rows", trials, called="trials")
     width = _width(family, truth, items, columns, components)
-    names, design = _design(family, trials, flips=flips, exposure=exposure, items=width)
-    params = parse_params(truth, family, len(names), components, "truth")
+    given = _design(family, trials, np.asarray(flips, float), np.asarray(exposure, float), width)
+    design = np.column_stack([np.full(trials, value) for value in given.values()])
+    params = parse_params(truth, family, len(given), components, "truth")
     rng = np.random.default_rng(within_limit("seed", seed, least=0))
     # The model's own story: pick a hidden component for each row, then draw from it.
     hidden = rng.choice(len(params["weights"]), size=trials, p=params["weights"])
-    drawn = dict(zip(names, draw_values(family, params, design, hidden, rng).T, strict=True))
+    drawn = dict(zip(given, draw_values(family, params, design, hidden, rng).T, strict=True))
 
-    written = {}
-    for name, column in drawn.items():
-        whole = name == "flips" or (family.discrete and name != "exposure")
-        written[name] = column.astype(np.int64) if whole else column
-    rows = pd.DataFrame(written)
+    whole = drawn.keys() - {"exposure"} if family.discrete else {"flips"}
+    rows = pd.DataFrame({name: x.astype(int) if name in whole else x for name, x in drawn.items()})
     if family.answers:  # they are written from 1
         rows += 1
     source = Source("simulated data", (f"Simulated {trials:,} rows with seed {seed}.",))
@@ -126,10 +124,9 @@ def _width(
 
 
 def _design(
-    family: Family, trials: int, *, flips: Any, exposure: Any, items: int
-) -> tuple[tuple[str, ...], Array]:
-    """The column names and the rows of a data set whose outcomes are yet to be drawn."""
-    flips, exposure = np.asarray(flips, float), np.asarray(exposure, float)
+    family: Family, trials: int, flips: Array, exposure: Array, items: int
+) -> dict[str, Any]:
+    """The columns of a data set, with 0 for the outcomes that are yet to be drawn."""
     if not np.all((flips >= 1) & (flips <= LIMITS["flips"]) & (flips == np.floor(flips))):
         raise InputError(f"flips must be a whole number from 1 to {LIMITS['flips']:,}")
     if not np.all((exposure > 0) & np.isfinite(exposure)):
@@ -144,9 +141,7 @@ def _design(
     }
     if family.layout not in layouts and family.layout[family.outcome_columns] != family.layout:
         raise InputError(f"cannot simulate the {family.name} family: some of its columns are given")
-    columns = layouts.get(family.layout) or dict.fromkeys(family.layout, 0.0)
-    design = np.column_stack([np.broadcast_to(value, trials) for value in columns.values()])
-    return tuple(columns), design
+    return layouts.get(family.layout) or dict.fromkeys(family.layout, 0.0)
 
 
 def draw_values(

@@ -154,8 +154,8 @@ def specify(data: Any, components: int | None = None, **options: Unpack[ModelOpt
     )
     _check_fixed(mixture, start or {})
     prior: Prior = DefaultPrior(partial(_default_prior, mixture, data))
-    if given := options.get("prior"):
-        prior = parse_prior(given, packing, prior, mixture.factors(prior))
+    if written := options.get("prior"):
+        prior = parse_prior(written, packing, prior, mixture.factors(prior))
     start = start and weighting.completed(mixture.hold(start), mixture.cells(data))
     model = Model(data, replace(mixture, prior=prior), start)
     return model.with_quantities(options.get("quantity"))

@@ -5,12 +5,13 @@ groups of neighbouring cells, of every size.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from ppl_em.data.observations import Array, Indices
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
-from ppl_em.model.parameters import Params
+from ppl_em.model.parameters import Params, select
 
 SMALLEST_GROUP = 4  # cells for each column: with fewer, every group is a spike
 GROWTH = 4  # from one size of group to the next; a cluster then fills at least one group
@@ -31,23 +32,48 @@ def tight_clusters(
     """
     points, whole = family.as_points(cells.values), np.flatnonzero(~np.isnan(cells.values).any(1))
     columns, order = points.shape[1], whole[_neighbourly_order(points[whole])]
-    by_chance = np.log(cells.counts.sum()) + BEYOND_CHANCE
-    if columns > 1:  # each further parameter fits some noise too
-        by_chance += 1.5 * parameters
-    in_order, marginals = cells.subset(order), log_marginal[order]
+    total = cells.counts.sum()
+    # Each further parameter fits some noise too.
+    by_chance = np.log(total) + BEYOND_CHANCE + 1.5 * parameters * (columns > 1)
+
+    def log_odds(component: Params, near: Cells, log_fit: Array) -> Array:
+        """That each cell comes from the new component, and not from the fit."""
+        log_kernel = family.log_kernel(component, near.statistics)[..., 0, :]
+        return logit(component["weights"]) + log_kernel - log_fit
+
+    def settled(places: Indices, inside: NDArray | bool, steps: int) -> tuple[Array, Params]:
+        """A component for each group of cells (group, cell) by EM, and what it gains there."""
+        near = cells.subset(places)
+        shares = near.counts * inside
+        for _ in range(steps):
+            fitted = family.maximise(family.totals(near.statistics, shares[:, None]), None, {})
+            fitted["weights"] = shares.sum(axis=-1, keepdims=True) / total
+            odds = log_odds(fitted, near, log_marginal[places])
+            shares = near.counts * expit(odds)
+        cost = total * np.log1p(-fitted["weights"][:, 0])  # of its weight, to every cell
+        gains = np.vecdot(near.counts, np.logaddexp(odds, 0)) + cost
+        if steps > 1:
+            gains[family.degenerate(fitted, near)] = -np.inf
+        return np.where(np.isfinite(gains), gains, -np.inf), fitted
+
     found, size = [], SMALLEST_GROUP * columns
     while size < len(order) / 2:
-        gain, component = _best_group(family, in_order, marginals, size)
-        if gain > by_chance:
-            found.append((gain, component))
+        gains, fitted = settled(order[: len(order) // size * size].reshape(-1, size), True, 1)
+        if size <= LARGEST_SETTLED:
+            firsts = size * np.argsort(-gains, kind="stable")[:SETTLED, None]
+            width = min((2 * REACH + 1) * size, len(order))
+            turns = np.clip(firsts - REACH * size, 0, len(order) - width) + np.arange(width)
+            gains, fitted = settled(order[turns], turns // size == firsts // size, SETTLING_STEPS)
+        if gains.max() > by_chance:
+            found.append((gains.max(), select(fitted, gains.argmax())))
         # Groups are counted from each end in turn, so that neither tail is always left over.
-        in_order, marginals, size = in_order.subset(np.s_[::-1]), marginals[::-1], GROWTH * size
+        order, size = order[::-1], GROWTH * size
     found.sort(key=lambda each: -each[0])
     components = [component for _, component in found[:MOST_CLUSTERS]]
     # A wider copy too, since a few close values inside the cluster may have drawn it to themselves.
     if scale := family.parameters[0].scale:
         components += [each | {scale: WIDER * each[scale]} for each in components]
-    return [expit(_log_odds(family, each, cells.statistics, log_marginal)) for each in components]
+    return [expit(log_odds(each, cells, log_marginal)) for each in components]
 
 
 def _neighbourly_order(points: Array) -> Indices:
@@ -58,48 +84,3 @@ def _neighbourly_order(points: Array) -> Indices:
 
     # Boxes are cut at their middle and not at the median, which leaves a tight cluster whole.
     return KDTree(points, leafsize=8, balanced_tree=False, compact_nodes=False).indices
-
-
-def _best_group(
-    family: Family, cells: Cells, log_marginal: Array, size: int
-) -> tuple[float, Params]:
-    """Of the components fitted to `size` neighbouring cells, the surest gain and whose it is."""
-    total, groups = cells.counts.sum(), len(cells) // size
-    statistics, counts, marginals = (
-        each[: groups * size].reshape(groups, size, *each.shape[1:])
-        for each in (cells.statistics, cells.counts, log_marginal)
-    )
-    fitted = _fitted(family, statistics, counts, total)
-    log_odds = _log_odds(family, fitted, statistics, marginals)
-    gains = _gains(fitted, counts, np.maximum(log_odds, 0), total)
-    if size <= LARGEST_SETTLED:
-        firsts = size * np.argsort(-gains, kind="stable")[:SETTLED, None]
-        width = min((2 * REACH + 1) * size, len(cells))
-        places = np.clip(firsts - REACH * size, 0, len(cells) - width) + np.arange(width)
-        near = cells.subset(places)
-        shares = near.counts * ((firsts <= places) & (places < firsts + size))
-        for _ in range(SETTLING_STEPS):
-            fitted = _fitted(family, near.statistics, shares, total)
-            log_odds = _log_odds(family, fitted, near.statistics, log_marginal[places])
-            shares = near.counts * expit(log_odds)
-        gains = _gains(fitted, near.counts, np.logaddexp(log_odds, 0), total)
-        gains[family.degenerate(fitted, near)] = -np.inf
-    return float(gains.max()), {name: value[gains.argmax()] for name, value in fitted.items()}
-
-
-def _fitted(family: Family, statistics: Array, shares: Array, total: float) -> Params:
-    """One component for each group, with the weight that its shares would have in all the data."""
-    fitted = family.maximise(family.totals(statistics, shares[:, None]), None, {})
-    return fitted | {"weights": shares.sum(axis=-1, keepdims=True) / total}
-
-
-def _log_odds(family: Family, component: Params, statistics: Array, log_marginal: Array) -> Array:
-    """That each cell comes from the new component, and not from the fit."""
-    log_kernel = family.log_kernel(component, statistics)[..., 0, :]
-    return logit(component["weights"]) + log_kernel - log_marginal
-
-
-def _gains(fitted: Params, counts: Array, log_ratios: Array, total: float) -> Array:
-    """What a group's cells gain from its component, less what its weight costs every cell."""
-    gains = np.vecdot(counts, log_ratios) + total * np.log1p(-fitted["weights"][:, 0])
-    return np.where(np.isfinite(gains), gains, -np.inf)

@@ -131,7 +131,7 @@ class Unknowns:
                 upper[self.packing.slices[each.name]] = left.ravel()
         return lower, upper
 
-    def as_written(self, places: Any, values: Array) -> Array:
+    def as_written(self, places: Any, values: Array | float) -> Array:
         """Values of these `quantities`, with infinity where a number only stands for it."""
         stand_ins = np.full(len(self.quantities), np.nan)
         for each in self.family.parameters:

@@ -21,6 +21,8 @@ class LatentClass(Items):
     parameters = (Parameter("p", Support.UNIT, "chance of yes", "p", dims=("item",)),)
     formulas = LATENT_CLASS
 
+    # The log density, which is all that the E-step needs
+
     def statistics(self, values: Array) -> Array:
         """A yes column for each item, then a no column. A missing answer is neither."""
         return np.concatenate([values == 1, values == 0], axis=-1).astype(float)
@@ -30,20 +32,20 @@ class LatentClass(Items):
         p = params["p"]
         return log(np.concatenate([p, 1 - p], axis=-1)) @ statistics.mT
 
-    def score(self, params: Params, statistics: Array) -> Params:
-        yes, no = np.split(statistics.T, 2)
-        p = params["p"][..., None]
-        return {"p": yes / p - no / (1 - p)}
+    # The M-step
 
     def totals(self, statistics: Array, shares: Array) -> Totals:
         sums, items = shares @ statistics, statistics.shape[-1] // 2
         return {"yes": sums[..., :items], "no": sums[..., items:]}
 
     def maximise(self, totals: Totals, prior: Beta | None, fixed: Params) -> Params:
+        """p = yes / (yes + no), item by item. A Beta prior adds a − 1 yeses and b − 1 noes."""
         yes, no = totals["yes"], totals["no"]
         if prior is not None:
             yes, no = yes + (prior.a - 1), no + (prior.b - 1)
         return {"p": yes / (yes + no)}
+
+    # The conjugate prior
 
     def prior(self, cells: Cells, components: int, strength: float = 1) -> Beta:
         return Beta(strength, strength)
@@ -53,6 +55,8 @@ class LatentClass(Items):
 
     def expected_log_kernel(self, q: Beta, fixed: Params, statistics: Array) -> Array:
         return np.concatenate(q.expected_terms(), axis=-1) @ statistics.mT
+
+    # Simulation and prediction
 
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
         return design + (rng.random(design.shape) < params["p"])
@@ -67,6 +71,13 @@ class LatentClass(Items):
     def answer_chances(self, params: Params) -> Array:
         p = params["p"]
         return np.stack([1 - p, p], axis=-1).reshape(*p.shape[:-1], -1)
+
+    # What the data can determine
+
+    def score(self, params: Params, statistics: Array) -> Params:
+        yes, no = np.split(statistics.T, 2)
+        p = params["p"][..., None]
+        return {"p": yes / p - no / (1 - p)}
 
     def too_little(self, cells: Cells, components: int) -> str | None:
         """The answer patterns must outnumber the unknowns (Goodman 1974)."""

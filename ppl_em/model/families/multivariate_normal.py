@@ -13,40 +13,28 @@ from ppl_em.data.observations import Array, Data, Indices
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.constrained import Covariance, Mean, project, standard_deviations, whiten
-from ppl_em.model.families.blanks import count_blanks, fill, has_blanks, stand_ins
+from ppl_em.model.families.blanks import (
+    distances_with_blanks,
+    expected_totals,
+    fill,
+    has_blanks,
+    regression_shift,
+    stand_ins,
+    whole_rows,
+)
+from ppl_em.model.families.cluster_width import FEWEST
 from ppl_em.model.families.formulas import multivariate_normal_formulas
-from ppl_em.model.families.normal import FEWEST
-from ppl_em.model.families.tight_clusters import narrowing
-from ppl_em.model.families.widths import narrowest, rough_groups, within_covariance
+from ppl_em.model.families.widths import expected_covariance
 from ppl_em.model.family import Family, Formulas, Totals, Words, log
 from ppl_em.model.parameters import Parameter, Params, Support
-from ppl_em.model.quadratic import scatter, squared_distances
+from ppl_em.model.quadratic import outer, scatter, squared_distances
+from ppl_em.model.spacing import spaced
 from ppl_em.model.wishart import COLUMNS, NormalInverseWishart
 
 COVARIANCES = ("full", "tied", "diag", "spherical")
 FEW_COLUMNS = 5
+WIDTH = 3  # of the prior of a mean, in distances to the farthest row
 ENOUGH_CELLS = 2_000  # to show how wide the clusters are
-ENOUGH_ROWS_A_COLUMN = 10  # to show their covariance roughly
-
-
-def _shift(forced: Array, cov: Array) -> Array:
-    """Where some entries of a mean are forced to move, the others (NaN) follow by regression."""
-    fixed = ~np.isnan(forced)
-    both = fixed[..., :, None] & fixed[..., None, :]
-    whitening, _ = whiten(np.where(both, cov, np.eye(cov.shape[-1])))
-    return (cov @ whitening.mT @ whitening @ np.nan_to_num(forced)[..., None])[..., 0]
-
-
-def _without_blanks(cells: Cells) -> Cells:
-    """To scale a prior: the whole rows; or if they are few, all with blanks filled at random."""
-    whole = count_blanks(cells.values) == 0
-    if whole.sum() >= ENOUGH_ROWS_A_COLUMN * cells.values.shape[1]:
-        return cells.subset(whole)
-    values, rng = cells.values.copy(), np.random.default_rng(0)
-    for column in values.T:
-        blank = np.isnan(column)
-        column[blank] = rng.choice(column[~blank], blank.sum())
-    return replace(cells, values=values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +65,10 @@ class MultivariateNormal(Family):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        tied, dims = self.shared, COLUMNS
+        cov = "cov", Support.REAL, "covariance", r"\Sigma", COLUMNS, self.shared
         return (
-            Mean("mu", Support.REAL, "mean", r"\mu", dims[:1], scale="cov"),
-            Covariance(
-                "cov", Support.REAL, "covariance", r"\Sigma", dims, tied, structure=self.structure
-            ),
+            Mean("mu", Support.REAL, "mean", r"\mu", COLUMNS[:1], scale="cov"),
+            Covariance(*cov, structure=self.structure),
         )
 
     @property
@@ -102,11 +88,10 @@ class MultivariateNormal(Family):
     def log_kernel(self, params: Params, statistics: Array) -> Array:
         """−((x − mu)ᵀ cov⁻¹ (x − mu) + log det cov) / 2, over the columns that are there."""
         whitening, log_det = whiten(params["cov"])
-        kernel = squared_distances(statistics, params["mu"], whitening)
-        for each in fill(params, statistics) if has_blanks(statistics) else ():
-            z = whitening @ each.deviations
-            squares = np.einsum("...dr,...dr->...r", z, z)
-            kernel[..., each.rows] = squares - each.log_det[..., each.patterns]
+        if has_blanks(statistics):
+            kernel = distances_with_blanks(params, whitening, statistics)
+        else:
+            kernel = squared_distances(statistics, params["mu"], whitening)
         kernel += log_det[..., None]
         kernel *= -0.5
         return kernel
@@ -116,49 +101,27 @@ class MultivariateNormal(Family):
     def m_step(
         self, statistics: Array, shares: Array, current: Params | None, prior: Any, fixed: Params
     ) -> Params:
-        if current is None or not has_blanks(statistics):
-            return self.maximise(self.totals(statistics, shares), prior, fixed)
-        return self.maximise(self._expected_totals(statistics, shares, current), prior, fixed)
+        if current and has_blanks(statistics):
+            return self.maximise(expected_totals(current, statistics, shares), prior, fixed)
+        return self.maximise(self.totals(statistics, shares), prior, fixed)
 
     def totals(self, statistics: Array, shares: Array) -> Totals:
-        values = stand_ins(statistics) if has_blanks(statistics) else statistics
-        return dict(zip(("size", "mean", "scatter"), scatter(values, shares), strict=True))
-
-    def _expected_totals(self, values: Array, shares: Array, current: Params) -> Totals:
-        """A blank counts with its expectation, and adds its variance to the scatter."""
-        whole = self.totals(values, shares * (count_blanks(values) == 0))
-        size, shift = shares.sum(axis=-1), whole["mean"] - current["mu"]
-        sums = whole["size"][..., None] * shift
-        squares = whole["scatter"] + sums[..., :, None] * shift[..., None, :]
-        for each in fill(current, values):
-            own = shares[..., each.rows]
-            weighted = each.deviations * own[..., None, :]
-            of_patterns = own @ np.eye(each.log_det.shape[-1])[each.patterns]
-            sums = sums + weighted.sum(axis=-1)
-            squares = squares + weighted @ each.deviations.mT
-            squares += np.einsum("...p,...pab->...ab", of_patterns, each.covariances)
-        shift = sums / np.maximum(size, 1e-300)[..., None]
-        squares -= sums[..., :, None] * shift[..., None, :]
-        return {"size": size, "mean": current["mu"] + shift, "scatter": (squares + squares.mT) / 2}
+        size, mean, squares = scatter(stand_ins(statistics), shares)
+        return {"size": size, "mean": mean, "scatter": squares}
 
     def maximise(self, totals: Totals, prior: NormalInverseWishart | None, fixed: Params) -> Params:
         """The weighted mean and covariance; with a prior, the mode of the conjugate posterior."""
-        size, structure = totals["size"], self.structure
+        size = totals["size"]
         if prior is None:
             mu = np.where(size[..., None] > 0, totals["mean"], np.nan)
-            squares, degrees = (
-                project(self._pool(totals["scatter"], 2), structure),
-                self._pool(size),
-            )
+            squares = project(self._pool(totals["scatter"], 2), self.structure)
+            degrees = self._pool(size)
         else:
             posterior = self.update(prior, totals)
-            mu, size, squares = posterior.mean, posterior.strength, 2 * posterior.scale
+            mu, squares = posterior.mean, 2 * posterior.scale
             degrees = 2 * posterior.power + self._pool(np.ones_like(size))  # and mu's share
-        if "mu" in fixed:
-            cov = fixed.get("cov", np.nan)
-            shift = _shift(fixed["mu"] - mu, np.where(np.isnan(cov), squares, cov))
-            more = size[..., None, None] * shift[..., :, None] * shift[..., None, :]
-            mu, squares = mu + shift, squares + project(self._pool(more, 2), structure)
+        if "mu" in fixed:  # as in a picture of the likelihood, which fixes cov too
+            mu = mu + regression_shift(fixed["mu"] - mu, fixed["cov"])
         cov = squares / degrees[..., None, None]
         return {"mu": mu, "cov": np.broadcast_to(cov, (*mu.shape, mu.shape[-1]))}
 
@@ -168,57 +131,32 @@ class MultivariateNormal(Family):
     # The conjugate prior
 
     def prior(self, cells: Cells, components: int, strength: float = 1) -> NormalInverseWishart:
-        """The data's covariance, shrunk to the densest cluster's width along any column or axis."""
-        if has_blanks(cells.values):
-            cells = _without_blanks(cells)
-        totals = self.totals(cells.values, cells.counts[None] / cells.counts.sum())
-        mean, cov = totals["mean"][0], totals["scatter"][0]
-        some = cells.subset(slice(None, None, max(len(cells) // ENOUGH_CELLS, 1)))
-        standard = along = (some.values - mean) / (sds := standard_deviations(cov))
-        if self.structure == "full":
-            variances, axes = np.linalg.eigh(cov / np.outer(sds, sds))
-            along = np.hstack([standard, standard @ axes / np.sqrt(variances)])
-        width, shape, span = narrowest(along, some.counts, components, not self.shared)
-        kappa, size = (strength * width / span) ** 2, len(mean)
-        scale = project(cov, self.structure) * shape * width**2
-        if not self.shared:
-            groups = rough_groups(standard, some.counts, components)
-            df = 2 * shape
-            if self.structure == "full":
-                # A full matrix takes D − 1 more degrees of freedom. Each needs a cluster's
-                # covariance behind it, or the prior would favour an empty component.
-                within = within_covariance(standard, some.counts, groups) * np.outer(sds, sds)
-                scale = scale + (size - 1) * within * (1 if shape == 1 else width**2)
-                df += size - 1
-            relative = scale / np.outer(sds, sds)
-            factors = narrowing(standard, some.counts, groups, components, relative, df)
-            if self.structure == "spherical":
-                factors[:] = factors.mean()
-            scale = scale * np.sqrt(np.outer(factors, factors))
-        shape, scale = strength * shape, strength * scale / 2
-        if self.structure == "spherical":
-            return NormalInverseWishart(
-                mean, kappa, shape / size, scale / size, structure=self.structure
-            )
-        if self.structure == "full":
-            shape += (size - 1) / 2  # then each variance has the shape that it had
+        """Expect a covariance like the clusters', and a mean anywhere among the rows."""
+        cells = whole_rows(cells)
+        some = spaced(len(cells), ENOUGH_CELLS)
+        values, counts = cells.values[some], cells.counts[some]
+        mean, size = np.average(cells.values, 0, cells.counts), values.shape[1]
+        sds = cells.values.std(axis=0)
+        standard = (values - mean) / sds
+        more = size - 1 if self.structure == "full" else 0  # degrees of freedom, beside two
+        cov = expected_covariance(self, standard, counts, components, 2 + more)
+        farthest = np.square(standard @ whiten(cov)[0].T).sum(axis=1).max()
+        shape = (strength + more / 2) / (size if self.structure == "spherical" else 1)
+        scale = shape * project(cov * np.outer(sds, sds), self.structure)
+        kappa = strength**2 / (WIDTH**2 * farthest)
         return NormalInverseWishart(mean, kappa, shape, scale, structure=self.structure)
 
     def update(self, prior: NormalInverseWishart, totals: Totals) -> NormalInverseWishart:
         size, shift = totals["size"], totals["mean"] - prior.mean
         strength = prior.strength + size
-        between = (
-            (prior.strength * size / strength)[..., None, None]
-            * shift[..., None]
-            * shift[..., None, :]
-        )
+        between = (prior.strength * size / strength)[..., None, None] * outer(shift, shift)
+        squares = project(self._pool(totals["scatter"] + between, 2), self.structure)
         own = slice(1 if self.shared else None)
         return NormalInverseWishart(
             prior.mean + (size / strength)[..., None] * shift,
             strength,
             prior.shape[own] + self._pool(size) / 2,
-            prior.scale[own]
-            + project(self._pool(totals["scatter"] + between, 2), self.structure) / 2,
+            prior.scale[own] + squares / 2,
             structure=self.structure,
         )
 
@@ -240,9 +178,9 @@ class MultivariateNormal(Family):
         """Draw whole rows, and move each by regression until it agrees with what was seen."""
         own = {name: params[name][hidden] for name in ("mu", "cov")}
         drawn = self.draw(own, np.zeros(values.shape), rng)
-        for each in fill(params, values - drawn + own["mu"]):
-            drawn[each.rows] += each.deviations[hidden[each.rows], :, np.arange(len(each.rows))]
-        return np.where(np.isnan(values), drawn, values)
+        return np.where(
+            np.isnan(values), drawn + regression_shift(values - drawn, own["cov"]), values
+        )
 
     def outcome(self, values: Array) -> Array:
         return values[..., 0]
@@ -267,10 +205,9 @@ class MultivariateNormal(Family):
         return views
 
     def as_points(self, values: Array) -> Array:
-        values = stand_ins(values) if has_blanks(values) else values
-        return (values - values.mean(axis=-2, keepdims=True)) / (
-            values.std(axis=-2, keepdims=True) + 1e-300
-        )
+        values = stand_ins(values)
+        centred = values - values.mean(axis=-2, keepdims=True)
+        return centred / (values.std(axis=-2, keepdims=True) + 1e-300)
 
     def mean(self, params: Params) -> Array:
         return params["mu"][..., 0]
@@ -348,9 +285,8 @@ class MultivariateNormal(Family):
             joint = self.log_kernel(params, cells.statistics) + log(params["weights"])[..., None]
             shares = softmax(joint, axis=-2) * cells.counts[..., None, :]
             values = np.round(shares @ ~np.isnan(cells.values))
-            narrow &= (values > 0) & (
-                values <= (left.shape[-1] if self.covariance == "full" else 1)
-            )
+            few = left.shape[-1] if self.covariance == "full" else 1
+            narrow &= (values > 0) & (values <= few)
         return narrow.any(axis=-1)
 
 

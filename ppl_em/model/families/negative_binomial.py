@@ -1,5 +1,7 @@
 """Counts with more spread than a Poisson's: each row's rate is drawn from a Gamma."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,10 +30,14 @@ def _stirling_error(x: Array) -> Array:
 
 def _saturated(size: Array, events: Array) -> Array:
     """The kernel where the mean equals the count."""
-    if events.shape[-1] == events.size > events.max() + 1:  # log Γ is slow, and counts repeat
-        table = _saturated(size, np.arange(events.max() + 1))
-        return table.take(events.ravel().astype(np.intp), axis=-1)
     return _stirling_error(size + events) - _stirling_error(size) - np.log1p(events / size) / 2
+
+
+def _tabulated(function: Callable[[Array], Any], events: Array) -> Array:
+    """A function of the counts, worked out once for each: log Γ is slow, and counts repeat."""
+    if events.shape[-1] == events.size > (largest := events.max()):
+        return np.take(function(np.arange(largest + 1)), events.ravel().astype(np.intp), axis=-1)
+    return function(events)
 
 
 class NegativeBinomial(Overdispersed):
@@ -59,7 +65,7 @@ class NegativeBinomial(Overdispersed):
         excess = (high - low) / (size + low)
         of_events = size * (high - low) / ((size + high) * low + (events == 0))
         half_deviance = np.abs(size * np.log1p(excess) - events * np.log1p(of_events))
-        return np.maximum(_saturated(size, events) - half_deviance, LOG_ZERO)
+        return np.maximum(_tabulated(partial(_saturated, size), events) - half_deviance, LOG_ZERO)
 
     def predictor_derivatives(
         self, predictor: Array, params: Params, statistics: Array
@@ -75,7 +81,9 @@ class NegativeBinomial(Overdispersed):
         expected = statistics[..., None, :, 1] * self.link_function.inverse(predictor)
         gap = np.maximum((events - expected) / (size + expected), 1e-15 - 1)
         slope = size * (np.log1p(gap) - gap)
-        first, second = central_differences(lambda x: _saturated(size * np.exp(x), events), 0.0)
+        first, second = _tabulated(
+            lambda y: central_differences(lambda x: _saturated(np.exp(x), y), np.log(size)), events
+        )
         return first + slope, second - slope - (size * gap) ** 2 / (size + events)
 
     def totals(self, statistics: Array, shares: Array) -> Totals:

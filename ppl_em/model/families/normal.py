@@ -4,81 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.special import betainc, ndtr
+from scipy.special import ndtr
 
-from ppl_em.data.observations import Array, Data, Indices
+from ppl_em.data.observations import Array, Data
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
+from ppl_em.model.families.cluster_width import FEWEST, cluster_width
 from ppl_em.model.families.formulas import normal_formulas
 from ppl_em.model.family import Family, Formulas, Totals
 from ppl_em.model.normal_gamma import NormalInverseGamma
 from ppl_em.model.parameters import Parameter, Params, Support, hold
 
-FEWEST = 6  # observations in a cluster; fewer may be a chance clump
 EMPTY = 1e-6  # of an observation
-
-
-def _squares(statistics: Array, centres: Array) -> Array:
-    distances = statistics.mT - centres
-    return np.square(distances, out=distances)
-
-
-def small_and_narrow(weights: Array, sigma: Array, cells: Cells, fewest: int) -> NDArray[np.bool_]:
-    """Which components have few rows, and a tenth of the spread of each other one: (..., K, K)."""
-    sizes = weights * cells.counts.sum(axis=-1, keepdims=True)
-    # A labelled group is no chance clump.
-    few = (sizes < fewest) & (sizes > EMPTY) & cells.unlabelled(sigma.shape[-1])
-    return few[..., None] & (sigma[..., None] < 0.1 * sigma[..., None, :])
-
-
-def tightest_cluster(values: Array, counts: Array) -> float:
-    """The least width of a run of sorted values that is far denser than those on both sides."""
-    values, firsts = np.unique(values, return_index=True)
-    counts = np.add.reduceat(counts, firsts)
-    reached, least, gaps = np.append(0, counts.cumsum()), np.inf, 1
-    while 2 * gaps < len(values):
-        padded = np.pad(values, gaps, constant_values=(-np.inf, np.inf))
-        at = np.arange(0, len(values) - gaps, max(gaps // 4, 1))
-        before, width, after = (
-            padded[at + (i + 1) * gaps] - padded[at + i * gaps] for i in range(3)
-        )
-        share = width / (width + np.minimum(before, after))
-        narrow = (share < 0.25) & (width < least)
-        at, width, share = at[narrow], width[narrow], share[narrow]
-        rows = reached[at + gaps + 1] - reached[at]
-        apart = (rows >= 3) & _stands_apart(values, at, at + gaps)
-        # Were the density level, the share would follow a Beta distribution. Rounding repeats
-        # values, which all count; but one value repeated is no cluster, so the commonest does not.
-        others = rows - sliding_window_view(counts, gaps + 1)[at].max(axis=1)
-        dense = (rows >= FEWEST) & (betainc(others, gaps, share) < 0.01 / len(values))
-        least = width[apart | dense].min(initial=least)
-        gaps = gaps + 1 if gaps < FEWEST - 1 else 2 * gaps + 1
-    return least
-
-
-def _stands_apart(values: Array, firsts: Indices, lasts: Indices) -> NDArray[np.bool_]:
-    """Whether each run's gap to either side is wider than the next ten values there span."""
-    apart = np.full(len(firsts), len(values) > 20)
-    for ends, side in ((firsts, -1), (lasts, 1)):
-        near, far = (values.take(ends + side * step, mode="clip") for step in (1, 11))
-        gap, width = abs(near - values[ends]), values[lasts] - values[firsts]
-        apart &= (gap == 0) | (gap > np.maximum(abs(far - near), 3 * width))
-    return apart
-
-
-def cluster_width(values: Array, counts: Array, components: int, own: bool) -> tuple[float, float]:
-    """The sigma that a prior should expect of sorted values, and the shape to give that prior."""
-    reached = np.cumsum(counts)
-    ends = np.searchsorted(reached, reached - counts + reached[-1] / (2 * components))
-    fits = ends < len(values)
-    gaps = np.diff(values)
-    width = max((values[ends[fits]] - values[fits]).min(), np.median(gaps[gaps > 0]))
-    if own and (tight := tightest_cluster(values, counts)) < width / 2:
-        # The prior must reach down to that cluster, and be flat enough to reach the others.
-        return tight, 1 / (1 + np.log(width / tight))
-    return width, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +40,8 @@ class Normal(Family):
     def formulas(self) -> Formulas:
         return normal_formulas(self.shared_variance)
 
+    # The log density, which is all that the E-step needs
+
     def log_constant(self, values: Array) -> Array:
         return np.full(values.shape[:-1], -0.5 * np.log(2 * np.pi))
 
@@ -115,10 +55,7 @@ class Normal(Family):
         kernel -= np.log(sigma)
         return kernel
 
-    def score(self, params: Params, statistics: Array) -> Params:
-        mu, sigma = params["mu"][:, None], params["sigma"][:, None]
-        z = (statistics.T - mu) / sigma
-        return {"mu": z / sigma, "sigma": (z**2 - 1) / sigma}
+    # The M-step
 
     def totals(self, statistics: Array, shares: Array) -> Totals:
         """Sums are taken about a middle value, and squares about the mean, to keep their digits."""
@@ -129,19 +66,29 @@ class Normal(Family):
         return {"size": size, "mean": mean, "squares": squares}
 
     def maximise(self, totals: Totals, prior: NormalInverseGamma | None, fixed: Params) -> Params:
+        """The weighted mean and sd. The prior of a free mu counts as `strength` observations."""
         size, mean = totals["size"], totals["mean"]
-        free = np.isnan(fixed.get("mu", np.nan))  # a fixed mu has no prior
-        kappa, centre = (0.0, 0.0) if prior is None else (prior.strength * free, prior.mean)
-        mu = hold({"mu": mean + kappa * (centre - mean) / (size + kappa)}, fixed)["mu"]
-        squares = totals["squares"] + size * (mean - mu) ** 2 + kappa * (centre - mu) ** 2
-        return {"mu": mu, "sigma": self._sigma(squares, size + free if prior else size, prior)}
+        if prior is None:
+            mu = hold({"mu": np.where(size > 0, mean, np.nan)}, fixed)["mu"]
+            squares = totals["squares"] + size * (mean - mu) ** 2
+            return {"mu": mu, "sigma": self._sigma(squares, size, None)}
+        free = np.isnan(fixed.get("mu", np.nan))
+        kappa = prior.strength * free
+        mu = hold({"mu": mean + kappa * (prior.mean - mean) / (size + kappa)}, fixed)["mu"]
+        squares = totals["squares"] + size * (mean - mu) ** 2 + kappa * (prior.mean - mu) ** 2
+        return {"mu": mu, "sigma": self._sigma(squares, size + free, prior)}
 
     def _sigma(self, squares: Array, size: Array, prior: Any) -> Array:
         """sigma² = squares / size. An InverseGamma prior adds to both."""
         squares, degrees = self._pool(squares), self._pool(size)
         if prior:
             squares, degrees = squares + 2 * prior.scale, degrees + 2 * prior.shape + 1
-        return np.broadcast_to(np.sqrt(squares / degrees), size.shape)
+        return np.full(size.shape, np.sqrt(squares / degrees))
+
+    def _pool(self, totals: Array) -> Array:
+        return np.nansum(totals, axis=-1, keepdims=True) if self.shared_variance else totals
+
+    # Covariates, which give each row its own mean
 
     sure_step = np.inf  # Q is quadratic in the means
 
@@ -157,13 +104,7 @@ class Normal(Family):
         squares = np.vecdot(shares, _squares(statistics, predictor))
         return {"sigma": self._sigma(squares, shares.sum(axis=-1), prior and prior["sigma"])}
 
-    def _pool(self, totals: Array) -> Array:
-        return np.nansum(totals, axis=-1, keepdims=True) if self.shared_variance else totals
-
-    def checked(self, data: Data) -> Family:
-        if not np.ptp(values := data.values[data.counts > 0, 0]):
-            raise InputError(f"every value is {values[0]:g}, so there is no spread to fit")
-        return self
+    # The conjugate prior
 
     def prior(self, cells: Cells, components: int, strength: float = 1) -> NormalInverseGamma:
         """Expect a sigma like the width of the densest cluster, and a mu anywhere in the range."""
@@ -197,6 +138,8 @@ class Normal(Family):
         kernel += 0.5 * (q.precision.expected_log() - 1 / q.strength)[..., None]
         return kernel
 
+    # Simulation and prediction
+
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
         return rng.normal(params["mu"], params["sigma"])[:, None]
 
@@ -205,6 +148,18 @@ class Normal(Family):
 
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
         return ndtr((outcomes - params["mu"][..., None]) / params["sigma"][..., None])
+
+    # What the data can determine
+
+    def score(self, params: Params, statistics: Array) -> Params:
+        mu, sigma = params["mu"][:, None], params["sigma"][:, None]
+        z = (statistics.T - mu) / sigma
+        return {"mu": z / sigma, "sigma": (z**2 - 1) / sigma}
+
+    def checked(self, data: Data) -> Family:
+        if not np.ptp(values := data.values[data.counts > 0, 0]):
+            raise InputError(f"every value is {values[0]:g}, so there is no spread to fit")
+        return self
 
     def degenerate(self, params: Params, cells: Cells) -> NDArray[np.bool_]:
         """A spike covers one distinct value, or a chance clump of a few inside a wide component."""
@@ -215,8 +170,22 @@ class Normal(Family):
         next_nearest = np.where(distance > nearest[..., None], distance, np.inf).min(axis=-1)
         if self.shared_variance:
             return (sigma < 1e-6 * next_nearest).all(axis=-1)
-        on_one_value = (nearest < 0.5 * sigma + 1e-15 * np.abs(mu)) & (next_nearest > 8 * sigma)
+        rounding = 1e-14 * np.abs(cells.statistics).max()  # of a mean, even of one that is 0
+        on_one_value = (nearest < 0.5 * sigma + rounding) & (next_nearest > 8 * sigma)
         on_one_value &= weights * cells.counts.sum(axis=-1, keepdims=True) > EMPTY
         inside = np.abs(mu[..., None] - mu[..., None, :]) < 4 * sigma[..., None, :]
         clump = (inside & small_and_narrow(weights, sigma, cells, FEWEST)).any(axis=-1)
         return (on_one_value | clump).any(axis=-1)
+
+
+def _squares(statistics: Array, centres: Array) -> Array:
+    distances = statistics.mT - centres
+    return np.square(distances, out=distances)
+
+
+def small_and_narrow(weights: Array, sigma: Array, cells: Cells, fewest: int) -> NDArray[np.bool_]:
+    """Which components have few rows, and a tenth of the spread of each other one: (..., K, K)."""
+    sizes = weights * cells.counts.sum(axis=-1, keepdims=True)
+    # A labelled group is no chance clump.
+    few = (sizes < fewest) & (sizes > EMPTY) & cells.unlabelled(sigma.shape[-1])
+    return few[..., None] & (sigma[..., None] < 0.1 * sigma[..., None, :])

@@ -21,6 +21,8 @@ class Poisson(Family):
     identified_by_theorem = True  # Feller (1943)
     formulas = POISSON
 
+    # The log density, which is all that the E-step needs
+
     def log_constant(self, values: Array) -> Array:
         events, exposure = values[..., 0], values[..., 1]
         return xlogy(events, exposure) - gammaln(events + 1)
@@ -30,19 +32,20 @@ class Poisson(Family):
         rate = params["rate"][..., None]
         return np.concatenate([log(rate), -rate], axis=-1) @ statistics.mT
 
-    def score(self, params: Params, statistics: Array) -> Params:
-        events, exposure = statistics.T
-        return {"rate": events / params["rate"][:, None] - exposure}
+    # The M-step
 
     def totals(self, statistics: Array, shares: Array) -> Totals:
         sums = shares @ statistics
         return {"events": sums[..., 0], "exposure": sums[..., 1]}
 
     def maximise(self, totals: Totals, prior: Gamma | None, fixed: Params) -> Params:
+        """rate = events / exposure. A Gamma prior adds shape − 1 events, and some exposure."""
         events, exposure = totals["events"], totals["exposure"]
         if prior is not None:
             events, exposure = events + (prior.shape - 1), exposure + prior.rate
         return {"rate": events / exposure}
+
+    # The conjugate prior
 
     def prior(self, cells: Cells, components: int, strength: float = 1) -> Gamma:
         """Centred on the largest rate seen, so that by default it pulls no component far."""
@@ -57,6 +60,8 @@ class Poisson(Family):
         """events · E[log rate] − exposure · E[rate]."""
         return np.stack(q.expected_terms(), axis=-1) @ statistics.mT
 
+    # Covariates, which give each row its own log rate
+
     sure_step = 1  # under the canonical link (Bach 2010)
 
     def row_kernels(self, predictor: Array, params: Params, statistics: Array) -> Array:
@@ -68,6 +73,8 @@ class Poisson(Family):
     ) -> tuple[Array, Array]:
         expected = statistics[..., None, :, 1] * self.link_function.inverse(predictor)
         return statistics[..., None, :, 0] - expected, expected
+
+    # Simulation and prediction
 
     def draw(self, params: Params, design: Array, rng: np.random.Generator) -> Array:
         exposure = design[:, 1]
@@ -85,3 +92,7 @@ class Poisson(Family):
     def cdf(self, params: Params, design: Array, outcomes: Array) -> Array:
         below = pdtr(np.maximum(np.floor(outcomes), 0), params["rate"][..., None] * design[1])
         return np.where(outcomes < 0, 0.0, below)
+
+    def score(self, params: Params, statistics: Array) -> Params:
+        events, exposure = statistics.T
+        return {"rate": events / params["rate"][:, None] - exposure}

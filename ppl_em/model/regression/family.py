@@ -15,7 +15,8 @@ from ppl_em.data.observations import Array
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.derivatives import NUMERICAL_ROUNDING, differentiate
-from ppl_em.model.families.normal import FEWEST, small_and_narrow
+from ppl_em.model.families.cluster_width import FEWEST
+from ppl_em.model.families.normal import small_and_narrow
 from ppl_em.model.family import Family, Totals, Words, log, nested
 from ppl_em.model.newton import gram
 from ppl_em.model.parameters import Parameter, Params, Support, hold

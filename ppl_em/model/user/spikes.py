@@ -3,7 +3,7 @@
 import numpy as np
 
 from ppl_em.data.observations import Array
-from ppl_em.model.families.normal import FEWEST
+from ppl_em.model.families.cluster_width import FEWEST
 from ppl_em.model.user.ascent import IMPOSSIBLE
 from ppl_em.model.user.family import UserFamily
 

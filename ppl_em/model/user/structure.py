@@ -81,7 +81,8 @@ def find_structure(family: UserFamily, data: Data, hierarchy: str | None) -> Str
         sticks=sticks,
         flat=bool(np.ptp(log_prior(vectors)) < 1e-10) and not sticks,
         unbounded=_unbounded(family, data),
-        hierarchy=hierarchy or _random_effects(family, np.hstack(changes).reshape(len(weighs), -1)),
+        hierarchy=hierarchy
+        or _random_effects(family, changes.swapaxes(0, 1).reshape(len(weighs), -1)),
     )
 
 
