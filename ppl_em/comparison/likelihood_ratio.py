@@ -7,7 +7,6 @@ from ppl_em.em.problem import Problem
 from ppl_em.em.result import Fit
 from ppl_em.em.starts import even_start, off_edges
 from ppl_em.intervals.bootstrap import SCHEDULE, resamples
-from ppl_em.model.cells import Cells
 
 SAME = 1e-6  # a difference in log-likelihood that is within the tolerance of EM
 ENOUGH_EXCEEDANCES = 10  # a test that is clearly not significant stops early (Besag and Clifford)
@@ -26,14 +25,11 @@ def likelihood_ratio_test(fewer: Fit, more: Fit, refits: int, seed: int) -> tupl
     small = Problem(fewer.model.mixture, fewer.model.cells)
     start = off_edges(small, small.packing.pack(fewer.params), even_start(small))[None]
 
-    def reach_the_gain(cells: Cells) -> list[bool]:
-        null = fit_batch(Problem(small.mixture, cells), 2, rng, start, SCHEDULE)
-        alternative = fit_batch(Problem(more.model.mixture, cells), 8, rng, None, SCHEDULE)
-        return list(alternative.objectives.max(axis=1) - null.objective >= gain - SAME)
-
     exceeded: list[bool] = []
     for cells in resamples(fewer, refits, True, rng, most=50):
-        exceeded += reach_the_gain(cells)
+        null = fit_batch(Problem(small.mixture, cells), 2, rng, start, SCHEDULE)
+        alternative = fit_batch(Problem(more.model.mixture, cells), 8, rng, None, SCHEDULE)
+        exceeded.extend(alternative.objective >= null.objective + gain - SAME)
         if sum(exceeded) >= ENOUGH_EXCEEDANCES:
             used = int(np.flatnonzero(exceeded)[ENOUGH_EXCEEDANCES - 1]) + 1
             return ENOUGH_EXCEEDANCES / used, used

@@ -1,6 +1,6 @@
 """Many data sets through the same EM at once, for the bootstrap."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +12,12 @@ from ppl_em.em.starts import spread_starts
 from ppl_em.model.parameters import Params
 
 
-@dataclass(frozen=True, eq=False)
-class BatchFit:
+class BatchFit(NamedTuple):
     """The best fit of each data set in a batch."""
 
     params: Params
-    objective: Array
+    objective: Array  # −∞ for a spike
     stops: np.ndarray
-    objectives: Array  # (data set, start): where each start ended; the spread ones come first
 
 
 def fit_batch(
@@ -33,20 +31,19 @@ def fit_batch(
 
     `extra` is (start, entry). Components are left unsorted.
     """
-    sets, size = len(problem.cells.counts), len(problem.packing.entries)
+    sets, size = np.arange(len(problem.cells.counts)), len(problem.packing.entries)
     extra = np.empty((0, size)) if extra is None else extra
-    extra = np.broadcast_to(extra, (sets, *extra.shape))
-    each = starts + extra.shape[1]
-    parts = []
-    for part in blocks(sets, each * len(problem.cells) // 8 + 1):
-        members, points = np.arange(sets)[part], extra[part]
-        if starts:
-            spread = spread_starts(problem.take(members.repeat(starts)), len(members) * starts, rng)
-            points = np.concatenate([spread.reshape(len(members), starts, size), points], axis=1)
+    each, parts = starts + len(extra), []
+    for part in blocks(len(sets), each * len(problem.cells) // 8 + 1):
+        members = sets[part]
+        points = np.empty((len(members), each, size))
+        spread = spread_starts(problem.take(members.repeat(starts)), len(members) * starts, rng)
+        points[:, :starts], points[:, starts:] = spread.reshape(len(members), starts, size), extra
         runs = climb(problem.take(members.repeat(each)), points.reshape(-1, size), schedule)
-        objectives = runs.valid_objective.reshape(-1, each)
-        best = objectives.argmax(axis=1) + each * np.arange(len(members))
-        points = snap_to_edges(problem.take(members), runs.points[best])
-        parts.append((points, runs.objective[best], runs.stops[best], objectives))
-    points, objective, stops, objectives = map(np.concatenate, zip(*parts, strict=True))
-    return BatchFit(problem.packing.unpack(points), objective, stops, objectives)
+        best = runs.valid_objective.reshape(-1, each).argmax(axis=1) + each * np.arange(
+            len(members)
+        )
+        ends = snap_to_edges(problem.take(members), runs.points[best])
+        parts.append((ends, runs.valid_objective[best], runs.stops[best]))
+    ends, objective, stops = map(np.concatenate, zip(*parts, strict=True))
+    return BatchFit(problem.packing.unpack(ends), objective, stops)

@@ -95,9 +95,27 @@ class Runs:
         return np.where(spikes, -np.inf, self.objective)
 
     @property
+    def highest(self) -> float:
+        return self.valid_objective.max()
+
+    @property
     def ranked(self) -> Indices:
         """The runs, best first; and then the spikes, highest first."""
         return np.lexsort((-self.objective, -self.valid_objective))
+
+    def level_groups(self, gap: float = 0) -> list[Indices]:
+        """The runs that ended about equally high, best first. The spikes make one group."""
+        objective = self.valid_objective[self.ranked]
+        return np.split(self.ranked, np.flatnonzero(objective[1:] < objective[:-1] - gap) + 1)
+
+    def firsts(self, groups: list[Indices]) -> Array:
+        """Where the first run of each group stands."""
+        return self.points[[group[0] for group in groups]]
+
+    def go_on(self, groups: list[Indices], more: Runs) -> None:
+        """Continue each group along one of the further runs."""
+        for group, path, stop in zip(groups, more.paths, more.stops, strict=True):
+            self.extend(group, path[1:], stop)
 
     def extend(self, members: Iterable[int], path: Array, stop: str) -> None:
         """Continue some runs along one further path."""
@@ -137,18 +155,21 @@ def _climb(problem: Problem, points: Array, schedule: Schedule, record: bool) ->
     going, state = problem, State.at(points, *problem.step(points))
     ends = np.column_stack([np.zeros(count), state.objective, points])
     active, stalled, stops = np.arange(count), np.zeros(count), np.full(count, STEP_LIMIT, object)
-    owners, history = [active], [ends.copy()]
+    owners, history, highest = [active], [ends.copy()], state.objective.copy()
     jumps = islice(chain(FIRST_JUMPS, cycle(LATER_JUMPS)), schedule.jumps * schedule.accelerate)
     for number, move in enumerate(chain(repeat(plain, schedule.plain_steps), jumps), start=1):
         before = state
         state, cost = move(going, before)
         done = schedule.is_done(going, before, state)
         if move is not plain:
-            least = NO_GAIN + going.noise(state.objective)
-            stalled = np.where(state.objective - before.objective < least, stalled + 1, 0)
+            # Beyond the highest so far, since rounding can make the objective rise and fall.
+            gained = state.objective > highest[active] + NO_GAIN + going.noise(state.objective)
+            stalled = np.where(gained, 0, stalled + 1)
             done |= stalled >= STALLED_JUMPS
             if number % SPIKE_CHECK == 0:
                 done |= going.degenerate(state.point)
+
+        highest[active] = np.fmax(highest[active], state.objective)
 
         sound = np.isfinite(state.objective)  # any other run ends where it last had a likelihood
         rows = np.column_stack([ends[active, 0] + cost, state.objective, state.point])[sound]
@@ -193,25 +214,21 @@ def _finished(problem: Problem, points: Array, finisher: Finisher) -> Runs:
 @np.errstate(all="ignore")
 def plain_run(problem: Problem, point: Array, schedule: Schedule) -> Runs:
     """The textbook's loop from one point, under the schedule's rule for stopping."""
-    packing, stop = problem.packing, STEP_LIMIT
-
-    def packed(at: Iteration) -> tuple[Array, Array, Array]:
-        return packing.pack(at.params)[None], packing.pack(at.updated)[None], np.r_[at.objective]
+    pack = problem.packing.pack
 
     def is_done(previous: Iteration, latest: Iteration) -> bool:
-        nonlocal stop
-        before = State.at(*packed(previous))
-        if not np.isfinite(latest.objective):
-            stop = DEGENERATE
-        elif schedule.is_done(problem, before, stepped_on(problem, before, *packed(latest)[1:])):
-            stop = CONVERGED
-        return stop != STEP_LIMIT
+        before = State.at(
+            pack(previous.params)[None], pack(latest.params)[None], np.r_[previous.objective]
+        )
+        after = stepped_on(problem, before, pack(latest.updated)[None], np.r_[latest.objective])
+        return not np.isfinite(latest.objective) or schedule.is_done(problem, before, after)[0]
 
-    start = packing.unpack(problem.feasible(point))
+    start = problem.packing.unpack(problem.feasible(point))
     trace = plain_em(
         problem.mixture, problem.cells, start, schedule.plain_steps, is_done, problem.prior
     )
-    if stop == DEGENERATE:  # keep the last step that had a likelihood
-        trace.pop()
-    path = np.array([[n, at.objective, *packing.pack(at.params)] for n, at in enumerate(trace)])
+    path = np.array([[n, at.objective, *pack(at.params)] for n, at in enumerate(trace)])
+    if trace[1:] and not np.isfinite(trace[-1].objective):
+        return Runs.of([path[:-1]], [DEGENERATE])  # it ends where it last had a likelihood
+    stop = CONVERGED if trace[1:] and is_done(*trace[-2:]) else STEP_LIMIT
     return Runs.of([path], [DEGENERATE if problem.degenerate(path[-1:, 2:])[0] else stop])

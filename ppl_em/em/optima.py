@@ -1,13 +1,13 @@
 """Judging where runs ended: on an edge, at the same optimum, or with a redundant component."""
 
-from functools import cache
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array, Indices
 from ppl_em.em.driver import CONVERGED, Runs
-from ppl_em.em.problem import Problem
+from ppl_em.em.problem import Problem, blocks
 from ppl_em.em.step import e_step
 from ppl_em.model.identifiability import rank_test
 from ppl_em.model.spacing import spaced
@@ -53,44 +53,39 @@ def distinct_optima(problem: Problem, runs: Runs) -> list[Indices]:
     # A prior that tells the components apart makes each order a mode of its own.
     alike = mixture.exchangeable if problem.use_prior else [np.arange(mixture.components)]
 
-    @cache
-    def joint(run: int) -> Array:
-        return mixture.log_joint(cells, problem.packing.unpack(runs.points[run]))
-
-    def is_near(first: int, second: int) -> bool:
+    def are_near(first: int, others: Indices) -> NDArray[np.bool_]:
         """By Hellinger's distance, which is about the squared gap in standard errors."""
-        logs = np.array([joint(first), joint(second)])
-        roots = np.exp((logs - logs.max(axis=(0, 1))) / 2)
-        shares = 8 * counts / np.square(roots).sum(axis=(0, 1))
-        gaps = np.array([np.square(root - roots[1]) @ shares for root in roots[0]])
+        logs = mixture.log_joint(cells, problem.packing.unpack(runs.points[[first, *others]]))
+        largest = np.maximum(logs[0], logs[1:]).max(axis=1, keepdims=True)
+        ours, theirs = np.exp((logs[0] - largest) / 2), np.exp((logs[1:] - largest) / 2)
+        shares = 8 * counts / (ours**2 + theirs**2).sum(axis=1, keepdims=True)
+        gaps = np.array(
+            [np.vecdot((root[:, None] - theirs) ** 2, shares) for root in ours.swapaxes(0, 1)]
+        )
         # Each component has one partner for all cells: a swap in only some is another optimum.
-        gap = sum(gaps[np.ix_(group, group)].min(axis=1).sum() for group in alike)
-        return bool(gap < min(SAME_OPTIMUM, SAME_ROW * total))
+        gap = sum(gaps[group][..., group].min(axis=-1).sum(axis=0) for group in alike)
+        return np.less(gap, min(SAME_OPTIMUM, SAME_ROW * total))
 
-    groups: list[list[int]] = []
-    for run in ranked:
-        objective = runs.objective[run]
-        gaps = [(runs.objective[group[0]] - objective, group) for group in groups]
-        level = [group for gap, group in gaps if gap < objective_tolerance(objective)]
-        same = [group for gap, group in gaps if gap < SAME_OPTIMUM and is_near(group[0], run)]
-        if not same and level and on_a_ridge(problem, runs.points[run]):
-            same = level
-        if same:
-            same[0].append(run)
-        else:
-            groups.append([run])
-    return [np.array(group) for group in groups]
+    groups = []
+    while len(ranked):
+        first, behind = ranked[0], runs.objective[ranked[0]] - runs.objective[ranked]
+        same, close = ranked == first, np.flatnonzero(behind < SAME_OPTIMUM)[1:]
+        for part in blocks(len(close), mixture.components * len(cells.rows)):
+            same[close[part]] = are_near(first, ranked[close[part]])
+        for place in np.flatnonzero(~same & (behind < objective_tolerance(runs.objective[first]))):
+            same[place] = on_a_ridge(problem, runs.points[ranked[place]])
+        groups.append(ranked[same])
+        ranked = ranked[~same]
+    return groups
 
 
+@np.errstate(all="ignore")
 def on_a_ridge(problem: Problem, point: Array) -> bool:
     """Under separation too, runs stop at different places along one level direction."""
     mixture, cells = problem.mixture, problem.cells
     if rank_test(mixture, cells) or redundant_components(problem, point):
         return True
-    with np.errstate(all="ignore"):
-        return not problem.use_prior and bool(
-            mixture.unbounded(cells, mixture.packing.unpack(point)).any()
-        )
+    return not problem.use_prior and any(mixture.unbounded(cells, mixture.packing.unpack(point)))
 
 
 @np.errstate(all="ignore")

@@ -68,31 +68,33 @@ class Problem:
             return self.step_in_blocks(points)
         params = self.packing.unpack(points)
         updated, objective = em_step(self.mixture, self.cells, params, self.prior, self.fixed)
-        if self.use_prior:
-            objective = objective + self.mixture.log_prior(params)
-        return self.packing.pack(updated), objective
+        return self.packing.pack(updated), objective + self._log_prior(params)
 
     @np.errstate(all="ignore")
     def objective(self, points: Array) -> Array:
         """It takes an E-step for each point, and no M-step."""
-        parts = []
-        for part in self.blocks(len(points)):
-            params = self.packing.unpack(points[part])
-            log_prior = self.mixture.log_prior(params) if self.use_prior else 0
-            parts.append(log_likelihood(self.mixture, self.cells.take(part), params) + log_prior)
-        return np.concatenate(parts)
+        parts = [log_likelihood(self.mixture, *block) for block in self._unpacked(points)]
+        return np.concatenate(parts) + self._log_prior(self.packing.unpack(points))
+
+    def _log_prior(self, params: Params) -> Array | float:
+        return self.mixture.log_prior(params) if self.use_prior else 0.0
 
     @property
     def block_length(self) -> int:
         """How many runs are stepped at once."""
         return max(BLOCK // (self.mixture.components * len(self.cells.rows)), 1)
 
-    def step_in_blocks(self, points: Array) -> tuple[Array, Array]:
-        parts = [self.take(part).step(points[part]) for part in self.blocks(len(points))]
-        return np.concatenate([a for a, _ in parts]), np.concatenate([b for _, b in parts])
-
     def blocks(self, runs: int) -> Iterator[slice]:
         return blocks(runs, self.mixture.components * len(self.cells.rows))
+
+    def _unpacked(self, points: Array) -> Iterator[tuple[Cells, Params]]:
+        for part in self.blocks(len(points)):
+            yield self.cells.take(part), self.packing.unpack(points[part])
+
+    def step_in_blocks(self, points: Array) -> tuple[Array, Array]:
+        parts = (self.take(part).step(points[part]) for part in self.blocks(len(points)))
+        following, objective = map(np.concatenate, zip(*parts, strict=True))
+        return following, objective
 
     @np.errstate(all="ignore")
     def fitted_to(self, shares: Array, near: Array | None = None) -> Array:
@@ -109,12 +111,15 @@ class Problem:
         return self.packing.pack(self.mixture.feasible(self.packing.unpack(points), self.fixed))
 
     def degenerate(self, points: Array) -> NDArray[np.bool_]:
-        spikes = np.empty(len(points), dtype=bool)
-        for part in self.blocks(len(points)):
-            params, cells = self.packing.unpack(points[part]), self.cells.take(part)
-            cells = replace(cells, counts=cells.counts / self.magnified)  # a clump is no larger
-            spikes[part] = self.mixture.degenerate(cells, params, self.use_prior)
-        return spikes
+        # A chance clump in a sample counts as it is. A sketch of one column has none.
+        each = self.magnified if self.cells.values.shape[-1] > 1 else 1
+        spikes = [
+            self.mixture.degenerate(
+                replace(cells, counts=cells.counts / each), params, self.use_prior
+            )
+            for cells, params in self._unpacked(points)
+        ]
+        return np.concatenate(spikes)
 
     @cached_property
     def _size_of_terms(self) -> Array:

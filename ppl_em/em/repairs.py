@@ -20,6 +20,7 @@ AXES = 3  # along which to split a component; the first is often only the size o
 LEAK = 1e-3  # of each half of a split goes to the other, so that neither starts on an edge
 SMALLEST_WEIGHT = 0.02  # of an even share; EM shrinks a reseeded component further if need be
 ALL_ORDERS = 4  # components, whose 24 orders are as many modes as the posterior can weigh
+HOPELESS = 1_000  # in log-likelihood: a start so far behind does not catch up
 WORST = 0.01  # of the cells: a cluster larger than this shows in a sketch
 
 
@@ -30,6 +31,12 @@ class Merged(NamedTuple):
     point: Array
     responsibilities: Array
     log_marginal: Array
+
+    def giving(self, moved: Array) -> Array:
+        """The responsibilities, once these parts (K, cell) have gone to the freed component."""
+        responsibilities = self.responsibilities - moved
+        responsibilities[self.freed] += moved.sum(axis=0)
+        return responsibilities
 
 
 @np.errstate(all="ignore")
@@ -53,10 +60,7 @@ def least_needed(problem: Problem, best: Array) -> list[Merged]:
     if components == 2 and len(problem.mixture.exchangeable) == 1:
         return [merged(problem, best, 1)]
     fits = [merged(problem, best, k) for k in range(components)]
-    return [
-        fits[k]
-        for k in np.argsort([-problem.cells.counts @ fit.log_marginal for fit in fits])[:MERGES]
-    ]
+    return sorted(fits, key=lambda fit: -problem.cells.counts @ fit.log_marginal)[:MERGES]
 
 
 @np.errstate(all="ignore")
@@ -66,11 +70,9 @@ def split_and_merge_starts(problem: Problem, best: Array) -> Array:
     def splits() -> Iterator[Array]:
         for fit in least_needed(problem, best):
             for k, upper in _halves(problem, fit):
-                moved = fit.responsibilities[k] * np.where(upper, 1 - LEAK, LEAK)
-                responsibilities = fit.responsibilities.copy()
-                responsibilities[k] -= moved
-                responsibilities[fit.freed] += moved
-                yield responsibilities
+                moved = np.zeros(fit.responsibilities.shape)
+                moved[k] = fit.responsibilities[k] * np.where(upper, 1 - LEAK, LEAK)
+                yield fit.giving(moved)
 
     return _starts_from(problem, splits())
 
@@ -135,11 +137,12 @@ def missed_cluster_starts(problem: Problem, best: Array, largest: float = 1) -> 
 
     def moves() -> Iterator[Array]:
         for fit in least_needed(problem, best):
+            loss = cells.counts @ (log_marginal - fit.log_marginal)
             for cluster in clusters:
                 moved = cluster * (cells.labels == UNKNOWN)
-                responsibilities = fit.responsibilities * (1 - moved)
-                responsibilities[fit.freed] += moved
-                yield responsibilities
+                gain = -cells.counts @ np.log1p(-moved.astype(float))
+                if not loss > gain + HOPELESS:
+                    yield fit.giving(moved * fit.responsibilities)
 
     return _starts_from(problem, moves())
 
@@ -150,19 +153,19 @@ def reordered_starts(problem: Problem, best: Array) -> Array:
 
     So they trade their cells: in every order, or if those are too many, pair by pair.
     """
-    mixture, count = problem.mixture, problem.mixture.components
+    mixture, usual = problem.mixture, range(problem.mixture.components)
     if len(mixture.exchangeable) == 1 + mixture.zero_inflated:  # the zeros suit no other place
         return np.empty((0, len(best)))
-    if count <= ALL_ORDERS:
-        orders = np.array(list(permutations(range(count))))[1:]
+    if len(usual) <= ALL_ORDERS:
+        orders = list(permutations(usual))[1:]
     else:
-        pairs = list(combinations(range(count), 2))
-        orders = np.tile(np.arange(count), (len(pairs), 1))
-        for order, (j, k) in zip(orders, pairs, strict=True):
-            order[[j, k]] = k, j
+        orders = [
+            (*usual[:j], k, *usual[j + 1 : k], j, *usual[k + 1 :])
+            for j, k in combinations(usual, 2)
+        ]
     params = problem.packing.unpack(best)
     responsibilities = e_step(mixture, problem.cells, params).responsibilities
-    return _starts_from(problem, (responsibilities[order] for order in orders))
+    return _starts_from(problem, (responsibilities[list(order)] for order in orders))
 
 
 def _starts_from(problem: Problem, responsibilities: Iterator[Array]) -> Array:

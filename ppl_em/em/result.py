@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -77,45 +77,30 @@ def cell_memberships(mixture: Mixture, params: Params, cells: Cells) -> Array:
     return np.where(log_marginal > LOG_ZERO / 2, responsibilities, np.nan).T
 
 
-class Step(Mapping[str, float]):
+class Step(dict[str, float]):
     """One line of the textbook trace: the parameters, and the E-step taken from them.
 
-    As a mapping it is a row of a table, so `pd.DataFrame(fit.trace)` is that table.
+    As a dict it is a row of a table, so `pd.DataFrame(fit.trace)` is that table.
     """
 
-    def __init__(self, model: Model, number: int, params: Params) -> None:
-        family, cells = model.mixture.family, model.cells
-        responsibilities, log_marginal = e_step(model.mixture, cells, params)
+    def __init__(self, model: Model, number: int, point: Array) -> None:
+        mixture, cells = model.mixture, model.cells
+        self.model, self.number, self.params = model, number, mixture.packing.unpack(point)
+        responsibilities, log_marginal = e_step(mixture, cells, self.params)
         shares = responsibilities * cells.counts
-        self.model, self.number, self.params = model, number, params
         self.sizes = shares.sum(axis=-1)  # (K,): the expected number of observations
         # Such as the expected heads and tails. Covariates leave no such summary.
-        self.totals = {} if model.mixture.formulas else family.totals(cells.statistics, shares)
+        self.totals = {} if mixture.formulas else mixture.family.totals(cells.statistics, shares)
         self.log_likelihood = float(cells.counts @ log_marginal)
+        values = {
+            mixture.quantities[at]: float(point[at]) for at in listed_entries(mixture.packing)
+        }
+        super().__init__(step=number, **values, log_likelihood=self.log_likelihood)
 
     @property
     def responsibilities(self) -> Array:
         """(row, K), in the order of the data's rows."""
         return memberships(self.model.mixture, self.params, self.model.data)
-
-    @cached_property
-    def _row(self) -> dict[str, float]:
-        mixture = self.model.mixture
-        point = mixture.packing.pack(self.params).tolist()
-        values = {mixture.quantities[at]: point[at] for at in listed_entries(mixture.packing)}
-        return {"step": self.number, **values, "log_likelihood": self.log_likelihood}
-
-    def __getitem__(self, name: str) -> float:
-        return self._row[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._row)
-
-    def __len__(self) -> int:
-        return len(self._row)
-
-    def __repr__(self) -> str:
-        return f"Step({self._row})"
 
 
 class Trace(tuple[Step, ...]):
@@ -273,19 +258,17 @@ class Estimate:
         table = self.summary()[self.model.mixture.listed].to_string(max_rows=30)
         return "\n".join([heading, *self._cautions(), table])
 
-    def _cautions(self) -> list[str]:
-        mixture, cautions = self.model.mixture, []
+    def _cautions(self) -> Iterator[str]:
+        mixture = self.model.mixture
         scale = mixture.packing.parameter_scale(mixture.packing.pack(self.params))
-        if reason := mixture.why_no_mle:
-            cautions.append(f"There is no MLE: {reason}.")
+        if mixture.why_no_mle:
+            yield f"There is no MLE: {mixture.why_no_mle}."
         if self.doubt:
-            cautions.append(f"These are not all estimates: {self.doubt}.")
+            yield f"These are not all estimates: {self.doubt}."
         elif self.unbounded.any():
-            names = listing(np.array(mixture.quantities)[self.unbounded])
-            cautions.append(f"There is no finite estimate of {names}.")
+            yield f"There is no finite estimate of {listing(self.summary().index[self.unbounded])}."
         elif (scale[mixture.estimated] <= 0).any():
-            cautions.append("The estimate lies on the boundary.")
-        return cautions
+            yield "The estimate lies on the boundary."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -334,31 +317,24 @@ class Fit(Estimate):
             return f"every better fit is a spike, so identical {words.components} are shown instead"
         return super().doubt
 
-    def _cautions(self) -> list[str]:
-        cautions = super()._cautions()
+    def _cautions(self) -> Iterator[str]:
+        yield from super()._cautions()
         if self.spikes and len(self.starts) > 1:
-            cautions.append(f"{self.spikes} of {len(self.starts)} starts ended on a spike.")
+            yield f"{self.spikes} of {len(self.starts)} starts ended on a spike."
         if not self.doubt and len(self.optima) > 1:
             gap = self.optima[0].objective - self.optima[1].objective
-            cautions.append(
-                f"The starts found {len(self.optima)} maxima; the next is {gap:.3g} lower."
-            )
-        return cautions
+            yield f"The starts found {len(self.optima)} maxima; the next is {gap:.3g} lower."
 
     @property
     def trace(self) -> Trace:
         """Every plain step, from the start (number 0) to the estimate."""
         if not self.plain:
             raise InputError("a trace needs plain steps: fit with steps=N or accelerate=False")
-        return Trace(map(self.step, range(self.steps + 1)))
+        path = self.starts[self.winner].path
+        return Trace(Step(self.model, number, row[2:]) for number, row in enumerate(path))
 
     def ordered_like(self, like: Params) -> Fit:
         """The same fit, with its components in the order of another's."""
         mixture = self.model.mixture
         optima = [replace(each, params=relabel(mixture, each.params, like)) for each in self.optima]
         return replace(self, params=relabel(mixture, self.params, like), optima=tuple(optima))
-
-    def step(self, move: int) -> Step:
-        """The winning start after this many moves."""
-        number, _, *point = self.starts[self.winner].path[move]
-        return Step(self.model, int(number), self.model.mixture.packing.unpack(np.array(point)))

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from itertools import compress
 
 import numpy as np
 
-from ppl_em.data.observations import UNKNOWN, Array, Indices
+from ppl_em.data.observations import UNKNOWN, Array
 from ppl_em.em.driver import CONVERGED, DEGENERATE, STEP_LIMIT, Runs, Schedule, climb, join
-from ppl_em.em.optima import distinct_optima, objective_tolerance
 from ppl_em.em.problem import Problem
 from ppl_em.em.repairs import (
+    HOPELESS,
     WORST,
     missed_cluster_starts,
     reordered_starts,
@@ -21,26 +18,23 @@ from ppl_em.em.repairs import (
     split_and_merge_starts,
 )
 from ppl_em.em.starts import even_start, off_edges, sketch, spread_starts
-from ppl_em.em.step import log_likelihood
-
-Repair = Callable[[Problem, Array], Array]  # from the best point to starts
 
 STARTS_PER_COMPONENT = 12  # or half as many, where the M-step has no formula and is slow
 PRIOR_STARTS = 6
 MOST_STARTS = 40  # with more components a fresh start seldom gets all right, but repairs do
 WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of repairs
 FINALISTS = 3  # the runs that get all the steps they need
+JUMP_WORK, FEWEST_JUMPS, MOST_JUMPS = 1e5, 8, 100  # for any other run: that work over its cells
 MANY_SPIKES = 0.2  # of the starts; a stray few are in the nature of any unbounded likelihood
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
 SMALLEST_SKETCH = 400
 FINER = 10  # a second sketch is so many times as large, if the data are far larger still
-ROUGH = 0.003  # a gain too small to change the order of the runs, were each cell one row
-LEVEL = 10  # such gains: runs that end so close on a sketch are taken to have met
+ROUGH = 0.02  # a gain too small to change the order of the runs, were each cell one row
+LEVEL = 5  # such gains: runs that end so close on a sketch are taken to have met
 SEMIFINALISTS = 12  # the runs that go on from the first sketch to the second
 TRIAL_STEPS = 4  # on many cells, these tell which repairs are worth going on with
-HOPELESS = 1_000  # a run so far behind does not catch up, unless it is still climbing fast:
-CATCH_UP_STEPS = 200  # it is credited with its last gain so many times
+CATCH_UP_STEPS = 200  # a run that is far behind is credited with its last gain so many times
 
 
 def search(problem: Problem, starts: int | None, seed: int) -> Runs:
@@ -51,21 +45,33 @@ def search(problem: Problem, starts: int | None, seed: int) -> Runs:
     stages = [*_sketches(problem), problem]
     first, rng = stages[0], np.random.default_rng(seed)
     points = _usual_starts(first, rng) if starts is None else spread_starts(first, starts, rng)
-    runs = climb(first, points, _brief(first, problem), record=True)
+    runs = climb(first, points, _brief(first), record=True)
     for number, stage in enumerate(stages):
         if number > 0:
-            _carry_over(runs, stages[number - 1], stage, problem)
+            _carry_over(runs, stages[number - 1], stage)
         if starts is None:
-            repairs = _repairs(problem, number, stage is problem, rng)
-            runs = _repaired(runs, stage, problem, repairs, _largest_missed(number))
+            runs = _repaired(runs, stage, number, rng)
     if starts is None and problem.mixture.finisher:
         runs = _with_prior_starts(problem, runs, rng)
     _finish(problem, runs)
     spikes = runs.stops == DEGENERATE
     # Spikes on a sketch say nothing of the data, unless they have left no other run.
     if spikes.mean() >= MANY_SPIKES and (first is problem or spikes.all()):
-        runs = join(runs, _with_twins(problem, seed))
+        runs = join(runs, twins := _with_twins(problem, seed))
+        if starts is None and twins.highest == runs.highest:  # a spike suggests no sound starts
+            _finish(problem, runs := _repaired(runs, problem, 0, rng))
     return runs
+
+
+def _brief(stage: Problem) -> Schedule:
+    """Only the best runs need the last digits, so others get fewer jumps if those are costly."""
+    jumps = int(np.clip(JUMP_WORK / len(stage.cells.rows), FEWEST_JUMPS, MOST_JUMPS))
+    return Schedule(jumps=jumps, negligible=_negligible(stage))
+
+
+def _negligible(stage: Problem) -> float:
+    """A gain not worth waiting for. A sketch magnifies its own noise, as each cell counts many."""
+    return ROUGH * (stage.magnified - 1)
 
 
 def _starts_each(problem: Problem) -> int:
@@ -73,87 +79,60 @@ def _starts_each(problem: Problem) -> int:
 
 
 def _usual_starts(problem: Problem, rng: np.random.Generator) -> Array:
-    mixture, each = problem.mixture, _starts_each(problem)
-    points = spread_starts(problem, min(each * mixture.components, MOST_STARTS), rng)
-    if mixture.components > 2:
+    components = problem.mixture.components
+    points = spread_starts(problem, min(_starts_each(problem) * components, MOST_STARTS), rng)
+    if components > 2:
         return points
     # Merging two components leaves the same fit whatever they were, so repairs need not wait.
     pooled = even_start(problem)
-    reseeded = reseeded_starts(problem, pooled, each // 2, rng)
+    reseeded = reseeded_starts(problem, pooled, _starts_each(problem) // 2, rng)
     return np.concatenate([points, reseeded, split_and_merge_starts(problem, pooled)])
 
 
 def _with_prior_starts(problem: Problem, runs: Runs, rng: np.random.Generator) -> Runs:
     """An M-step that is a search can have several maxima itself, which no share of cells tells."""
     points = problem.packing.pack(problem.mixture.draw_prior(problem.cells, PRIOR_STARTS, rng))
-    if not len(points):
-        return runs
-    more = climb(problem, points, record=True)
-    higher = more.valid_objective > runs.valid_objective.max() + WORTHWHILE
-    return (
-        join(runs, Runs.of([*compress(more.paths, higher)], more.stops[higher]))
-        if higher.any()
-        else runs
-    )
+    if len(points):
+        more = climb(problem, points, record=True)
+        if more.highest > runs.highest + WORTHWHILE:
+            return join(runs, Runs.of([more.paths[more.ranked[0]]], more.stops[more.ranked[:1]]))
+    return runs
 
 
-def _largest_missed(stage: int) -> float:
-    """As a weight. After two sketches, all that can be missing is a cluster too small for them."""
-    return 1.0 if stage < 2 else WORST
+def _repaired(runs: Runs, stage: Problem, sketches: int, rng: np.random.Generator) -> Runs:
+    """Climb from the starts that the best run suggests, until none leads higher.
 
-
-def _repairs(
-    problem: Problem, stage: int, all_cells: bool, rng: np.random.Generator
-) -> list[Repair]:
-    """Those worth their cost on the cells that follow `stage` sketches."""
-    repairs: list[Repair] = [reordered_starts]
-    if all_cells or stage == 1:
-        repairs.append(partial(missed_cluster_starts, largest=_largest_missed(stage)))
-    if stage < 2 and problem.mixture.components > 2:
-        repairs.append(split_and_merge_starts)
-    if stage == 0 and problem.mixture.components > 2:
-        repairs.append(partial(reseeded_starts, each=_starts_each(problem) // 2, rng=rng))
-    return repairs
-
-
-def _repaired(
-    runs: Runs, stage: Problem, whole: Problem, repairs: list[Repair], largest: float
-) -> Runs:
-    """Climb from the starts that the best run suggests, until none leads higher."""
-    for _ in range(2 * stage.mixture.components):  # enough to move every component twice
-        best, objective = runs.points[runs.ranked[0]], runs.valid_objective.max()
-        points = np.concatenate([repair(stage, best) for repair in repairs])
-        if len(points) and len(stage.cells.rows) > MANY_CELLS:
-            points = _promising(stage, points, objective, largest)
+    The more `sketches` have gone before, the less is left to try: after two, only small clusters.
+    """
+    components, is_whole = stage.mixture.components, stage.magnified == 1
+    for _ in range(2 * components):  # enough to move every component twice
+        best = runs.points[runs.ranked[0]]
+        starts = [reordered_starts(stage, best)]
+        if is_whole or sketches:
+            starts.append(missed_cluster_starts(stage, best, 1 if sketches < 2 else WORST))
+        if components > 2 and sketches < 2:
+            starts.append(split_and_merge_starts(stage, best))
+        if components > 2 and not sketches:
+            starts.append(reseeded_starts(stage, best, _starts_each(stage) // 2, rng))
+        points = np.concatenate(starts)
+        if len(stage.cells.rows) > MANY_CELLS:
+            points = _promising(stage, points, runs.highest)
         if not len(points):
             break
-        more = climb(stage, points, _brief(stage, whole), record=True)
-        gained = more.valid_objective.max() > objective + WORTHWHILE + _negligible(stage, whole)
-        if gained or stage is whole:  # the others on a sketch are not worth scoring on all cells
+        more = climb(stage, points, _brief(stage), record=True)
+        gained = more.highest > runs.highest + WORTHWHILE + _negligible(stage)
+        if gained or is_whole:  # the others on a sketch are not worth scoring on all cells
             runs = join(runs, more)
         if not gained:
             break
     return runs
 
 
-def _negligible(stage: Problem, whole: Problem) -> float:
-    """A gain not worth waiting for. A sketch magnifies its own noise, as each cell counts many."""
-    return 0.0 if stage is whole else ROUGH * len(whole.cells.rows) / len(stage.cells.rows)
-
-
-def _brief(stage: Problem, whole: Problem) -> Schedule:
-    """Only the best runs need the last digits, so others get fewer jumps if those are costly."""
-    jumps = int(np.clip(2e5 / len(stage.cells.rows), 10, 100))
-    return Schedule(jumps=jumps, negligible=_negligible(stage, whole))
-
-
-def _promising(problem: Problem, points: Array, to_beat: float, largest: float) -> Array:
+def _promising(problem: Problem, points: Array, to_beat: float) -> Array:
     """Where the few starts that lead after some plain steps have got to, if they might win."""
     while len(points):
         runs = climb(problem, points, Schedule(TRIAL_STEPS, accelerate=False), record=True)
         last_gains = np.array([np.ptp(path[-2:, 1]) for path in runs.paths])
-        weights = problem.mixture.weights(problem.packing.unpack(runs.points))
-        last_gains[weights.min(axis=-1) > largest] = 0  # it only heads for what the sketches found
         behind = to_beat - runs.valid_objective - HOPELESS
         leaders = runs.ranked[:FINALISTS]
         points = runs.points[leaders[(behind < CATCH_UP_STEPS * last_gains)[leaders]]]
@@ -168,83 +147,41 @@ def _sketches(problem: Problem) -> list[Problem]:
     if len(cells.rows) <= MANY_CELLS or not mixture.closed_form:  # a PyMC model holds its own rows
         return []
     # Twenty cells an entry while that is cheap, and never much less than five a parameter.
-    enough = min(20 * len(mixture.packing.entries), 500 + 5 * mixture.dimension)
-    sizes = [min(max(SMALLEST_SKETCH, enough), MANY_CELLS)]
-    if len(cells.rows) > 3 * FINER * sizes[0]:
-        sizes.append(FINER * sizes[0])
-    stages = []
-    for size in sizes:
-        few = sketch(mixture.family, cells, size)
-        # A sketch of one column is its quantiles, which form no chance clumps as a sample does.
-        magnified = len(cells.rows) / len(few.rows) if cells.values.shape[-1] > 1 else 1.0
-        stages.append(replace(problem, cells=few, magnified=magnified))
-    return stages
+    enough = min(20 * len(mixture.packing.entries), 500 + 5 * mixture.dimension, MANY_CELLS)
+    size = max(SMALLEST_SKETCH, enough)
+    sizes = [size, FINER * size] if len(cells.rows) > 3 * FINER * size else [size]
+    sketches = (sketch(mixture.family, cells, size) for size in sizes)
+    return [
+        replace(problem, cells=few, magnified=len(cells.rows) / len(few.rows)) for few in sketches
+    ]
 
 
-def _carry_over(runs: Runs, rough: Problem, problem: Problem, whole: Problem) -> None:
+def _carry_over(runs: Runs, rough: Problem, problem: Problem) -> None:
     """Move runs from a sketch to more cells. Those that met go on as one, if they might win."""
-    groups = _level_groups(runs, LEVEL * _negligible(rough, whole))
+    groups = runs.level_groups(LEVEL * _negligible(rough))
     # What the sketch never saw may be possible after all.
-    points = off_edges(problem, runs.points[[group[0] for group in groups]], even_start(rough))
-    scored = _scored(problem, points)
+    points = problem.feasible(off_edges(problem, runs.firsts(groups), even_start(rough)))
+    rows = np.column_stack([np.zeros(len(points)), problem.objective(points), points])
+    # The objective on the sketch is not that on the data, so only each start is kept.
+    runs.paths[:] = [np.r_[0, np.nan, path[0, 2:]][None] for path in runs.paths]
+    for group, row, spike in zip(groups, rows, problem.degenerate(points), strict=True):
+        runs.extend(group, row[None], DEGENERATE if spike else STEP_LIMIT)
+
     # A fit to the sketch is off by about a unit for each parameter, scaled up to the data's size.
     # A run that trails by far more than runs differ in that cannot catch up.
     units = min(2 * len(problem.packing.entries), 60 + problem.mixture.dimension / 4)
-    margin = 50 + units * problem.cells.counts.sum() / len(rough.cells)
-    leaders = scored.ranked[: FINALISTS if problem is whole else SEMIFINALISTS]
-    leaders = leaders[scored.valid_objective[leaders] >= scored.valid_objective.max() - margin]
-    more = climb(problem, points[leaders], _brief(problem, whole), record=True)
-    for leader, path, stop in zip(leaders, more.paths, more.stops, strict=True):
-        scored.paths[leader], scored.stops[leader] = path, stop
-
-    for run, path in enumerate(runs.paths):
-        # The objective on the sketch is not that on the data, so only the start is kept.
-        runs.paths[run] = path[:1].copy()
-        runs.paths[run][0, 1] = np.nan
-    for group, path, stop in zip(groups, scored.paths, scored.stops, strict=True):
-        runs.extend(group, path, stop)
-
-
-def _level_groups(runs: Runs, gap: float) -> list[Indices]:
-    """The runs that ended about equally high, best first. The spikes make one group."""
-    ranked = runs.ranked
-    objective = runs.valid_objective[ranked]
-    return np.split(ranked, np.flatnonzero(objective[1:] < objective[:-1] - gap) + 1)
-
-
-@np.errstate(all="ignore")
-def _scored(problem: Problem, points: Array) -> Runs:
-    """Runs that stop where they start. They take an E-step each, and no M-step."""
-    mixture, points = problem.mixture, problem.feasible(points)
-    parts = (mixture.packing.unpack(points[part]) for part in problem.blocks(len(points)))
-    objective = np.concatenate([log_likelihood(mixture, problem.cells, x) for x in parts])
-    if problem.use_prior:
-        objective += mixture.log_prior(mixture.packing.unpack(points))
-    paths = np.column_stack([np.zeros(len(points)), objective, points])[:, None]
-    return Runs.of(
-        list(paths), np.where(problem.degenerate(points), DEGENERATE, STEP_LIMIT).tolist()
-    )
+    least = runs.highest - 50 - units * problem.cells.counts.sum() / len(rough.cells)
+    groups = runs.level_groups()[: FINALISTS if problem.magnified == 1 else SEMIFINALISTS]
+    groups = [group for group in groups if runs.valid_objective[group[0]] >= least]
+    runs.go_on(groups, climb(problem, runs.firsts(groups), _brief(problem), record=True))
 
 
 def _finish(problem: Problem, runs: Runs) -> None:
-    """Finish the best runs, and check that no optimum is merely stuck on an edge."""
+    """Give the best runs all the jumps that they need."""
     best = runs.ranked[:FINALISTS]
-    objectives = np.unique(runs.objective[best[runs.stops[best] == STEP_LIMIT]])
-    if groups := [np.flatnonzero(runs.objective == objective) for objective in objectives]:
-        more = climb(problem, runs.points[[group[0] for group in groups]], record=True)
-        for group, path, stop in zip(groups, more.paths, more.stops, strict=True):
-            runs.extend(group, path[1:], stop)
-
-    if (problem.packing.parameter_scale(runs.points[runs.stops == CONVERGED]) > 1e-9).all():
-        return
-    groups = distinct_optima(problem, runs)[: 2 * FINALISTS]
-    points = off_edges(problem, runs.points[[group[0] for group in groups]], even_start(problem))
-    more = climb(problem, points, _brief(problem, problem), record=True)
-    for group, path, stop, objective in zip(
-        groups, more.paths, more.stops, more.valid_objective, strict=True
-    ):
-        if objective > runs.objective[group[0]] + objective_tolerance(objective):
-            runs.extend(group, path[path[:, 1] > runs.objective[group[0]]], stop)
+    unfinished = best[runs.stops[best] == STEP_LIMIT]
+    if groups := [group for group in runs.level_groups() if group[0] in unfinished]:
+        runs.go_on(groups, climb(problem, runs.firsts(groups), record=True))
 
 
 def _with_twins(problem: Problem, seed: int) -> Runs:

@@ -109,3 +109,12 @@ def test_where_stray_values_make_spikes_a_further_regression_fits_no_worse(more)
 
     assert two.log_likelihood > one.log_likelihood + 100
     assert three.log_likelihood > two.log_likelihood - 1e-6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_spike_on_a_repeated_zero_is_set_aside(seed):
+    """A mean of zeros keeps the rounding of the values that it was summed about."""
+    rng = np.random.default_rng(seed)
+    centres = np.repeat([0, 6, 5_000], [300, 300, 50])
+    fit = fit_em(rng.normal(centres, 1).round(), 3, family="normal")
+    assert fit.params["sigma"] == pytest.approx(np.sqrt(1 + 1 / 12), abs=0.3)
