@@ -15,7 +15,8 @@ from ppl_em.model.labels import standard_order
 from ppl_em.model.parameters import Params, select
 
 ATTEMPTS = 3
-FULL_RUNS = 6  # a chain is drawn from a run in each mode; more modes share the length of so many
+# A chain is drawn from a run in each mode. Many modes share the length of a few full runs.
+FULL_RUNS, SHORTEST_RUN = 2, 0.25
 # A further attempt is made only within this much work, in Density.cost's units: about a minute.
 RETRY_BUDGET = 5e9
 
@@ -41,7 +42,7 @@ def sample_posterior(
 
     def run(effort: Effort, weighed: bool, earlier: Chains | None = None) -> Chains:
         homes = np.arange(chains * (count if weighed else 1)) % count
-        length = effort.draws * min(count, FULL_RUNS) // count
+        length = int(effort.draws * (np.clip(FULL_RUNS / count, SHORTEST_RUN, 1) if weighed else 1))
         length -= earlier.points.shape[1] if earlier else 0
         starts = density.to_points(scatter(homes))
         runs = sketch.run_chains(starts, replace(effort, draws=length), rng)
@@ -99,7 +100,8 @@ def sample_posterior(
 
 def _nearly_mixed(result: Draws) -> bool:
     """Whether the chains reach every mode, so that they lack only length."""
-    return result.worst_r_hat < 1.03 and result.least_ess > LEAST_ESS / 2 and result.every_mode
+    ess = min(result.least_ess, result.least_tail_ess)
+    return result.worst_r_hat < 1.03 and ess > LEAST_ESS / 2 and result.every_mode
 
 
 def _more_careful(effort: Effort, result: Draws) -> tuple[Effort, int]:

@@ -19,7 +19,7 @@ from ppl_em.model.labels import relabel
 from ppl_em.model.simulate import replicate_cells
 from ppl_em.model.uncertainty import Intervals, with_reason
 
-SCHEDULE = Schedule(tolerance=1e-6, jumps=150)
+SCHEDULE = Schedule(tolerance=1e-6, jumps=150, negligible=1e-7)
 BATCH = 2e6  # numbers in a batch of data sets, so that memory does not grow with the refits
 MOST_SPIKES = 0.1  # the share of refits beyond which the rest no longer stand for them all
 

@@ -29,7 +29,8 @@ MANY_DRAWS = 100_000  # they place a limit to about a hundredth of an sd
 MOST_CELLS = 2_000  # the allocations are listed one cell after another
 LARGEST_TOTAL = 1e9  # of the counts; beyond it, log-gamma functions cancel away their digits
 NEGLIGIBLE = 1e-11  # the total probability of the allocations that are dropped
-LEVELS = ndtr(np.linspace(-4, 4, 101))  # of the quantiles through which a density is drawn
+# The levels of close pairs of quantiles, through which a density is drawn.
+LEVELS = ndtr(np.linspace(-4, 4, 81)[:, None] + [-1e-4, 1e-4])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,8 +162,8 @@ def solve(model: Model, like: Params | None = None) -> Exact:
     if _in_closed_form(model):
         q = problem.to_q(points[0])
         table = np.array([*summary(mixture, q, draws).values()])
-        places = mixture.packing.pack(stack([quantiles(mixture, q, each) for each in LEVELS]))
-        curves = [_curve(each) for each in places.T[free]]
+        places = mixture.packing.pack(stack([quantiles(mixture, q, x) for x in LEVELS.flat]))
+        curves = [_curve(each.reshape(LEVELS.shape)) for each in places.T[free]]
     else:
         if mixture.derived:  # all else that is read from the draws is the same in any order
             draws = relabel(mixture, draws, like)
@@ -177,10 +178,11 @@ def solve(model: Model, like: Params | None = None) -> Exact:
     return Exact(model, like, evidence, table[0], table[1], densities, table[2:])
 
 
-def _curve(quantiles: Array) -> Array:
+def _curve(pairs: Array) -> Array:
     """A density is the slope of the CDF."""
-    x, first = np.unique(quantiles, return_index=True)
-    return np.array([x, np.gradient(LEVELS[first], x)])
+    apart = pairs[:, 1] > pairs[:, 0]
+    slopes = np.diff(LEVELS[apart]) / np.diff(pairs[apart])
+    return np.array([pairs[apart].mean(axis=1), slopes[:, 0]])
 
 
 def draw(model: Model, like: Params | None, size: int, rng: np.random.Generator) -> Params:

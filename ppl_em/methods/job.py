@@ -122,6 +122,10 @@ class Job:
             raise NoMaximum(self._no_mle)
         return self._mle
 
+    def adopt(self, mle: Fit) -> None:
+        """Take the MLE from a search that was made elsewhere."""
+        self._mle = self._ordered(mle)
+
     def under(self, model: Model) -> Job:
         """The job for the same likelihood under another prior, which needs no new MLE."""
         other = replace(self, model=model)

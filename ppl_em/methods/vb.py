@@ -9,7 +9,6 @@ from ppl_em.data.observations import Array
 from ppl_em.em.driver import CONVERGED, Runs, climb, join
 from ppl_em.em.optima import objective_tolerance
 from ppl_em.em.problem import Problem
-from ppl_em.em.repairs import reordered_starts
 from ppl_em.em.search import MANY_CELLS, SMALLEST_SKETCH
 from ppl_em.em.starts import sketch, spread_starts
 from ppl_em.em.variational import Variational
@@ -22,8 +21,7 @@ from ppl_em.methods import gibbs
 from ppl_em.methods.job import Job, Method, check_sampling
 from ppl_em.model.identifiability import MOST_PARAMETERS
 from ppl_em.model.labels import relabel, standard_order
-from ppl_em.model.mixture import Mixture
-from ppl_em.model.parameters import Params, stack
+from ppl_em.model.parameters import stack
 from ppl_em.model.priors import Conjugate
 from ppl_em.model.specify import Model, ModelOptions, specify
 
@@ -85,9 +83,15 @@ def _gibbs_sd(problem: Variational, point: Array, rng: np.random.Generator) -> A
 def _search(job: Job, problem: Variational, rng: np.random.Generator) -> Runs:
     mixture, cells = problem.mixture, problem.cells
     few = sketch(mixture.family, cells, SMALLEST_SKETCH) if len(cells) > MANY_CELLS else cells
+    count = job.em.get("starts") or STARTS * mixture.components
+    known = [job.mle.params, *(each.params for each in job.mle.likelihood_maxima[1:])]
+    if job.model.start:
+        known.insert(0, job.model.start)
+    starts = np.vstack(
+        [mixture.packing.pack(stack(known)), spread_starts(Problem(mixture, few), count, rng)]
+    )
     rough = Variational(mixture, few)
-    starts = mixture.packing.unpack(_starts(job, Problem(mixture, few), rng))
-    runs = _climb(rough, rough.start_from(starts), 1)
+    runs = _climb(rough, rough.start_from(mixture.packing.unpack(starts)), largest=1)
     if few is cells:
         return runs
     # A sketch can hide a cluster, and cannot judge whether a rare component is worth keeping.
@@ -101,35 +105,15 @@ def _climb(problem: Variational, points: Array, largest: float) -> Runs:
     for _ in range(mixture.components - 1):
         best = _winner(runs)
         means = moments(mixture, problem.to_q(runs.points[best]))[0]
-        if len(starts := _emptied(mixture, means)[means["weights"] < largest]):
-            points = problem.start_from(mixture.packing.unpack(starts))
+        weights = means["weights"]
+        if (small := weights < largest).any():
+            copies = stack([means] * small.sum())
+            copies["weights"] = weights * (1 - np.eye(len(weights))[small])
+            points = problem.start_from(copies)
             runs = join(runs, climb(problem, points, record=True))
         if _winner(runs) == best:
             break
     return runs
-
-
-def _starts(job: Job, problem: Problem, rng: np.random.Generator) -> Array:
-    """Any given start, the maxima that EM found, and starts of EM's own kinds."""
-    packing, components = problem.packing, problem.mixture.components
-    best = packing.pack(job.mle.params)
-    starts = [
-        *([packing.pack(job.model.start)] if job.model.start else []),
-        best,
-        *(packing.pack(each.params) for each in job.mle.likelihood_maxima[1:]),
-        *reordered_starts(problem, best),
-        *_emptied(problem.mixture, job.mle.params),
-        *spread_starts(problem, job.em.get("starts") or STARTS * components, rng),
-    ]
-    return np.array(starts)
-
-
-def _emptied(mixture: Mixture, params: Params) -> Array:
-    """Packed copies with each component in turn left empty, which can raise the ELBO."""
-    components = mixture.components
-    copies = stack([params] * components)
-    copies["weights"] = (params["weights"] + 1e-9) * (1 - np.eye(components))
-    return mixture.packing.pack(copies)
 
 
 def _winner(runs: Runs) -> int:

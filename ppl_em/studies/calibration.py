@@ -60,16 +60,20 @@ def _quantities(model: Model, params: Params) -> Array:
 
 def judge_ranks(ranks: pd.DataFrame, quantities: list[str]) -> pd.DataFrame:
     """A row for each setting and quantity, with the p-value of uniformity and a verdict."""
-    from scipy.stats import kstest  # slow to import
-
-    rows = []
-    for setting, own in ranks.groupby("setting"):
-        for name in quantities:
-            shares = own[name].dropna().to_numpy()
-            # A shifted posterior tilts the ranks. A wrong width shows once they are folded.
-            both = (shares, np.abs(2 * shares - 1)) if len(shares) else ()
-            least = min((kstest(each, "uniform").pvalue for each in both), default=np.nan)
-            rows.append((setting, name, len(shares), len(own) - len(shares), min(2 * least, 1.0)))
+    rows = [
+        (setting, name, own[name].count(), own[name].isna().sum(), _p_value(own[name].dropna()))
+        for setting, own in ranks.groupby("setting")
+        for name in quantities
+    ]
     table = pd.DataFrame(rows, columns=["setting", "quantity", "ranked", "failed", "p_value"])
     table = table.astype({"setting": int, "ranked": int, "p_value": float})  # even if it is empty
     return table.assign(passed=table["p_value"] > FALSE_ALARMS / max(len(table), 1))
+
+
+def _p_value(shares: pd.Series) -> float:
+    """A shifted posterior tilts the ranks. A wrong width shows once they are folded."""
+    from scipy.stats import kstest  # slow to import
+
+    if shares.empty:
+        return np.nan
+    return min(1.0, *(2 * kstest(each, "uniform").pvalue for each in (shares, abs(2 * shares - 1))))

@@ -125,11 +125,16 @@ def _troubles(study: Study) -> Iterator[str]:
 
 
 def _calibration(study: Study) -> Iterator[str]:
-    if study.ranks.empty:
+    checks = study.calibration
+    if checks.empty:
         return
-    checks, failed = study.calibration, int((study.ranks["status"] == FAILED).sum())
-    wrong = checks[~checks["passed"]]
-    if wrong.empty:
+    if len(wrong := checks[~checks["passed"]]):
+        verdict = (
+            f"calibration fails {_where(study, wrong['setting'])}: for "
+            f"{listing(wrong['quantity'].unique())}, the truth does not fall evenly among the "
+            "posterior draws, as it would if the posterior were right."
+        )
+    else:
         verdict = (
             f"calibration passes: over {counted(len(study.ranks), 'data set')} drawn from the "
             "prior, the truth falls evenly among the posterior draws, as it should if the "
@@ -137,12 +142,6 @@ def _calibration(study: Study) -> Iterator[str]:
         )
         if checks["ranked"].min() < FEW_RANKS:
             verdict += f" Under {FEW_RANKS} data sets in a setting show only a large fault."
-    else:
-        verdict = (
-            f"calibration fails {_where(study, wrong['setting'])}: for "
-            f"{listing(wrong['quantity'].unique())}, the truth does not fall evenly among the "
-            "posterior draws, as it would if the posterior were right."
-        )
-        if study.outline["plan"]["true_prior"]:
-            verdict += " The truths came from another prior than the one fitted."
-    yield verdict + (f" {counted(failed, 'fit')} failed and could not be ranked." if failed else "")
+    if failed := (study.ranks["status"] == FAILED).sum():
+        verdict += f" {counted(failed, 'fit')} failed and could not be ranked."
+    yield verdict

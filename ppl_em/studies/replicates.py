@@ -16,7 +16,6 @@ from ppl_em.intervals.validity import on_edge
 from ppl_em.methods.job import Answer, Method, Outcome
 from ppl_em.methods.posterior import load_sampler
 from ppl_em.model.mixture import Mixture
-from ppl_em.model.specify import Model
 from ppl_em.model.uncertainty import PROFILE, Intervals
 from ppl_em.studies.grid import Setting, estimated
 from ppl_em.studies.plan import Plan
@@ -34,7 +33,7 @@ def run_replicates(setting: Setting, numbers: range) -> Tables:
     """Rows for the tables of replicates and of intervals."""
     methods, rows, intervals = setting.plan.methods, [], []
     if any(method.name in ("posterior", "advi") for method in methods):
-        warm_up(setting)
+        load_sampler()  # off any fit's clock
     seeds = [setting.seed("data", number) for number in numbers]
     jobs = [
         setting.job(setting.simulate(seed), setting.seed("fit", number), setting.truth)
@@ -62,14 +61,6 @@ def run_replicates(setting: Setting, numbers: range) -> Tables:
             for kind in kinds or (found if answer else [CREDIBLE]):
                 intervals += [key | each for each in _interval_rows(setting, kind, found.get(kind))]
     return {"replicates": rows, "intervals": intervals}
-
-
-def warm_up(setting: Setting) -> None:
-    """Load and compile what sampling needs, once in each process and off any fit's clock."""
-    load_sampler()
-    from ppl_em.bayes.density import Density
-
-    Density(Model(setting.simulate(0, trials=10), setting.mixture))
 
 
 def status(outcome: Outcome) -> Row:

@@ -28,17 +28,10 @@ def search_together(jobs: list[Job]) -> None:
     values = np.array([np.resize(cells.values, longest.values.shape) for cells in each])
     counts = np.array([np.pad(cells.counts, (0, len(longest) - len(cells))) for cells in each])
     batch = Problem(mixture, mixture.family.cells(values, counts))
-    runs = climb(
-        batch.take(np.arange(len(jobs)).repeat(starts)), np.vstack(points), Schedule(jumps=100)
-    )
+    owners = np.arange(len(jobs)).repeat(starts)
+    runs = climb(batch.take(owners), np.vstack(points), Schedule(jumps=100))
 
-    ends = np.column_stack([runs.steps, runs.objective, runs.points]).reshape(
-        len(jobs), starts, 1, -1
-    )
-    for job, problem, paths, stops in zip(
-        jobs, problems, ends, runs.stops.reshape(-1, starts), strict=True
-    ):
-        if (stops == CONVERGED).all():
-            job._mle = gather(job.model, problem, Runs.of(paths, stops), plain=False).ordered_like(
-                job.like
-            )
+    for number, (job, problem) in enumerate(zip(jobs, problems, strict=True)):
+        own = Runs.of([*runs.ends[owners == number, None]], runs.stops[owners == number])
+        if (own.stops == CONVERGED).all():
+            job.adopt(gather(job.model, problem, own, plain=False))
