@@ -18,7 +18,7 @@ from ppl_em.model.parameters import WEIGHTS
 from ppl_em.model.specify import ModelOptions, specify
 from ppl_em.teaching.landscape import axis_range, moving_entries
 from ppl_em.teaching.paths import Path, paths_from
-from ppl_em.teaching.problem import TeachingProblem
+from ppl_em.teaching.problem import TeachingProblem, inside
 
 IMPOSSIBLE = -((-LOG_ZERO) ** 0.5)  # anything below this is a share of log(0)
 BOUNDS = 3  # that are drawn, one for each step
@@ -98,13 +98,12 @@ def objective_along(problem: Problem, touching: Array, points: Array) -> Array:
     # there is finite, but would be computed as that share of log(0).
     lowest, highest = problem.packing.bounds
     clipped = np.clip(points, np.nextafter(lowest, highest), np.nextafter(highest, lowest))
-    inside = (abs(clipped - points) < 1e-14).all(axis=-1)
     params = unpack(clipped)
     objective, lower = log_likelihood(mixture, cells, params), bound(mixture, cells, q, params)
     curves = np.stack(np.broadcast_arrays(objective, lower))
     if problem.use_prior:
         curves += mixture.log_prior(params)
-    return np.where(inside & (curves > IMPOSSIBLE), curves, np.nan)
+    return np.where(inside(problem.packing, points) & (curves > IMPOSSIBLE), curves, np.nan)
 
 
 class BoundCurves(NamedTuple):

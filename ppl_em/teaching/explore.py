@@ -36,7 +36,8 @@ class Paths(NamedTuple):
 def explore(problem: TeachingProblem, plane: Plane) -> Paths:
     """Runs from the problem's own start, then from a grid of others over the plane."""
     side = 6 if problem.size < 2_000 else 4
-    places = np.linspace(*plane.limits, 2 * side + 1)[1::2]
+    low, high = plane.limits
+    places = np.linspace(low, high, 2 * side + 1)[1::2]
     starts = np.tile(problem.start, (1 + side**2, 1))
     starts[1:, plane.entries] = np.dstack(np.meshgrid(places, places)).reshape(-1, 2)
     schedule = Schedule(PLAIN_STEPS, tolerance=1e-6, jumps=80)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,17 +25,15 @@ from ppl_em.teaching.marking import Marker
 from ppl_em.teaching.marks import Marking
 from ppl_em.teaching.roster import file_stem, name_code
 from ppl_em.teaching.steps import against
-from ppl_em.teaching.tasks import DECIMALS, Assignment, Task, read_tasks
+from ppl_em.teaching.tasks import DECIMALS, Task, read_tasks
 from ppl_em.teaching.written import read_table
 
 OURS = GRADES, PROBLEMS, FEEDBACK = "grades.csv", "problems.txt", "feedback"
 STATUSES = ("correct", "wrong", "unfinished", "unreadable", "missing")
 
 
-@dataclass(frozen=True, eq=False)
-class Grade:
+class Grade(NamedTuple):
     status: str
-    asked: int  # values
     marking: Marking | None = None
     reason: str = ""  # why there is no marking
 
@@ -42,34 +41,31 @@ class Grade:
 @dataclass(frozen=True, eq=False, repr=False)
 class Gradebook:
     students: dict[str, Grade]  # by name, in the roster's order
+    asked: int  # values, of each
     problems: list[str]  # each file that is missing, doubled, unreadable or nobody's
 
     @property
     def grades(self) -> pd.DataFrame:
         rows = []
-        for name, grade in self.students.items():
-            row = {"name": name, "status": grade.status, "right": 0, "asked": grade.asked}
-            if found := grade.marking:
-                row |= {
-                    "right": found.right,
-                    "first_wrong_step": found.first_wrong_step,
-                    "slip": found.slip,
-                }
-            rows.append(row)
+        for name, (status, found, _) in self.students.items():
+            first_slip = (found.first_wrong_step, found.slip) if found else (None, None)
+            rows.append([name, status, found.right if found else 0, self.asked, *first_slip])
         header = ["name", "status", "right", "asked", "first_wrong_step", "slip"]
         return pd.DataFrame(rows, columns=header).astype({"first_wrong_step": "Int64"})
 
     def feedback(self, name: str, *, details: bool = False) -> str:
-        grade = self.students[name]
-        if grade.marking is None:
-            return f"{name}: not marked.\n\n{grade.reason}\n"
-        score = f"{name}: {grade.marking.right} of {grade.asked} values are right."
-        return f"{score}\n\n{ppl_em.feedback(grade.marking, details=details)}"
+        _, marking, reason = self.students[name]
+        if marking is None:
+            return f"{name}: not marked.\n\n{reason}\n"
+        score = f"{name}: {marking.right} of {self.asked} values are right."
+        return f"{score}\n\n{ppl_em.feedback(marking, details=details)}"
 
     def save(self, out: str | os.PathLike[str], *, details: bool = False) -> None:
         """Write `grades.csv`, `problems.txt` and the folder `feedback`."""
-        texts = {name: self.feedback(name, details=details) for name in self.students}
-        own = {f"{file_stem(name)}.txt": text_writer(text) for name, text in texts.items()}
+        own = {
+            f"{file_stem(name)}.txt": text_writer(self.feedback(name, details=details))
+            for name in self.students
+        }
         problems = text_writer("".join(f"{line}\n" for line in self.problems))
         top: dict[str, Writer] = {GRADES: partial(write_csv, self.grades), PROBLEMS: problems}
         folder = as_folder(out)
@@ -92,7 +88,7 @@ def mark(
 
     With `out`, the gradebook is saved there; with `details`, its feedback has the worked step.
     """
-    assignment, tasks = read_tasks(as_folder(homework))
+    tasks = read_tasks(as_folder(homework))
     folder = as_folder(handed_in)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; unpack the sheets into one")
@@ -105,9 +101,10 @@ def mark(
             problems.append(f"Unknown: {path} names {whose}")
     students = {}
     for name, task in progress.each("Marking", tasks.items()):
-        students[name], found = _grade(assignment, task, folder, files[name])
-        problems += found
-    book = Gradebook(students, [os.fsencode(x).decode(errors="replace") for x in sorted(problems)])
+        students[name] = _grade(task, folder, files[name], problems)
+    asked = task.count * (len(task.start) + 1)
+    lines = [os.fsencode(each).decode(errors="replace") for each in sorted(problems)]
+    book = Gradebook(students, asked, lines)
     if out is not None:
         book.save(out, details=details)
     return book
@@ -153,50 +150,49 @@ def _owners(
         yield path, [*dict.fromkeys(coded + rivals)]
 
 
-def _grade(
-    assignment: Assignment, task: Task, folder: Path, paths: list[Path]
-) -> tuple[Grade, list[str]]:
-    """One student's grade, and the problems with their files."""
-    asked = assignment.steps * (len(task.start) + 1)
+def _grade(task: Task, folder: Path, paths: list[Path], problems: list[str]) -> Grade:
+    """One student's grade. Any trouble with their files is added to the `problems`."""
     if not paths:
-        return Grade("missing", asked, reason="No sheet was found."), [f"Missing: {task.name}"]
-    sheets, refusals = [], []
+        problems.append(f"Missing: {task.name}")
+        return Grade("missing", reason="No sheet was found.")
+    sheets, refusals = {}, []
     for path in paths:
         try:
-            sheets.append((path, *_marked(assignment, task, folder / path)))
+            sheets[str(path)] = _marked(task, folder / path)
         except InputError as error:
             refusals.append(f"Unreadable: {path}: {error}")
+    problems += refusals
     if not sheets:
-        return Grade("unreadable", asked, reason="\n".join(refusals)), refusals
+        return Grade("unreadable", reason="\n".join(refusals))
 
     # The blank sheet, or an exact copy, may have come along with the real one.
-    begun = [(x, marking) for _, x, marking in sheets if not np.isnan(x).all()]
-    (answers, marking), *others = begun or [sheets[0][1:]]
+    begun = [sheet for sheet in sheets.values() if not np.isnan(sheet[0]).all()]
+    (answers, marking), *others = begun or sheets.values()
+    doubled = f"Doubled: {task.name} has {' and '.join(sheets)}"
+    if not all(np.array_equal(other, answers, equal_nan=True) for other, _ in others):
+        problems.append(f"{doubled}, which differ, so none was marked")
+        return Grade("unreadable", reason=problems[-1])
     if len(sheets) > 1:
-        doubled = f"Doubled: {task.name} has {' and '.join(str(path) for path, *_ in sheets)}"
-        if not all(np.array_equal(x, answers, equal_nan=True) for x, _ in others):
-            doubled += ", which differ, so none was marked"
-            return Grade("unreadable", asked, reason=doubled), [*refusals, doubled]
-        refusals.append(f"{doubled}; the answers were marked once")
-    return Grade(marking.status, asked, marking), refusals
+        problems.append(f"{doubled}; the answers were marked once")
+    return Grade(marking.status, marking)
 
 
-def _marked(assignment: Assignment, task: Task, path: Path) -> tuple[Array, Marking]:
+def _marked(task: Task, path: Path) -> tuple[Array, Marking]:
     """One sheet's answers, and their marks."""
-    steps = against(read_table(path), task.model, {"symbols": assignment.symbols})
+    steps = against(read_table(path), task.model, {"symbols": task.symbols})
+    numbers = [*range(task.count + 1)]
 
     def as_set(cells: np.ndarray, blank: object = np.nan) -> np.ndarray:
         """Just the rows and the columns that were asked for, blank where they are absent."""
-        whole = np.full((max(task.count, *steps.numbers) + 1, len(steps.entries) + 1), blank)
-        whole = whole.astype(cells.dtype)
+        whole = np.full(
+            (task.count + steps.numbers[-1] + 1, len(steps.entries) + 1), blank, cells.dtype
+        )
         whole[steps.numbers, : cells.shape[1]] = cells
-        return whole[: task.count + 1]
+        return whole[numbers]
 
     texts, values, rounding = as_set(steps.texts, ""), as_set(steps.values), as_set(steps.rounding)
-    asked = replace(
-        steps, numbers=[*range(task.count + 1)], texts=texts, values=values, rounding=rounding
-    )
-    marking = Marker(asked, task.use_prior, DECIMALS).marking()
+    asked = replace(steps, numbers=numbers, texts=texts, values=values, rounding=rounding)
+    marking = Marker(task.model, asked, task.use_prior, DECIMALS).marking()
     # A name alone may be part of a stranger's: Wei_Li.csv need not be Li's.
     if marking.first_wrong_step == 0 and name_code(task.name) not in str(path).lower():
         raise InputError(f"it has neither the code nor the start of {task.name}")

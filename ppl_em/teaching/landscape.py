@@ -75,13 +75,13 @@ def obstacle(problem: TeachingProblem) -> str | None:
 def axis_range(problem: TeachingProblem, entries: list[int], cover: Array | None = None) -> Array:
     """From what the lowest data would give this parameter to what the highest would, and more."""
     family, cells = problem.mixture.family, problem.cells
-    each, (_, *item) = problem.packing.entries[entries[0]]
+    each, index = problem.packing.entries[entries[0]]
     lowest, highest = each.support.bounds
     totals = family.totals(cells.statistics, slices(family, cells, 6) * cells.counts)
     fitted = family.maximise(totals, None, {}).get(each.name)
     seen = [problem.best[moving_entries(problem)], problem.start[entries], problem.neutral[entries]]
     if fitted is not None:
-        seen.append(fitted[:, *item])
+        seen.append(np.array([own[index[1:]] for own in fitted]))
     if cover is not None:
         seen.append(np.quantile(cover[:, entries], [0.01, 0.99]))
     low, high = np.nanquantile(np.concatenate(seen, axis=None), [0, 1])

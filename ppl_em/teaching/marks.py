@@ -1,19 +1,17 @@
 """What `check` returns."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import ppl_em
 from ppl_em.model.specify import Model
+from ppl_em.teaching.slips import Slip
 from ppl_em.teaching.worked import WorkedStep
 
-LOG_LIKELIHOOD = "log_likelihood"
 
-
-@dataclass(frozen=True)
-class Mistake:
+class Mistake(NamedTuple):
     name: str  # such as p[2], whatever the symbols
     written: str
     value: float
@@ -29,9 +27,27 @@ class Mark:
     asked: int  # how many of its values the student had to find
     blanks: int = 0  # among those
     mistakes: tuple[Mistake, ...] = ()
-    slip: str | None = None  # the code of the one that reproduces the row
-    advice: str = ""
+    cause: Slip | None = None  # the one that reproduces the row
     judged: bool = True  # not so after a spike, from which no step can be taken
+
+    @property
+    def slip(self) -> str | None:
+        return self.cause.code if self.cause else None
+
+    def to_json(self) -> dict[str, Any]:
+        def finite(value: float) -> float | None:
+            return value if np.isfinite(value) else None
+
+        decided = self.mistakes or (self.judged and not self.blanks)
+        return {
+            "step": self.step,
+            "correct": not self.mistakes if decided else None,
+            "wrong": [each.name for each in self.mistakes],
+            "written": [finite(each.value) for each in self.mistakes],
+            "expected": [finite(each.expected) for each in self.mistakes],
+            "slip": self.slip,
+            "advice": self.cause and self.cause.message,
+        }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,26 +98,9 @@ class Marking:
         return self.first_wrong.slip if self.first_wrong else None
 
     def to_json(self) -> dict[str, Any]:
-        def finite(value: float) -> float | None:
-            return value if np.isfinite(value) else None
-
-        steps = [
-            {
-                "step": mark.step,
-                "correct": not mark.mistakes
-                if mark.mistakes or (mark.judged and not mark.blanks)
-                else None,
-                "wrong": [each.name for each in mark.mistakes],
-                "written": [finite(each.value) for each in mark.mistakes],
-                "expected": [finite(each.expected) for each in mark.mistakes],
-                "slip": mark.slip,
-                "advice": mark.advice or None,
-            }
-            for mark in self.marks
-        ]
         verdict = ["correct", "status", "right", "asked", "first_wrong_step", "wrong", "slip"]
-        verdict += ["columns", "notes"]
-        return {name: getattr(self, name) for name in verdict} | {"steps": steps}
+        found = {name: getattr(self, name) for name in [*verdict, "columns", "notes"]}
+        return found | {"steps": [mark.to_json() for mark in self.marks]}
 
     def details(self) -> str:
         """The feedback, with the table as it was read and the first wrong step worked out."""

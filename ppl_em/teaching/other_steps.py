@@ -1,5 +1,6 @@
 """`worked_step`, which also works a step of hard EM or of variational Bayes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Unpack
@@ -7,15 +8,15 @@ from typing import Any, Unpack
 import numpy as np
 
 from ppl_em.data.observations import Array
-from ppl_em.em.variational import Variational, variational_e_step, vb_step
+from ppl_em.em.variational import Variational, divergence, factors, variational_e_step, vb_step
 from ppl_em.errors import InputError
 from ppl_em.intervals.mean_field import moments
 from ppl_em.limits import within_limit
 from ppl_em.methods import Methods, as_methods
 from ppl_em.methods.hard_em import Classification, c_step
 from ppl_em.model.cells import Cells
-from ppl_em.model.parameters import Params
-from ppl_em.model.priors import Prior
+from ppl_em.model.parameters import Parameter, Params
+from ppl_em.model.priors import Conjugate, Prior
 from ppl_em.model.specify import Model, ModelOptions, specify
 from ppl_em.teaching.paths import plain_path
 from ppl_em.teaching.problem import by_formula
@@ -32,7 +33,7 @@ class HardStep(WorkedStep):
     def objectives(self) -> list[float]:
         """The classification log-likelihood, before and after."""
         counts = self.model.cells.counts
-        return [self.log_joint(each).max(axis=0) @ counts for each in (self.before, self.after)]
+        return [float(self.log_joint(x).max(axis=0) @ counts) for x in (self.before, self.after)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +58,16 @@ class VariationalStep(WorkedStep):
     def objectives(self) -> list[float]:
         """The ELBO, before and after."""
         return [float(vb_step(self.model.mixture, self.model.cells, q)[1]) for q in self.factors]
+
+    @property
+    def divergences(self) -> list[Array]:
+        """Of q from the prior, before and after."""
+        return [divergence(self.model.mixture, q) for q in self.factors]
+
+    @property
+    def first_factors(self) -> Iterator[tuple[list[Parameter], Conjugate]]:
+        """Each factor of the first q, with its parameters."""
+        return factors(self.model.mixture, self.factors[0])
 
 
 @np.errstate(all="ignore")
@@ -98,6 +109,6 @@ def _variational_step(model: Model, start: Params, number: int) -> WorkedStep:
     problem = Variational(model.mixture, model.cells)
     points = plain_path(problem, problem.start_from(start), number - 1).points
     q = problem.to_q(points[-1])
-    factors = q, vb_step(model.mixture, model.cells, q)[0]
-    before, after = (moments(model.mixture, each)[0] for each in factors)
-    return VariationalStep(model, False, len(points), before, after, {}, factors)
+    both = q, vb_step(model.mixture, model.cells, q)[0]
+    before, after = (moments(model.mixture, each)[0] for each in both)
+    return VariationalStep(model, False, len(points), before, after, {}, both)

@@ -47,5 +47,5 @@ def frames(estimate: Estimate) -> Frames:
     schedule = Schedule(MOST_STEPS, accelerate=False, rule="gain", tolerance=1e-3)
     steps, objective, points = paths_from(problem, start[None], schedule)[0]
     half = np.argmax(objective >= (objective[:2].max() + objective[-1]) / 2)
-    kept = np.isin(steps, [0, 1, half, steps[-1]])
+    kept = np.isin(steps, np.r_[0, 1, half, steps[-1]])
     return Frames(steps[kept], points[kept], len(cells))

@@ -13,7 +13,7 @@ from ppl_em.em.step import m_step
 from ppl_em.errors import InputError
 from ppl_em.model.cells import Cells
 from ppl_em.model.family import Family
-from ppl_em.model.parameters import Params
+from ppl_em.model.parameters import Packing, Params
 from ppl_em.model.specify import Model
 
 MOST_CELLS = 300
@@ -104,6 +104,12 @@ def _leaning(problem: Problem, pooled: float) -> Params:
     if not gains(problem, before, problem.step(following)[1]):  # there would be no step to show
         start["weights"] = (2 * np.arange(components) + 1) / components**2
     return mixture.hold(start)
+
+
+@np.errstate(all="ignore")
+def inside(packing: Packing, points: Array) -> np.ndarray:
+    """Whether each point is finite, and within the bounds up to rounding."""
+    return (abs(np.clip(points, *packing.bounds) - points) < 1e-14).all(axis=-1)
 
 
 def gains(problem: Problem, before: Array, after: Array) -> np.ndarray:

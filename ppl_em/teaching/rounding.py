@@ -1,58 +1,47 @@
-"""What a student's rounded numbers may stand for, and what may follow from them."""
+"""The marking rule: how far a written number may be from the right one."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
 
+FOUR_FIGURES = 5e-4  # of a value: what working to four significant figures may lose
+ROUNDED_TWICE = 0.1  # of half a unit: 0.2849 may go to 0.285 on paper, and from there to 0.29
 NEGLIGIBLE = 1e-6  # of a value: single precision, or a small constant that guards a division
-ROUNDED_TWICE = 1.1  # 0.28549 may go to 0.2855 on paper, and from there to 0.286
 
 
-class Range(NamedTuple):
-    value: Array
-    low: Array
-    high: Array
+def miss(written: Array, rounding: Array, right: Array, doubt: Array | float = 0) -> Array:
+    """The error, as a multiple of what is allowed. A blank has none.
 
-    @staticmethod
-    def exactly(value: Array) -> "Range":
-        return Range(value, value, value)
+    `rounding` is half a unit in the last digit. Beyond it, the working may lose what four figures
+    lose, but never more than one in that digit. `doubt` is that of the right value itself.
+    """
+    lost = np.clip(FOUR_FIGURES * abs(right), ROUNDED_TWICE * rounding, 2 * rounding)
+    cut_short = (abs(written) < abs(right)) & (abs(written) >= 20 * rounding)  # of two figures
+    allowed = rounding + np.maximum(lost, cut_short * rounding) + doubt
+    allowed += NEGLIGIBLE * np.minimum(abs(right), 1) + 1e-12 * (1 + abs(right))
+    return np.where(np.isnan(written), 0, abs(written - right) / allowed)
 
-    def widened(self, by: Array) -> "Range":
-        return Range(self.value, self.low - by, self.high + by)
 
-    def at(self, index: Any) -> "Range":
-        return Range(*(each[index] for each in self))
+def paper_decimals(rounding: Array) -> list[int]:
+    """On paper, responsibilities are kept to the decimals of the answers, or to one more."""
+    decimals = round(-np.log10(2 * rounding[rounding > 0].min(initial=1)))
+    return [max(2, decimals), max(2, decimals + 1)] if 0 < decimals < 7 else []
 
-    def including(self, other: Array) -> "Range":
-        return Range(self.value, np.fmin(self.low, other), np.fmax(self.high, other))
 
-    def through(self, function: Callable[[Array], Array]) -> "Range":
-        """The range of a function of a batch (point, value), to first order in each value."""
-        middle, half = (self.low + self.high) / 2, (self.high - self.low) / 2
-        moves = np.diag(half)[half > 0]
-        results = function(np.vstack([self.value, middle, middle + moves, middle - moves]))
-        changes = np.nan_to_num(results[2:] - results[1]).reshape(2, len(moves), results.shape[1])
-        low = results[1] + changes.min(axis=0, initial=0).sum(axis=0)
-        high = results[1] + changes.max(axis=0, initial=0).sum(axis=0)
-        return Range(results[0], low, high).including(results[0])
+def rounds_to(written: Array, rounding: Array, right: Array, doubt: Array) -> np.ndarray:
+    """For a value that was itself worked on paper, nothing more is allowed."""
+    return np.isnan(written) | (abs(written - right) <= (1 + ROUNDED_TWICE) * rounding + doubt)
 
-    def admits(self, written: Array, rounding: Array) -> NDArray[np.bool_]:
-        """Which written values are a number of this range, rounded or cut short. Blanks are."""
-        slack = NEGLIGIBLE * np.minimum(abs(self.value), 1) + 1e-12 * (1 + abs(self.value))
-        two_figures = abs(written) >= 20 * rounding  # fewer may not be cut short
-        cut = np.where(two_figures, np.maximum((2 - ROUNDED_TWICE) * rounding - 2 * slack, 0), 0)
-        below = written - ROUNDED_TWICE * rounding - slack - cut * (written < 0)
-        above = written + ROUNDED_TWICE * rounding + slack + cut * (written > 0)
-        return np.isnan(written) | ((below <= self.high) & (self.low <= above))
 
-    def carried(self, written: Array, rounding: Array) -> "Range":
-        """What the student may have gone on with: the written value, or digits kept behind it."""
-        blank, right = np.isnan(written), self.admits(written, rounding)
-        nearest = np.clip([self.low, self.high], written - 2 * rounding, written + 2 * rounding)
-        low, high = np.where(right, nearest, [written - rounding, written + rounding])
-        kept = Range(written, low, high).including(written)
-        return Range(*np.where(blank, self, kept))
+def with_doubt(
+    function: Callable[[Array], Array], rows: Array, unwritten: Array
+) -> tuple[Array, Array]:
+    """A function of each row, and how far the row's unwritten digits could move it."""
+    values = function(rows)
+    doubt = np.zeros_like(values)
+    for nudge in np.diag(unwritten)[unwritten > 0]:
+        up, down = (abs(function(rows + each) - values) for each in (nudge, -nudge))
+        doubt += np.nan_to_num(np.fmax(up, down))
+    return values, doubt

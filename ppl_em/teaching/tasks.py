@@ -1,22 +1,23 @@
 """A small EM problem for each student: drawn from the name, and kept only if it teaches."""
 
 import json
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ppl_em.data.observations import Data, Source, collapse
+from ppl_em.data.observations import Array, Data, Source, collapse
 from ppl_em.em.fit import run_em
 from ppl_em.em.result import Estimate
 from ppl_em.em.step import em_step, log_likelihood, m_step
 from ppl_em.errors import InputError
 from ppl_em.methods import exact
+from ppl_em.model.parameters import Params
 from ppl_em.model.specify import Model, specify
-from ppl_em.model.symbols import Symbols
+from ppl_em.model.symbols import Symbols, listed_entries
 from ppl_em.teaching.roster import file_stem, fingerprint
 from ppl_em.teaching.worked import MOST_ROWS, WorkedStep, work_step
 
@@ -33,13 +34,14 @@ CLEAR_GAIN = 2  # in log-likelihood over one component: what AIC asks of two mor
 OFF_EDGE, LEAST_SIZE, LEAST_SIGMA = 0.05, 1.5, 0.4  # below these, a component explains a row or two
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Task:
     name: str
-    model: Model = field(repr=False)
+    model: Model
     start: tuple[float, ...]
     prior: tuple[str, ...]  # empty for plain EM
     count: int  # of steps
+    symbols: Symbols | None
 
     @property
     def use_prior(self) -> bool:
@@ -66,14 +68,26 @@ class Task:
         return None
 
     @cached_property
-    def fit(self) -> Estimate:
-        """Where the task's own kind of EM ends."""
+    def estimates(self) -> dict[str, Params]:
+        """Where the task's own kind of EM ends, and under a prior the MLE and the MAP."""
         assert self.mle is not None
-        return run_em(self.model, use_prior=True) if self.use_prior else self.mle
+        if not self.use_prior:
+            return {"end": self.mle.params}
+        end = run_em(self.model, use_prior=True).params
+        return {"end": end, "MLE": self.mle.params, "MAP": end}
 
     @cached_property
-    def exact(self) -> exact.Exact | None:
-        return None if exact.obstacle(self.model) else exact.solve(self.model, self.model.start)
+    def posterior_mean(self) -> Array | None:
+        """Under a prior, if it can be found exactly."""
+        if self.use_prior and not exact.obstacle(self.model):
+            return exact.solve(self.model, self.model.start).mean
+        return None
+
+    def row(self, params: Params) -> list[float]:
+        """The values in the order of a start, and then the log-likelihood."""
+        mixture = self.model.mixture
+        total = float(log_likelihood(mixture, self.model.cells, params))
+        return [*mixture.packing.pack(params)[listed_entries(mixture.packing)], total]
 
     @property
     def stem(self) -> str:
@@ -128,22 +142,20 @@ class Assignment:
             columns["exposure"] = np.ones(self.trials)
         source = Source(f"the data of {name}")
         data = collapse(self.family, columns, rows=pd.DataFrame(rows), source=source)
-        model = specify(data, 2, start=start, symbols=self.symbols, prior=self.prior)
-        prior = [*self.prior]
+        specified = partial(specify, data, 2, start=start, symbols=self.symbols)
+        model, prior = specified(prior=self.prior), [*self.prior]
         if prior:  # a default part has more digits than a handout shows, so take it as shown
             given = " ".join(each.partition("=")[0] for each in prior)
             for names, text in model.mixture.describe_prior().items():
                 if not any(each in given for each in names.split(", ")):
                     prior.append(f"{names}={text}")
-            model = specify(data, 2, start=start, symbols=self.symbols, prior=prior)
-        return Task(name, model, tuple(start), tuple(prior), self.steps)
+            model = specified(prior=prior)
+        return Task(name, model, tuple(start), tuple(prior), self.steps, self.symbols)
 
     def _draw(self, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], tuple[float, ...]]:
         """Data from two components, and round numbers to start from."""
-        size = self.trials
-        second = rng.permutation(size) < rng.integers(
-            max(2, size // 3), size - max(2, size // 3) + 1
-        )
+        size, fewest = self.trials, max(2, self.trials // 3)
+        second = rng.permutation(size) < rng.integers(fewest, size - fewest + 1)
         weight = rng.choice([0.3, 0.4, 0.6, 0.7])  # not a half, which could be left out unnoticed
         if self.family == "binomial":
             flips = np.full(size, self.flips) if self.flips else rng.integers(8, 13, size)
@@ -171,17 +183,16 @@ def describe_tasks(assignment: Assignment, tasks: dict[str, Task]) -> str:
     return json.dumps({"assignment": asdict(assignment), "tasks": own}, default=int)
 
 
-def read_tasks(folder: Path) -> tuple[Assignment, dict[str, Task]]:
+def read_tasks(folder: Path) -> dict[str, Task]:
     try:
         saved = json.loads((folder / TASKS).read_bytes())
         assignment = Assignment(**saved["assignment"])
-        tasks = {name: assignment.restore(name, *own) for name, own in saved["tasks"].items()}
+        return {name: assignment.restore(name, *own) for name, own in saved["tasks"].items()}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         raise InputError(
             f"{folder} has no readable {TASKS}; give the folder that `ppl-em homework` wrote, or "
             "run that again with the same roster, options and seed"
         ) from None
-    return assignment, tasks
 
 
 def _workable(step: WorkedStep) -> bool:

@@ -39,7 +39,7 @@ MARKUP = re.compile(r"\\hline|\\hspace\*\{\w+\}|\\\\|[${}]|</?[a-z][^<>]*>|^ *[(
 class Written:
     headers: list[str]  # empty strings if there is no header
     texts: np.ndarray  # (row, column)
-    numbers: list[int] | None  # of each row's step, if the table gives them
+    numbers: list[int]  # of each row's step; from 1, if the table gives none
     labelled: bool  # whether those are words such as `step 1`, and not a count of the rows
 
 
@@ -70,9 +70,9 @@ def read_table(source: Any) -> Written:
     rows = _file_rows(source) if isinstance(source, str | os.PathLike) else _object_rows(source)
     rows = [row for row in rows if re.search(r"\w", "".join(row))]  # not blank lines or rules
     table = _labelled(rows) or _unlabelled(rows)
-    if max([len(table.texts) - 1, *(table.numbers or ())]) > MOST_STEPS:
+    if table.numbers[-1] > MOST_STEPS + (not table.labelled):
         raise InputError(f"there are more than {MOST_STEPS:,} steps, which is the limit")
-    if table.numbers and min(np.diff(table.numbers), default=1) <= 0:
+    if (np.diff(table.numbers) <= 0).any():
         raise InputError("a step has two rows, or the steps are out of order")
     return table
 
@@ -113,8 +113,8 @@ def _unlabelled(rows: Rows) -> Written:
     if names_parameters(next(filter(None, row)) for row in body):  # a column for each step
         labels = [header] if any(map(STEP_LABEL.fullmatch, header)) else []
         turned = [row for row in _padded([*labels, *body]).T.tolist() if any(row)]
-        return _labelled(turned) or _table(turned[0], turned[1:], None)
-    return _table(header, body, None)
+        return _labelled(turned) or _table(turned[0], turned[1:])
+    return _table(header, body)
 
 
 def _padded(rows: Rows) -> np.ndarray:
@@ -122,7 +122,7 @@ def _padded(rows: Rows) -> np.ndarray:
     return np.array([[*row, *[""] * (width - len(row))] for row in rows], dtype=object)
 
 
-def _table(header: list[str], body: Rows, numbers: list[int] | None) -> Written:
+def _table(header: list[str], body: Rows, numbers: list[int] | None = None) -> Written:
     """Without the columns that number the steps, and those that hold only remarks or nothing."""
     cells = _padded([header, *body])
     kept: list[int] = []
@@ -136,7 +136,7 @@ def _table(header: list[str], body: Rows, numbers: list[int] | None) -> Written:
             numbers = numbers or steps
         elif LIKELIHOOD.search(name) or any(FIGURES.search(text) for text in texts):
             kept.append(at)
-    return Written([*cells[0, kept]], cells[1:, kept], numbers, labelled)
+    return Written([*cells[0, kept]], cells[1:, kept], numbers or [*range(1, len(cells))], labelled)
 
 
 def check_numbers(texts: Iterable[str]) -> None:

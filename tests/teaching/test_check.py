@@ -144,6 +144,22 @@ def test_rounding_passes_and_an_error_of_a_few_units_does_not(family, w, decimal
     assert marking.first_wrong_step == place
 
 
+@pytest.mark.parametrize(
+    ("family", "column", "units", "passes"),
+    [("poisson", 2, 1, True), ("poisson", 2, 2, False), ("binomial", 1, 1, False)],
+)
+def test_a_fourth_figure_may_be_off_by_one_and_a_third_may_not(family, column, units, passes):
+    table = rows(family, [None]).round(3)
+    table[1, column] += units / 1000
+    assert ppl_em.check(TASKS[family][0], written(table, 3), family=family).correct == passes
+
+
+def test_a_slip_is_named_across_steps_that_are_left_out():
+    first, *_, third = written(rows("poisson", ["no_weights"] * 3), 4)
+    table = [["start", *first], ["step 3", *third]]
+    assert ppl_em.check(COUNTS, table, family="poisson").slip == "no_weights"
+
+
 def test_components_may_come_in_either_order():
     assert ppl_em.check(THREE_FLIPS, [[0.5, 0.8, 0.4], [0.323, 0.705, 0.813]]).correct
     swapped = [[0.5, 0.4, 0.8], [0.323, 0.734, 0.813]]
