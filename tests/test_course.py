@@ -73,7 +73,7 @@ def on_a_phone(lesson, visit, tmp_path):
 @pytest.mark.parametrize("name", ["poisson", "em_or_bayes", "beta_blockers", "your_own_model"])
 def test_on_a_phone_every_number_shows_under_a_heading(on_a_phone, name):
     seen = on_a_phone(name)
-    assert seen.page.locator(".stacked").count()
+    assert seen.page.locator(".stacked").count() or name == "your_own_model"  # whose tables fit
     assert seen.page.evaluate(UNLABELLED) == []
     assert seen.page.evaluate("document.documentElement.scrollWidth") == 390
     assert seen.cut_off() == seen.console == []

@@ -110,7 +110,7 @@ def _run(job: Job, methods: Sequence[Method], command: str) -> Result:
     fit, draws = result.estimate, result.draws
     libraries = LIBRARIES + BAYES_LIBRARIES if job.pymc else LIBRARIES
     with progress.task("Checking the answers"):
-        solved, pulls = next(iter(result.of_kind(exact.Exact).values()), None), ()
+        solved, pulls = next(iter(result.of_kind(exact.Exact).values()), None), result.pulls
         if draws and not solved and not exact.obstacle(model):
             solved = exact.solve(model, fit.params)
         # Other priors may have to be sampled afresh, which only the PyMC model can do. A user's

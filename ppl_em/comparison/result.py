@@ -154,7 +154,7 @@ class Result:
 
     def summary(self) -> pd.DataFrame:
         """A row for each parameter and the overall mean. Intervals are 95%; NaN is withheld."""
-        table = {}
+        table: dict[str, Array] = {}
         for method, own in self.columns.items():
             prefix = "" if method == "posterior" else f"{method}_"  # it has ArviZ's own names
             table |= {method if key == "value" else prefix + key: x for key, x in own.items()}

@@ -130,7 +130,7 @@ def _as_sd_or_correlation(result: Result, row: Row, each: Parameter) -> None:
             known[~np.isnan(known)] = values
         else:
             # Fisher's z of the correlation is nearly Normal. Its error is by the delta method.
-            at = packing.unpack(np.arange(len(packing.entries)))[each.name][three]
+            at = packing.indices[each.name][three]
             gradient = np.append(1 / sds.prod(), -values / 2 / sds**2)
             variance = gradient @ answer.covariance.iloc[at, at] @ gradient
             margin = Z * np.sqrt(variance) / (1 - values**2)

@@ -154,7 +154,10 @@ def _sorting(mixture: Mixture, mode: Params) -> dict[str, Any]:
     if not first.dims and not mixture.needs_matching(mode):
         if len(groups) == 1 and (np.diff(value) >= 0).all():
             return {"by": repr(name)}
-        value, scale = value.argsort(kind="stable").argsort(), None  # only their ranks count
+        value, scale = (
+            value.argsort(kind="stable").argsort().astype(float),
+            None,
+        )  # only their ranks count
     # Otherwise they are matched to the mode's, on their locations and the logs of their spreads.
     elif family.linear_predictor:
         name, value = "centred_coef", mixture.centred(mode)["coef"]
@@ -162,7 +165,8 @@ def _sorting(mixture: Mixture, mode: Params) -> dict[str, Any]:
         unit = (mode[scale].mean() if scale else 1) / sds
     elif scale:
         unit = first.natural_scale(mode).mean(axis=0)
-    sorting, reference = {"by": repr(name), "unit": unit.tolist()}, {name: value}
+    sorting: dict[str, Any] = {"by": repr(name), "unit": unit.tolist()}
+    reference = {name: value}
     if scale and scale in free:
         reference[scale] = mode[scale]
         sorting |= {"spread": repr(scale), "covariance": mode[scale].ndim > 1}

@@ -16,7 +16,7 @@ def simplex_of(mixture: Mixture) -> Indices:
     firsts[weights] = weights[:1]
     for place, (each, index) in enumerate(mixture.packing.entries):
         if isinstance(each, Probabilities):
-            firsts[place] -= index[-1] - next(x[0] for x in each.groups if index[-1] in x)
+            firsts[place] -= np.concatenate([*map(np.arange, each.sizes)])[index[-1]]
     return firsts
 
 

@@ -95,6 +95,7 @@ def sweep(
         raise InputError("a sweep needs data and a family, not a PyMC model")
     check_sampling(model, chains, draws)
     whole = Job(model, em.pop("seed", DEFAULT_SEED), em, chains, draws, quick=True, pymc=False)
+    jobs: Iterator[Job]
     if over == "prior":
         numbers = _numbers(STRENGTHS if values is None else values)
         if not all(WEAKEST <= each <= STRONGEST for each in numbers):

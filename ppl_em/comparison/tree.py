@@ -67,7 +67,9 @@ def posterior_tree(model: Model, draws: Draws, predictions: Predictions | None) 
         "sample_stats": _sample_stats(mixture, draws.statistics),
     }
     if predictions and predictions.replicated is not None:
-        observed = {"frequency": predictions.histogram.observed.astype(np.int64)}
+        observed: dict[str, np.ndarray] = {
+            "frequency": predictions.histogram.observed.astype(np.int64)
+        }
         predicted, name = {"frequency": predictions.replicated}, family.words.outcome
         if (outcomes := predictions.outcomes) is not None:
             observed[name] = family.outcome(model.data.by_observation()).astype(outcomes.dtype)

@@ -1,7 +1,7 @@
 """The methods' answers by kind, each with its look. The rest of the report names no method."""
 
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -17,13 +17,12 @@ from ppl_em.model.mixture import Mixture
 from ppl_em.phrases import capitalised
 from ppl_em.report import style
 from ppl_em.report.forest import Mark
-from ppl_em.report.shapes import Key, method_key
 
 Kind = TypeVar("Kind", bound=Answer, covariant=True)
 MOST_PANELS = 8
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass
 class Shown(Generic[Kind]):
     name: str
     look: style.Look
@@ -39,33 +38,23 @@ class Shown(Generic[Kind]):
         """Each quantity's estimate, or its mean."""
         return self.columns["value" if self.is_point else "mean"]
 
+    @property
+    def marked(self) -> style.Look:
+        """The look of a mark at the centre, which says what it stands for."""
+        return self.look if self.is_point else replace(self.look, label=f"{self.look.label} mean")
+
     def mark(self, place: int) -> Mark:
         ends = (self.columns[end][place] for end in ("lower", "upper") if end in self.columns)
-        return Mark(self.look, self.centre[place], *ends)
-
-    @property
-    def key(self) -> Key:
-        """What a mark at the centre stands for."""
-        return method_key(
-            self.look, self.look.label if self.is_point else f"{self.look.label} mean"
-        )
+        return Mark(self.marked, self.centre[place], *ends)
 
 
-def answers(result: Result) -> list[Shown[Answer]]:
+def answers(result: Result) -> list[Shown[Any]]:
     looks = style.looks(result.labels)
     return [Shown(name, looks[name], it, result.columns[name]) for name, it in result.fits.items()]
 
 
-def _of_kind(result: Result, kind: type[Kind]) -> list[Shown[Kind]]:
-    return [
-        Shown(each.name, each.look, each.answer, each.columns)
-        for each in answers(result)
-        if isinstance(each.answer, kind)
-    ]
-
-
 def points(result: Result) -> list[Shown[Estimate]]:
-    return _of_kind(result, Estimate)
+    return [each for each in answers(result) if each.is_point]
 
 
 def distributions(result: Result) -> list[Shown[Answer]]:
@@ -74,7 +63,7 @@ def distributions(result: Result) -> list[Shown[Answer]]:
 
 
 def with_draws(result: Result) -> list[Shown[Draws]]:
-    return _of_kind(result, Draws)
+    return [each for each in answers(result) if isinstance(each.answer, Draws)]
 
 
 def samplers(result: Result) -> list[Shown[Draws]]:
@@ -97,15 +86,20 @@ def component_looks(result: Result) -> list[style.Look]:
     return [style.series(k, f"{word} {name}") for k, name in enumerate(result.mixture.names)]
 
 
-def is_fixed(mixture: Mixture) -> list[bool]:
-    return (~mixture.touched(mixture.estimated, True)).tolist()
+def some_of(most: int, total: int, things: str) -> str:
+    """The sentence of a caption that owns up to anything left out."""
+    return f" Shown are {most:,} of {total:,} {things}." if total > most else ""
+
+
+def is_fixed(mixture: Mixture) -> np.ndarray:
+    return ~mixture.touched(mixture.estimated, True)
 
 
 def distinct(mixture: Mixture) -> list[int]:
-    """The places of the parameters that can vary and repeat no other, and the overall mean's."""
-    wanted = mixture.listed & ~np.array(is_fixed(mixture)) & ~complements(mixture)
+    """The places of the parameters that can vary and repeat no other."""
+    wanted = mixture.listed & ~is_fixed(mixture) & ~complements(mixture)
     copies = [each.shared and any(index[:1]) for each, index in mixture.packing.entries]
-    return [*(at for at, copy in enumerate(copies) if wanted[at] and not copy), len(wanted) - 1]
+    return [at for at, copy in enumerate(copies) if wanted[at] and not copy]
 
 
 @np.errstate(all="ignore")
@@ -117,19 +111,15 @@ def featured(
     Of many, they are the weights, the user's own quantities, and those whose `centres` lie
     furthest apart.
     """
-    mixture = result.mixture
-    *places, overall = distinct(mixture)
-    places += [each.place for each in mixture.derived if not is_fixed(mixture)[each.place]]
-    if not has_many_answers(result.model):
-        places.append(overall)
-    places = [at for at in places if np.isfinite(centres)[:, at].any()]
-    if len(places) <= MOST_PANELS:
-        return places, ""
-    apart, chosen = np.zeros(len(mixture.quantities)), "the first"
+    mixture, overall = result.mixture, len(result.mixture.quantities) - 1
+    own = [each.place for each in mixture.derived if not is_fixed(mixture)[each.place]]
+    places = distinct(mixture) + own + ([] if has_many_answers(result.model) else [overall])
+    values = np.transpose(centres)
+    places = [at for at in places if np.isfinite(mixture.as_written(at, values[at])).any()]
+    apart, things = np.zeros(overall + 1), "quantities"
     if result.draws and len(centres) > 1:
         apart = np.nan_to_num(np.ptp(centres, axis=0) / result.draws.columns["sd"])
-        chosen = f"the weights, then those {rule}, in posterior sds"
-        apart[np.flatnonzero(are_weights(mixture))] = np.inf
-    apart[len(mixture.estimated) : overall] = np.inf
+        things += f": the weights, then those {rule}, in posterior sds"
+    apart[[*np.flatnonzero(are_weights(mixture)), *own]] = np.inf
     shown = sorted(places, key=lambda at: -apart[at])[:MOST_PANELS]
-    return sorted(shown), f" Shown are {MOST_PANELS} of {len(places):,} quantities: {chosen}."
+    return sorted(shown), some_of(MOST_PANELS, len(places), things)

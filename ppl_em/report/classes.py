@@ -1,55 +1,56 @@
 """What a study of latent classes reports: profiles, fit to the patterns and pairs, and entropy."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ppl_em.checks.item_fit import FULL, item_answers
 from ppl_em.comparison.result import Result
-from ppl_em.phrases import capitalised, counted, number
-from ppl_em.report.answers import MOST_PANELS, answers, caution, component_looks, estimate_name
+from ppl_em.phrases import counted, number
+from ppl_em.report.answers import (
+    MOST_PANELS,
+    answers,
+    caution,
+    component_looks,
+    estimate_name,
+    some_of,
+)
 from ppl_em.report.figure import Figure
 from ppl_em.report.forest import forest, in_rows
-from ppl_em.report.shapes import Axis, Line, Rule, Shape, marks, method_key
-from ppl_em.report.table import Table
+from ppl_em.report.shapes import Axis, Line, Rule, Shape, marks
+from ppl_em.report.table import Table, formatted
 
-MOST_ROWS = 40
+MOST_ROWS, MOST_PAIRS = 40, 10
 CHANCES = (-0.03, 1.03)
-MOST_PAIRS = 10
 
 
 def profile_plot(result: Result) -> Figure | None:
     """A row for each answer; for items that all have two, only for the second."""
     if not (possible := item_answers(result.model)):
         return None
-    fit, say = result.estimate, result.mixture.family.words.say
-    chances = result.mixture.family.answer_chances(fit.params)
-    named = zip(result.mixture.columns, possible, strict=True)
-    rows = [(item, answer) for item, own in named for answer in own]
-    if binary := all(len(own) == 2 for own in possible):
-        rows, chances = rows[1::2], chances[:, 1::2]
-    labels = [f"{item}: {answer}" for item, answer in rows]
-    across = Axis("chance of this answer", CHANCES)
-    if len({answer for _, answer in rows}) == 1:
-        labels = [item for item, _ in rows]
-        across = Axis(f"chance of {say('yes') if rows[0][1] == 'yes' else rows[0][1]}", CHANCES)
-
-    labels = labels[:MOST_ROWS]
-    levels = np.arange(len(labels))
+    fit, mixture, say = result.estimate, result.mixture, result.mixture.family.words.say
+    chances, asked = mixture.family.answer_chances(fit.params), "this answer"
+    named = zip(mixture.columns, possible, strict=True)
+    labels = [f"{item}: {answer}" for item, own in named for answer in own]
     shapes: list[Shape] = []
-    if not binary:  # a line through an item's answers would suggest an order, so rules part them
-        shapes += [Rule(end - 0.5) for end in np.cumsum([*map(len, possible)])[:-1].tolist()]
-    legend = []
+    if binary := all(len(own) == 2 for own in possible):
+        labels, chances = labels[1::2], chances[:, 1::2]
+        if len({own[1] for own in possible}) == 1:
+            labels, asked = [*mixture.columns], possible[0][1]
+    else:  # a line through an item's answers would suggest an order, so rules part them
+        shapes += [Rule(end - 0.5) for end in np.cumsum([*map(len, possible)])[:-1]]
+
+    levels = np.arange(len(labels))[:MOST_ROWS]
     for k, look in enumerate(component_looks(result)):
-        if (k,) in fit.redundant_components:  # it is empty
-            continue
-        if binary:
-            shapes.append(Line(chances[k, levels], levels, look.colour, look.dash, 1.5))
-        shapes.append(marks(chances[k, levels], levels, look, 10))
-        legend.append(method_key(look, f"{look.label} ({fit.weights[k]:.0%})"))
-    panel = in_rows(shapes, across, labels, 36 if len(labels) < 14 else 20)
-    caption = f"At the {estimate_name(result)}.{caution(result)}"
-    if len(rows) > MOST_ROWS:
-        caption += f" Shown are the first {MOST_ROWS} of {len(rows)} rows."
-    return Figure(say("The profile of each class"), caption, [panel], legend)
+        if (k,) not in fit.redundant_components:  # which is empty
+            if binary:
+                shapes.append(Line(chances[k, levels], levels, look.colour, look.dash, 1.5))
+            sized = replace(look, label=f"{look.label} ({fit.weights[k]:.0%})")
+            shapes.append(marks(chances[k, levels], levels, sized, 10))
+    across = Axis(f"chance of {say(asked) if asked == 'yes' else asked}", CHANCES)
+    panel = in_rows(shapes, across, labels[:MOST_ROWS], 36 if len(labels) < 14 else 20)
+    title = f"{say('The profile of each class')} ({estimate_name(result)})"
+    return Figure(title, some_of(MOST_ROWS, len(labels), "rows") + caution(result), [panel])
 
 
 def items(result: Result) -> Figure | None:
@@ -59,17 +60,13 @@ def items(result: Result) -> Figure | None:
     if first.dims != ("item",) or not item_answers(result.model):
         return None
     places = np.r_[mixture.packing.slices[first.name]].reshape(mixture.components, -1)
-    shown, across = answers(result), Axis(say(first.meaning), CHANCES)
-    panels = []
+    shown, panels = answers(result), []
     for look, own in zip(component_looks(result)[:MOST_PANELS], places, strict=False):
-        rows = [[each.mark(at) for each in shown] for at in own[:MOST_ROWS]]
-        panels.append(forest(look.label, names, rows, across))
-    caption = f"Lines are 95% intervals.{caution(result)}"
-    if (len(panels), len(names)) != places.shape:
-        caption += say(f" Shown are the first {len(panels)} classes and {len(names)} items.")
-    return Figure(
-        say("Each class, item by item"), caption, panels, [each.key for each in shown], 280
-    )
+        rows = {name: [each.mark(own[at]) for each in shown] for at, name in enumerate(names)}
+        panels.append(forest(look.label, rows, Axis(say(first.meaning), CHANCES)))
+    left_out = some_of(len(panels) * len(names), places.size, "chances")
+    caption = f"Lines are 95% intervals.{left_out}{caution(result)}"
+    return Figure(say("Each class, item by item"), caption, panels, (), 280)
 
 
 def patterns(result: Result) -> str | None:
@@ -106,11 +103,9 @@ def pair_residuals(result: Result) -> Table | None:
     note = (
         "A pair's residual is the X² of its two-way table over the degrees of freedom. "
         "As a rule of thumb, one above 4 shows items that depend on each other within the classes."
-    )
-    if len(pairs) > MOST_PAIRS:
-        note += f" These are the largest {MOST_PAIRS} of {len(pairs):,}."
+    ) + some_of(MOST_PAIRS, len(pairs), "pairs, the largest first")
     say = result.mixture.family.words.say
-    header = [capitalised(say("items")), "X²", "df", "residual"]
+    header = ["Pair", "X²", "df", "residual"]
     return Table(say("Residuals for pairs of items"), header, rows, say(note))
 
 
@@ -119,7 +114,7 @@ def average_membership(result: Result) -> Table | None:
         return None
     classes, names = result.classification, result.mixture.names
     rows = [
-        [name, f"{count:,.0f}", *(f"{x:.3f}".replace("nan", "–") for x in averages)]
+        [name, f"{count:,.0f}", *(formatted(x, ".3f") for x in averages)]
         for name, count, averages in zip(
             names, classes.assigned, classes.average_membership, strict=True
         )

@@ -12,18 +12,17 @@ from typing import NamedTuple
 
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.sweep import Sweep
-from ppl_em.report import classes, ellipses, ladder, predictions, regression, tables
+from ppl_em.report import classes, diagnostics, ellipses, histograms, ladder, regression
 from ppl_em.report.answers import samplers
 from ppl_em.report.climb import climb
-from ppl_em.report.components import components, spike
-from ppl_em.report.diagnostics import chains, pairs
-from ppl_em.report.effects import effect_plot
 from ppl_em.report.figure import Figure
-from ppl_em.report.intervals import determined, intervals
+from ppl_em.report.intervals import determined, effect_plot, intervals
 from ppl_em.report.marginals import marginals, profiles
+from ppl_em.report.parameter_tables import sampler_table
 from ppl_em.report.study import page as study
 from ppl_em.report.sweep import prior_pull, sweep_figure
 from ppl_em.report.table import Table
+from ppl_em.report.tables import for_a_paper
 from ppl_em.report.teaching.section import has_lesson, lesson
 from ppl_em.report.two_ways import two_ways
 from ppl_em.studies.results import Study
@@ -42,7 +41,7 @@ SECTIONS = {
     "answers": Section("How sure is each method?", [marginals, profiles], False),
     "fit": Section(
         "Does the model fit?",
-        [predictions.unchecked, classes.patterns, predictions.predictions, classes.pair_residuals],
+        [histograms.unchecked, classes.patterns, histograms.predictions, classes.pair_residuals],
     ),
     "effects": Section(
         "What do the covariates do?",
@@ -56,8 +55,8 @@ SECTIONS = {
             classes.profile_plot,
             classes.items,
             classes.average_membership,
-            components,
-            spike,
+            histograms.components,
+            histograms.spike,
         ],
     ),
     "uncertainty": Section("Other intervals", [determined, intervals]),
@@ -65,7 +64,7 @@ SECTIONS = {
     "prior": Section("How much does the prior matter?", [prior_pull]),
     "two-ways": Section("One model, written two ways", [two_ways]),
     "climb": Section("How did EM get there?", [ellipses.ellipse_steps, climb]),
-    "diagnostics": Section("Did the sampler work?", [chains, pairs]),
+    "diagnostics": Section("Did the sampler work?", [diagnostics.chains, diagnostics.pairs]),
 }
 # The first of these that a result has stands on the first screen.
 OWN_PICTURES = ("ellipses", "curves", "profile_plot", "weight_curves", "components", "marginals")
@@ -90,12 +89,7 @@ def figures(result: Result | Study | Sweep) -> dict[str, Figure]:
 def all_tables(result: Result | Study) -> dict[str, Table]:
     if isinstance(result, Study):
         return study.all_tables(result)
-    found = {
-        "estimates": tables.estimates(result, by_component=False).plain("Estimates by each method")
-    }
-    found |= {name: part for name, part in parts(result).items() if isinstance(part, Table)}
+    found = {name: part for name, part in parts(result).items() if isinstance(part, Table)}
     for place, each in enumerate(samplers(result)):
-        title = f"The sampler's diagnostics: {each.look.label}"
-        name = f"diagnostics_{each.name}" if place else "diagnostics"
-        found[name] = tables.diagnostics(result, each).plain(title)
-    return found
+        found[f"diagnostics_{each.name}" if place else "diagnostics"] = sampler_table(result, each)
+    return {"estimates": for_a_paper(result)} | found

@@ -12,7 +12,7 @@ from ppl_em.model.spacing import spaced
 from ppl_em.report import arviz, style
 from ppl_em.report.answers import distinct, points, samplers
 from ppl_em.report.figure import Figure
-from ppl_em.report.shapes import Axis, Key, Panel, marks
+from ppl_em.report.shapes import Axis, Panel, marks, shortened
 
 THINNED = 200  # draws of a chain
 MOST_TRACED, MOST_PAIRED = 2, 3
@@ -30,7 +30,8 @@ def chains(result: Result) -> Figure | None:
     if not samplers(result):
         return None
     draws, mixture = samplers(result)[0].answer, result.mixture
-    places = sorted(distinct(mixture), key=lambda at: -np.nan_to_num(draws.r_hat[at]))
+    overall = len(mixture.quantities) - 1
+    places = sorted([*distinct(mixture), overall], key=lambda at: -np.nan_to_num(draws.r_hat[at]))
     kept, diverging = _kept(draws)
     caption = (
         f"ArviZ's trace plot of {len(kept)} draws from each chain, for the quantities with the "
@@ -52,7 +53,7 @@ def chains(result: Result) -> Figure | None:
     visuals = {"trace": {"width": 0.6}, "title": False, "xlabel": False, "ticklabels": False}
     values = np.dstack([*traces.values()])
     plot = partial(arviz.draw_on, "trace", {"x": values}, diverging, visuals=visuals)
-    panels = [Panel([], title=title, height=150) for title in traces]
+    panels = [Panel([], Axis(visible=False), title=shortened(x, 36), height=130) for x in traces]
     return Figure("The chains", caption, panels, panel_width=300, plot=plot)
 
 
@@ -60,7 +61,7 @@ def chains(result: Result) -> Figure | None:
 def pairs(result: Result) -> Figure | None:
     """The parameter with the strongest correlation, against its closest partners."""
     mixture = result.mixture
-    places = np.array(distinct(mixture)[:-1], int)
+    places = np.array(distinct(mixture), int)
     simplex = simplex_of(mixture)[places]
     if not samplers(result) or len(set(simplex)) < 2:
         return None
@@ -75,8 +76,8 @@ def pairs(result: Result) -> Figure | None:
     panels = [
         Panel(
             [marks([it.centre[at]], [it.centre[focus]], it.look, 10) for it in points(result)],
-            Axis(mixture.quantities[at]),
-            Axis(mixture.quantities[focus] if at == others[0] else ""),
+            Axis(shortened(mixture.quantities[at], 30)),
+            Axis(shortened(mixture.quantities[focus], 24) if at == others[0] else ""),
             height=240,
         )
         for at in others
@@ -90,12 +91,10 @@ def pairs(result: Result) -> Figure | None:
     plot = partial(
         arviz.draw_on, "pair_focus", draws, diverging, focus_var="focus", visuals=visuals
     )
-    legend = [each.key for each in points(result)]
-    legend.append(Key(f"{sampler.look.label} draws", sampler.look.colour, "dots", 0.4))
-    if diverging.any():
-        legend.append(Key("Divergences", style.INK, "dots"))
     caption = (
-        "ArviZ's pair plot, of the most correlated parameters. In a long, thin cloud a change in "
-        "one can be made up for by the other."
+        f"ArviZ's pair plot of the draws ({sampler.look.label}), for the most correlated "
+        "parameters. In a long, thin cloud a change in one can be made up for by the other."
     )
-    return Figure("How the parameters trade off", caption, panels, legend, 200, plot)
+    if diverging.any():
+        caption += " Black dots are divergences."
+    return Figure("How the parameters trade off", caption, panels, (), 200, plot)

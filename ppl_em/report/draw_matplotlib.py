@@ -1,11 +1,12 @@
 """A figure drawn by Matplotlib, for files and notebooks. It uses neither pyplot nor a browser."""
 
+from __future__ import annotations
+
 import io
 import textwrap
 import warnings
-from dataclasses import replace
 from math import ceil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.figure
 import matplotlib.style
@@ -14,11 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, TransformedBbox
-from PIL import Image
 
 from ppl_em.printing import width
 from ppl_em.report import style
-from ppl_em.report.figure import Figure
 from ppl_em.report.shapes import (
     Area,
     Axis,
@@ -31,6 +30,9 @@ from ppl_em.report.shapes import (
     Surface,
     shortened,
 )
+
+if TYPE_CHECKING:
+    from ppl_em.report.figure import Figure
 
 DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-.", "longdash": (0, (8, 2))}
 # Bars in the colours of components are hatched too, which keeps them apart in grey.
@@ -77,10 +79,7 @@ class Drawing(matplotlib.figure.Figure):
         return file.getvalue()
 
     def _repr_png_(self) -> bytes:
-        """With a palette, which takes a third of the room."""
-        image = Image.open(io.BytesIO(self.as_bytes("png", 120))).convert("RGB")
-        image.quantize(method=Image.Quantize.MAXCOVERAGE).save(file := io.BytesIO(), "png")
-        return file.getvalue()
+        return self.as_bytes("png", 110)
 
 
 def _styled(settings: Any) -> Any:
@@ -89,50 +88,60 @@ def _styled(settings: Any) -> Any:
 
 
 def draw(figure: Figure, paper: style.Paper) -> Drawing:
-    panels, pixel = figure.panels, paper.font / 12  # in points: the page's type is 12 pixels high
-    most = max(int(72 * paper.width / pixel / (0.85 * figure.panel_width)), 1)
-    rows = ceil(len(panels) / most)
-    row_height = max((each.height for each in panels), default=0) * pixel / 72
-    if paper.height and 0.8 * rows * row_height > paper.height - 1 and paper.font > 6:
-        return draw(figure, paper._replace(font=paper.font - 1))
-    if rows * row_height > TALLEST and most == 1 and figure.panel_width <= 300:
-        rows = ceil(rows / 2)
-    letters = int(72 * paper.width / paper.font / LETTER)  # on a line
-
     with _styled({"font.size": paper.font}):
-        drawing = Drawing((paper.width, 1), layout="constrained")
-        for place in range(len(panels)):
-            columns = ceil(len(panels) / rows)
-            drawing.add_subplot(rows, columns, place + 1)
-        if figure.plot:
-            figure.plot(drawing.axes)
-        for axes, panel in zip(drawing.axes, panels, strict=True):
-            for order, shape in enumerate(panel.shapes):
-                _shape(axes, shape, pixel, 2 + order / len(panel.shapes))
-            axes.set_title(_wrapped(panel.title, letters / columns / 1.3))
-            _axis(axes, "x", panel.x, letters // columns, paper.font)
-            _axis(axes, "y", panel.y, int(panel.height / 15 / LETTER), paper.font)
-        texts = []
-        if figure.title or figure.legend:
-            texts.append(_heading(drawing, figure, letters, pixel))
+        drawing = _panels(figure, paper, "constrained")
+        if paper.height and 0.8 * drawing.get_figheight() > paper.height - 1 and paper.font > 6:
+            return draw(figure, paper._replace(font=paper.font - 2))
+        texts = [_heading(drawing, figure, paper)]
         if figure.caption:
-            caption = _wrapped(figure.caption, letters)
+            caption = _wrapped(figure.caption, _letters(paper))
             texts.append(drawing.supxlabel(caption, x=0.01, ha="left", size="medium"))
         around = sum(each.get_window_extent().height / drawing.dpi + 0.1 for each in texts)
-        body = max(min(rows * row_height, TALLEST), 0.7 * rows * row_height)
-        drawing.set_figheight(paper.height or body + around)
+        drawing.set_figheight(paper.height or drawing.get_figheight() + around)
     return drawing
 
 
 def bare_svg(figure: Figure) -> bytes:
-    """The panels alone, for a page that sets the rest as text."""
-    with _styled({}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|The figure layout")  # a browser finds its fonts
-        drawing = replace(figure, legend=()).matplotlib(title=False)
-        # A figure that keeps a layout engine is measured and drawn twice when it is saved.
-        drawing.tight_layout(pad=0.4)
-        drawing.set_layout_engine(None)
+    """The panels alone, for a page that sets the rest as text.
+
+    The margins are fixed, since a layout engine would measure every label and double the time.
+    """
+    paper = style.PAPERS["page"]
+    with _styled({"font.size": paper.font}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a browser finds its own fonts
+        drawing = _panels(figure, paper)
+        inch, labelled = 1 / drawing.get_figheight(), figure.panels[0].x.visible
+        bottom, top = (0.45 if labelled else 0.05) * inch, 1 - 0.25 * inch
+        drawing.subplots_adjust(0.11, bottom, 0.98, top, wspace=0.3, hspace=0.3)
         return drawing.as_bytes("svg", 72)
+
+
+def _letters(paper: style.Paper) -> int:
+    """On a line."""
+    return int(72 * paper.width / paper.font / LETTER)
+
+
+def _panels(figure: Figure, paper: style.Paper, layout: str | None = None) -> Drawing:
+    panels, pixel = figure.panels, paper.font / 12  # in points: the page's type is 12 pixels high
+    most = max(int(72 * paper.width / pixel / (0.85 * figure.panel_width)), 1)
+    rows = ceil(len(panels) / most)
+    row_height = max((each.height for each in panels), default=0) * pixel / 72
+    if rows * row_height > TALLEST and most == 1 and figure.panel_width <= 300:
+        rows = ceil(rows / 2)
+    height = max(min(rows * row_height, TALLEST), 0.7 * rows * row_height)
+    drawing = Drawing((paper.width, height), layout=layout)
+    for place in range(len(panels)):
+        columns = ceil(len(panels) / rows)
+        drawing.add_subplot(rows, columns, place + 1)
+    if figure.plot:
+        figure.plot(drawing.axes)
+    for axes, panel in zip(drawing.axes, panels, strict=True):
+        for order, shape in enumerate(panel.shapes):
+            _shape(axes, shape, pixel, 2 + order / len(panel.shapes))
+        axes.set_title(_wrapped(panel.title, _letters(paper) / columns / 1.3), y=1)
+        _axis(axes, "x", panel.x, _letters(paper) // columns, paper.font)
+        _axis(axes, "y", panel.y, int(panel.height / 15 / LETTER), paper.font)
+    return drawing
 
 
 def _text(text: str) -> str:
@@ -144,12 +153,12 @@ def _wrapped(text: str, letters: float) -> str:
     return _text(textwrap.fill(text, max(int(letters), 12)))
 
 
-def _heading(drawing: Drawing, figure: Figure, letters: int, pixel: float) -> Any:
+def _heading(drawing: Drawing, figure: Figure, paper: style.Paper) -> Any:
     """The legend in as many columns as fit, under the figure's title."""
     labels = [_text(shortened(key.label, 48)) for key in figure.legend]
-    scratch = Drawing().add_subplot()
+    scratch, letters = Drawing().add_subplot(), _letters(paper)
     return drawing.legend(
-        [_shape(scratch, _sample(key), pixel) for key in figure.legend],
+        [_shape(scratch, _sample(key), paper.font / 12) for key in figure.legend],
         labels,
         ncols=max(letters // (max(map(width, labels), default=0) + KEY_LETTERS), 1),
         title=_wrapped(figure.title, letters / 1.36),
@@ -163,7 +172,7 @@ def _sample(key: Key) -> Shape:
     if key.mark == "bar":
         return Bars(0, 0, key.colour, opacity=key.opacity)
     if key.mark == "area":
-        return Area(0, 0, key.colour, key.opacity)
+        return Area(0, 0, key.colour, opacity=key.opacity)
     if key.mark in DASHES:
         return Line(0, 0, key.colour, key.mark)
     symbol, size = ("circle", 5) if key.mark == "dots" else (key.mark, 9)
@@ -188,7 +197,7 @@ def _shape(axes: Axes, shape: Shape, pixel: float, order: float = 2) -> Any:
             look |= {"hatch": HATCHES.get(shape.colour), "ec": "white"}
             return axes.bar(shape.at, shape.length, shape.width, shape.base, **look)
         case Points():
-            look |= {"facecolors": "none"} if shape.is_hollow else {"edgecolors": "white"}
+            look |= {"facecolors": "none"} if "open" in shape.symbol else {"edgecolors": "white"}
             look["lw"] = 0.85 * shape.edge_width * pixel
             marker = style.SYMBOLS[shape.symbol.removesuffix("-open")]
             area = (0.9 * shape.size * pixel) ** 2
@@ -212,7 +221,9 @@ def _contours(axes: Any, surface: Surface) -> None:
 def _axis(axes: Axes, side: str, axis: Axis, letters: int, font: float) -> None:
     """`letters` is about how many fit along it."""
     own, across = getattr(axes, f"{side}axis"), side == "x"
-    if axis.log:
+    if not axis.visible:
+        own.set_visible(False)
+    elif axis.log:
         axes.set(**{f"{side}scale": "log"})
         own.minorticks_off()
     else:
@@ -224,7 +235,6 @@ def _axis(axes: Axes, side: str, axis: Axis, letters: int, font: float) -> None:
     if axis.ticks is not None:
         own.set_ticks(axis.ticks, axis.labels and [*map(_text, axis.labels)])
     axes.set(**{f"{side}lim": limits, f"{side}label": _wrapped(axis.title, letters)})
-    own.set_visible(axis.visible)
     own.set_tick_params(labelsize=0.9 * font, colors=style.MUTED, length=font / 4 if across else 0)
     if axis.grid and not across:
         own.grid(color=style.RULE, lw=0.6)

@@ -19,17 +19,13 @@ def plotly_spec(panel: Panel) -> Spec:
         "xaxis": _axis(panel.x) | {"showgrid": False, "showline": True},
         "yaxis": _axis(panel.y),
         "shapes": [_across(each) for each in shapes if isinstance(each, Rule)],
-        "font": {"family": style.FONT, "size": 12, "color": style.INK},
+        "font": {"family": style.FONT, "size": 11.5, "color": style.INK},
         "margin": {"l": 12, "r": 12, "t": 8, "b": 24},
-        "paper_bgcolor": "rgba(0,0,0,0)",
-        "plot_bgcolor": "rgba(0,0,0,0)",
         "showlegend": False,  # the page sets it as text, so that it wraps
         "barmode": "overlay",
-        "hovermode": "closest",
-        "dragmode": False,
     }
     traces = [_trace(each) for each in shapes if not isinstance(each, Rule)]
-    return {"data": traces or [{}], "layout": layout}
+    return {"data": traces, "layout": layout}
 
 
 def _text(text: str) -> str:
@@ -54,7 +50,6 @@ def _axis(axis: Axis) -> Spec:
         "zeroline": False,
         "gridcolor": style.RULE,
         "linecolor": style.DATA,
-        "tickfont": {"size": 11, "color": style.MUTED},
         "tickformat": "~%" if axis.percent else "",
         "exponentformat": "power",
         "minexponent": 5,
@@ -67,24 +62,26 @@ def _axis(axis: Axis) -> Spec:
 def _trace(shape: Line | Points | Area | Bars | Surface) -> Spec:
     if isinstance(shape, Surface):
         return _contours(shape)
-    if isinstance(shape, Area):
-        fill = {"fill": "toself", "fillcolor": style.faded(shape.colour, shape.opacity)}
-        return {"x": shape.x, "y": shape.y, "mode": "none", "hoverinfo": "skip"} | fill
-    hover = "x+y+name" if shape.name else "skip"
-    spec: Spec = {"name": _text(shape.name), "hoverinfo": hover, "opacity": shape.opacity}
+    spec: Spec = {"name": _text(shape.name), "hoverinfo": "x+y+name" if shape.name else "skip"}
+    # A mark has its own opacity, and not the trace's, so that a crowd of them looks darker.
+    marker: Spec = {"color": shape.colour, "opacity": shape.opacity}
     if isinstance(shape, Bars):
-        spec |= {"type": "bar", "x": shape.at, "y": shape.length}
-        spec |= {"base": shape.base, "width": shape.width}
-        return spec | {"marker": {"color": shape.colour, "line": {"width": 0}}}
+        bars = {"x": shape.at, "y": shape.length, "base": shape.base, "width": shape.width}
+        return spec | bars | {"type": "bar", "marker": marker}
     spec |= {"x": shape.x, "y": shape.y}
+    if isinstance(shape, Points):
+        edge = {"width": shape.edge_width, "color": "white"}
+        marker |= {"symbol": shape.symbol, "size": shape.size, "line": edge}
+        return spec | {"mode": "markers", "marker": marker, "cliponaxis": False}
     if isinstance(shape, Line):
-        line = {"color": shape.colour, "dash": shape.dash, "width": shape.width}
-        return spec | {"mode": "lines", "line": line}
-    edge = {"width": shape.edge_width, "color": "white"}
-    marker = {"color": shape.colour, "symbol": shape.symbol, "size": shape.size, "line": edge}
-    # On each mark and not on the trace, so that a crowd of them looks darker.
-    marker["opacity"] = spec.pop("opacity")
-    return spec | {"mode": "markers", "marker": marker, "cliponaxis": False}
+        return spec | {"mode": "lines", "line": _stroke(shape)}
+    colour = style.faded(shape.colour, shape.opacity)
+    return spec | {"mode": "none", "fill": "toself", "fillcolor": colour, "hoverinfo": "skip"}
+
+
+def _stroke(shape: Line | Rule) -> Spec:
+    colour = style.faded(shape.colour, shape.opacity)
+    return {"color": colour, "dash": shape.dash, "width": shape.width}
 
 
 def _contours(surface: Surface) -> Spec:
@@ -110,5 +107,4 @@ def _across(shape: Rule) -> Spec:
     at, along = "xy" if shape.vertical else "yx"
     ends = {f"{along}ref": "paper", f"{along}0": 0, f"{along}1": 1}
     ends |= {f"{at}0": shape.at, f"{at}1": shape.at}
-    line = {"color": shape.colour, "dash": shape.dash, "width": shape.width}
-    return {"type": "line", "layer": "between", "line": line} | ends
+    return ends | {"type": "line", "layer": "between", "line": _stroke(shape)}

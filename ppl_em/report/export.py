@@ -1,7 +1,7 @@
 """A report's figures and tables as files, for a paper or a talk."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -9,9 +9,9 @@ from pathlib import Path
 from ppl_em import progress
 from ppl_em.comparison.result import Result
 from ppl_em.errors import InputError
-from ppl_em.folder import as_folder, as_written, check_folder, write_folder
+from ppl_em.folder import Writer, as_folder, text_writer, write_folders, written_in
 from ppl_em.report import contents, latex
-from ppl_em.report.document import LATEX, MARKDOWN, Block, Format, Heading, Paragraph
+from ppl_em.report.document import LATEX, MARKDOWN, Block, Heading, Paragraph
 from ppl_em.report.figure import IMAGES, Figure
 from ppl_em.report.methods_text import methods_text
 from ppl_em.report.style import PAPERS
@@ -19,7 +19,6 @@ from ppl_em.report.table import Table
 from ppl_em.studies.results import Study
 
 TABLES = {"latex": "tex", "markdown": "md"}
-Files = Iterator[tuple[str, bytes]]
 
 
 def export(
@@ -50,31 +49,28 @@ def export(
             raise InputError(f"there is no {unknown[0]!r} to write; choose from {known}")
         drawings = {name: each for name, each in drawings.items() if name in names}
         grids = {name: each for name, each in grids.items() if name in names}
-    wanted = {}
-    if figures and drawings:
-        files = dict(_figures(drawings, figures, size))
-        if only is None:
-            files |= {
-                "captions.md": _captions(drawings, figures),
-                "methods.md": _methods(result, MARKDOWN),
-            }
-        wanted[as_folder(folder) / "figures"] = files
-    if tables and grids:
-        files = dict(_tables(grids, tables))
-        if only is None:
-            files[f"methods.{TABLES[tables]}"] = _methods(
-                result, LATEX if tables == "latex" else MARKDOWN
-            )
-        wanted[as_folder(folder) / "tables"] = files
-    for place, files in wanted.items():
-        check_folder(place, files)
-    for place, files in wanted.items():
-        # An earlier result may have had figures that this one has not.
-        suffix = Path(next(iter(files))).suffix
-        stale = [path.name for path in place.glob(f"*{suffix}") if as_written(path)]
-        writers = {name: partial(Path.write_bytes, data=data) for name, data in files.items()}
-        write_folder(place, dict(writers), [] if only else stale)
-    return [place / name for place, files in wanted.items() for name in files]
+
+    images: dict[str, Writer] = {
+        f"{_safe(name)}.{figures}": partial(each.save, size=size) for name, each in drawings.items()
+    }
+    texts = dict(_table(_safe(name), each, tables) for name, each in grids.items())
+    if only is None:
+        methods = _methods(result)
+        if figures:
+            images["captions.md"] = text_writer(_captions([*images], drawings))
+            images["methods.md"] = text_writer(MARKDOWN.write(methods))
+        if tables:
+            form = LATEX if tables == "latex" else MARKDOWN
+            texts[f"methods.{TABLES[tables]}"] = text_writer(form.write(methods))
+    kinds = {"figures": images, "tables": texts}
+    wanted = {as_folder(folder) / kind: files for kind, files in kinds.items() if files}
+    paths = [place / name for place, files in wanted.items() for name in files]
+    # An earlier result may have had figures that this one has not.
+    replaced = {(path.parent, path.suffix) for path in paths if only is None}
+    stale = [x for place in wanted for x in written_in(place) if (place, x.suffix) in replaced]
+    with progress.task("Writing the files"):
+        write_folders(wanted, stale)
+    return paths
 
 
 def _safe(name: str) -> str:
@@ -82,30 +78,21 @@ def _safe(name: str) -> str:
     return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
 
 
-def _figures(figures: dict[str, Figure], form: str, size: str) -> Files:
-    with progress.task("Drawing the figures"):
-        for name, figure in figures.items():
-            yield f"{_safe(name)}.{form}", figure.matplotlib(size).as_bytes(form, PAPERS[size].dpi)
-
-
-def _captions(figures: dict[str, Figure], form: str) -> bytes:
+def _captions(files: list[str], figures: dict[str, Figure]) -> str:
     blocks: list[Block] = []
-    for name, figure in figures.items():
-        blocks += [Heading(f"{_safe(name)}.{form}"), Paragraph([repr(figure)])]
-    return MARKDOWN.write(blocks).encode()
+    for file, figure in zip(files, figures.values(), strict=True):
+        blocks += [Heading(file), Paragraph([repr(figure)])]
+    return MARKDOWN.write(blocks)
 
 
-def _tables(tables: dict[str, Table], form: str) -> Files:
-    for name, table in tables.items():
-        if form == "latex":
-            text = latex.floats(table, _safe(name))
-        else:
-            text = MARKDOWN.write([Heading(table.title), table, Paragraph([table.note])])
-        yield f"{_safe(name)}.{TABLES[form]}", text.encode()
+def _table(name: str, table: Table, form: str | None) -> tuple[str, Writer]:
+    if form == "latex":
+        return f"{name}.tex", text_writer(latex.floats(table, name))
+    blocks: list[Block] = [Heading(table.title), table, Paragraph([table.note])]
+    return f"{name}.md", text_writer(MARKDOWN.write(blocks))
 
 
-def _methods(result: Result | Study, form: Format) -> bytes:
+def _methods(result: Result | Study) -> list[Block]:
     text = methods_text(result)
     references = [Paragraph([each]) for each in text.references]
-    blocks: list[Block] = [Heading("Methods"), Paragraph([text.paragraph]), Heading("References")]
-    return form.write([*blocks, *references]).encode()
+    return [Heading("Methods"), Paragraph([text.paragraph]), Heading("References"), *references]

@@ -15,7 +15,7 @@ from ppl_em.errors import InputError
 from ppl_em.folder import explained
 from ppl_em.phrases import listing
 from ppl_em.report.html import render
-from ppl_em.report.shapes import Key, Panel
+from ppl_em.report.shapes import Key, Panel, legend_of
 from ppl_em.report.style import PAPERS
 
 if TYPE_CHECKING:
@@ -24,17 +24,20 @@ if TYPE_CHECKING:
 IMAGES = ("pdf", "svg", "png")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass
 class Figure:
     """Panels stand side by side as far as the width allows, so that on a phone they stack."""
 
     title: str
     caption: str  # what these data show
     panels: Sequence[Panel] = ()
-    legend: Sequence[Key] = ()  # one for all panels
+    legend: Sequence[Key] = ()  # one for all panels; by default, of the shapes that have names
     panel_width: int = 220  # the narrowest that a panel may get, in pixels
     # Another library's drawing, made on the panels' Matplotlib axes. The page shows it as an image.
     plot: Callable[[list[Any]], object] | None = None
+
+    def __post_init__(self) -> None:
+        self.legend = self.legend or legend_of(self.panels)
 
     def matplotlib(
         self, size: str = "page", *, title: bool = True, caption: bool = False
@@ -58,7 +61,7 @@ class Figure:
         """Write a .pdf, .svg or .png as `matplotlib` draws it, or an interactive .html page."""
         path = Path(path)
         form = path.suffix.lower()[1:]
-        if form in ("html", "htm"):
+        if form == "html":
             content = self.page().encode()
         elif form in IMAGES:
             drawing = self.matplotlib(size, title=title, caption=caption)
@@ -81,7 +84,7 @@ class Figure:
 
     def page(self) -> str:
         """The figure alone, as a page that needs no network."""
-        return str(render("figure_page.html", figure=self))
+        return str(render("base.html", heading="", parts=[self]))
 
     def _repr_png_(self) -> bytes:
         return self.matplotlib(caption=True)._repr_png_()

@@ -1,12 +1,12 @@
 """Estimates and their intervals, in labelled rows."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ppl_em.report.shapes import Axis, Line, Panel, Rule, Shape, marks, rows_axis, shortened
+from ppl_em.report.shapes import Axis, Line, Panel, Shape, marks, shortened
 from ppl_em.report.style import Look
 
 LETTERS, MOST_LETTERS = 30, 100  # on one line of a label, and in all
@@ -27,24 +27,17 @@ def in_rows(
     shapes: list[Shape], across: Axis, labels: Sequence[str], pitch: int, title: str = ""
 ) -> Panel:
     """A panel with a row for each label, at least `pitch` pixels high. Long labels wrap."""
+    count = len(labels)
     labels = [textwrap.fill(shortened(each, MOST_LETTERS), LETTERS) for each in labels]
     pitch = max(pitch, *(20 + 15 * each.count("\n") for each in labels))
-    margins = 90 if across.title else 70
-    return Panel(
-        shapes, across, rows_axis(labels), title=title, height=margins + pitch * len(labels)
-    )
+    down = Axis("", (count - 0.4, -0.6), range(count), labels, grid=False)
+    return Panel(shapes, across, down, title, 85 + pitch * count)
 
 
-def forest(
-    title: str,
-    labels: Sequence[str],
-    rows: Sequence[Sequence[Mark]],
-    across: Axis = Axis(),  # noqa: B008 (it is frozen)
-    reference: float | None = None,
-) -> Panel:
+def forest(title: str, rows: Mapping[str, Sequence[Mark]], across: Axis, *under: Shape) -> Panel:
     """The marks of one row stand one under another."""
-    shapes: list[Shape] = [] if reference is None else [Rule(reference, vertical=True)]
-    for level, row in enumerate(rows):
+    shapes = [*under]
+    for level, row in enumerate(rows.values()):
         for place, mark in enumerate(row):
             shapes += mark.shapes(level + 0.7 * ((place + 0.5) / len(row) - 0.5))
-    return in_rows(shapes, across, labels, 16 + 10 * max(map(len, rows)), title)
+    return in_rows(shapes, across, [*rows], 16 + 10 * max(map(len, rows.values())), title)

@@ -1,7 +1,8 @@
 """The templates' environment. Text is escaped unless it is `Markup`.
 
 A page extends "base.html" and fills its blocks `title`, `content` and, if it likes, `style` and
-`script`. The folders `templates`, `teaching/templates` and `study/templates` share one namespace.
+`script`; or it is that template itself, given a `heading` and `parts`.
+The folders `templates`, `teaching/templates` and `study/templates` share one namespace.
 In a template, `{{ figure }}` embeds a Figure, `{{ latex | math }}` typesets a formula (as a line of
 its own with `math(block=True)`), and `{{ value | tojson }}` takes NumPy arrays too.
 """

@@ -4,29 +4,28 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import count, repeat
 
 from ppl_em.report.math_text import Math, Span
 from ppl_em.report.table import Table
 
 COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
 ACCENTS = dict(zip(COMBINING, "`'^~=u.\"rHvc", strict=True))
-COMMANDS = {"\\": "textbackslash", "^": "textasciicircum", "~": "textasciitilde", "|": "textbar"}
-COMMANDS |= {"<": "textless", ">": "textgreater", "`": "textquoteleft", "…": "dots", "ß": "ss"}
-COMMANDS |= {"æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L"}
-COMMANDS |= {"–": "textendash", "—": "textemdash", "£": "pounds", "€": "texteuro", "ı": "i"}
-COMMANDS |= {"'": "textquotesingle"}
-SIGNS = {"−": "-", "±": r"\pm", "×": r"\times", "·": r"\cdot", "∞": r"\infty", "°": r"^\circ"}
-SIGNS |= {"≤": r"\le", "≥": r"\ge", "≈": r"\approx", "²": "^2", "³": "^3", "µ": r"\mu"}
-SIGNS |= {
-    letter: "\\" + (name if letter.islower() else name.capitalize())
-    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
-    for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
+GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
 }
+SIGNS = {"−": "-", "≤": r"\le", "≥": r"\ge", "≈": r"\approx", "∞": r"\infty"}
 SPELLINGS = (
-    {sign: f"\\{sign}" for sign in "#$%&_{}"}
-    | {sign: f"\\{name}{{}}" for sign, name in COMMANDS.items()}
+    {sign: sign for sign in "ßæÆœŒøØłŁı£€…–—±×·°²³µ"}  # which LaTeX reads as they are
+    | {sign: f"\\{sign}" for sign in "#$%&_{}"}
     | {sign: f"${latex}$" for sign, latex in SIGNS.items()}
+    | {letter: f"$\\{name}$" for letter, name in GREEK.items()}
+    | {capital: f"$\\{GREEK[capital.lower()].title()}$" for capital in "ΓΔΘΛΞΠΣΦΨΩ"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"|": r"\textbar{}", "<": r"\textless{}", ">": r"\textgreater{}"}
+    | {"`": r"\textquoteleft{}", "'": r"\textquotesingle{}"}
     | {"“": "``", "”": "''", "‘": "`", "’": "'", '"': "''"}
 )
 # What fits an article's page in small type, counted in letters and lines.
@@ -34,8 +33,8 @@ LINE_LETTERS = 84
 GAP_LETTERS = 1.5  # between columns, which are set 6 points apart
 PAGE_LINES = 52
 HEADER_LINES = 4  # with its rules, and the space to the next tabular
-NAME_LETTERS = 20  # where room is short, a column of words wraps here, between words
-LONGEST_WORD = 48  # a longer one would leave no room for a number, and has to be broken
+NAME_LETTERS = (LINE_LETTERS, 40, 20)  # a column of words is wrapped at the first that fits
+LONG_WORD = re.compile(r"\S{48}(?=\S)")  # it would leave no room for a number, so it is broken
 FORM_LETTERS = 10  # six figures by hand; a letter is half an em
 
 
@@ -46,7 +45,7 @@ def span(text: Span) -> str:
 def escape(text: str) -> str:
     text = re.sub(r"(?<=\w)'(?=\w)", "’", text)  # any other stays straight, as a shell needs it
     letters = "".join(map(_letter, unicodedata.normalize("NFC", text)))
-    return letters.replace("--", "-{}-").replace("--", "-{}-")
+    return re.sub("-(?=-)", "-{}", letters)
 
 
 def _letter(letter: str) -> str:
@@ -55,136 +54,103 @@ def _letter(letter: str) -> str:
     if not letter.isprintable():
         return " "
     base, *accents = list(unicodedata.normalize("NFD", letter))
-    if base.isascii() and base.isalpha() and all(each in ACCENTS for each in accents):
-        for accent in accents:
-            base = f"\\{ACCENTS[accent]}{{{base}}}"
-        return base
-    # pdfLaTeX has no such letter and would stop, so it gets the letter's number.
-    return (
-        letter
-        if letter.isascii()
-        else rf"\ifdefined\Uchar {letter}\else[U+{ord(letter):04X}]\fi{{}}"
-    )
+    if not (base.isascii() and set(accents) <= ACCENTS.keys()):
+        # pdfLaTeX has no such letter and would stop, so it gets the letter's number.
+        return rf"\ifdefined\Uchar {letter}\else[U+{ord(letter):04X}]\fi{{}}"
+    for accent in accents:
+        base = f"\\{ACCENTS[accent]}{{{base}}}"
+    return base
 
 
 def in_place(table: Table) -> str:
     """The table where it stands in a text, with no caption."""
-    return "\n".join(rf"\begin{{center}}{text}\end{{center}}" for text, _ in _tabulars(table))
+    return "\n".join(rf"\begin{{center}}{_tabular(part)}\end{{center}}" for part in _parts(table))
 
 
 def floats(table: Table, label: str) -> str:
-    """One `table` environment, or several if it would not fit a page."""
-    note_lines = len(textwrap.wrap(table.note, LINE_LETTERS))
-    room = max(PAGE_LINES - note_lines, PAGE_LINES // 2)
-    pages: list[list[str]] = [[]]
-    used = 0
-    for text, lines in _tabulars(table, room):
-        if pages[-1] and used + lines > room:
-            pages.append([])
-            used = 0
-        pages[-1].append(text)
-        used += lines
-    if table.note:
-        pages[-1].append(rf"\raggedright {escape(table.note)}")
+    """One `table` environment; or one for each part, if they would not fit a page together."""
+    room = max(PAGE_LINES - len(table.note) // LINE_LETTERS, PAGE_LINES // 2)
+    parts, gap = [*_parts(table, room)], "\n\n\\medskip\n"
+    bodies = [*map(_tabular, parts)]
+    bodies[-1] += rf"{gap}\raggedright {escape(table.note)}"
+    if sum(HEADER_LINES + sum(map(_height, part.rows)) for part in parts) <= room:
+        bodies = [gap.join(bodies)]
 
-    title = escape(table.title)
-    written: list[str] = []
-    for page in pages:
-        caption = rf"\caption{{{title}}}\label{{tab:{label}}}"
-        if written:
-            caption = rf"\addtocounter{{table}}{{-1}}\caption{{{title} (continued)}}"
-        style = r"\centering\footnotesize\setlength{\tabcolsep}{3pt}\smallskip"
-        body = "\n\n\\medskip\n".join(page)
+    title, written = escape(table.title), []
+    caption = rf"\caption{{{title}}}\label{{tab:{label}}}"
+    style = r"\centering\footnotesize\setlength{\tabcolsep}{3pt}\smallskip"
+    for body in bodies:
         written.append(f"\\begin{{table}}[htbp]\n{caption}\n{style}\n{body}\n\\end{{table}}\n")
+        caption = rf"\addtocounter{{table}}{{-1}}\caption{{{title} (continued)}}"
     return "\\clearpage\n".join(written)
 
 
-def _tabulars(table: Table, room: int = PAGE_LINES) -> Iterator[tuple[str, int]]:
-    """The table in parts that fit the line and have at most `room` lines, each with its lines."""
-    widths = _widths(table)
-    for columns in _column_sets(table, widths):
-        rows: list[list[Span]] = []
-        used = HEADER_LINES
-        for row in table.named_rows:
-            lines = max(1, *(len(_wrap(row[at], widths[at])) for at in columns))
-            if rows and used + lines > room:
-                yield _tabular(table, rows, columns, widths), used
-                rows, used = [], HEADER_LINES
-            rows.append(row)
-            used += lines
-        yield _tabular(table, rows, columns, widths), used
+def _parts(table: Table, room: int = PAGE_LINES) -> Iterator[Table]:
+    """The table in parts that fit the line, and have at most `room` lines."""
+    for letters in NAME_LETTERS:
+        if _fits(wrapped := _wrapped(table, letters)):
+            break
+    for block in wrapped.blocks(_fits):
+        most = (room - HEADER_LINES) // max(map(_height, block.rows), default=1) or 1
+        for first in range(0, len(block.rows), most):
+            yield replace(block, rows=block.rows[first : first + most])
 
 
-def _widths(table: Table) -> list[int]:
-    """Each column's letters. If the table is too wide, its headings wrap, and then its names."""
-    whole, widths, wrapped = [], [], []
-    for at, heading in enumerate(table.header):
-        cells = [str(row[at]).strip() for row in table.rows]
-        words = " ".join([str(heading), *cells]).split()
-        least = min(max(map(len, words), default=1), LONGEST_WORD)
-        if table.form and "" in cells and at >= table.names:
-            least = max(least, FORM_LETTERS)
-        width = max([least, *map(len, cells)])
-        whole.append(max(width, len(str(heading))))
-        widths.append(width)
-        wrapped.append(max(least, min(width, NAME_LETTERS)) if at < table.names else width)
-    return next(filter(_fits, [whole, widths]), wrapped)
+def _wrapped(table: Table, letters: int) -> Table:
+    """With line breaks between the words of names and headings. A number is kept whole."""
+
+    def wrap(cell: Span, at: int) -> Span:
+        if isinstance(cell, Math):
+            return cell
+        width = letters if at < table.names else max(letters // 2, widths[at])
+        cell = LONG_WORD.sub(r"\g<0> ", cell)
+        return textwrap.fill(cell, width, break_long_words=False, break_on_hyphens=False)
+
+    widths = _widths(table.rows)
+    header, *rows = ([*map(wrap, row, count())] for row in [table.header, *table.rows])
+    return replace(table, header=header, rows=rows)
 
 
-def _fits(widths: list[int]) -> bool:
+def _widths(rows: Sequence[Sequence[Span]], blank: int = 0) -> list[int]:
+    """Each column's letters."""
+    return [
+        max(len(line) or blank for cell in column for line in str(cell).split("\n"))
+        for column in zip(*rows, strict=True)
+    ]
+
+
+def _height(row: Sequence[Span]) -> int:
+    return 1 + max(str(cell).count("\n") for cell in row)
+
+
+def _fits(table: Table) -> bool:
+    widths = _widths([table.header, *table.rows], FORM_LETTERS if table.form else 0)
     return sum(widths) + GAP_LETTERS * len(widths) <= LINE_LETTERS
 
 
-def _column_sets(table: Table, widths: list[int]) -> Iterator[list[int]]:
-    """The columns, in sets that fit a line. No group is parted.
+def _tabular(table: Table) -> str:
+    sides = ("l" * table.names).ljust(len(table.header), "r")
 
-    Each later set repeats as few of the names as tell the rows apart.
-    """
-    rows, groups = table.named_rows, table.above
-    keys = 1
-    while keys < table.names and len({tuple(row[:keys]) for row in rows}) < len(rows):
-        keys += 1
-    columns = [*range(table.names)]
-    for _, group in groupby(range(table.names, len(widths)), lambda at: groups[at] or at):
-        more = [*group]
-        if len(columns) > keys and not _fits([widths[at] for at in columns + more]):
-            yield columns
-            columns = [*range(keys)]
-        columns = columns + more
-    yield columns
-
-
-def _wrap(cell: Span, width: int) -> Sequence[Span]:
-    if isinstance(cell, Math):
-        return [cell]
-    return textwrap.wrap(cell, width, break_on_hyphens=False)
-
-
-def _tabular(table: Table, rows: list[list[Span]], columns: list[int], widths: list[int]) -> str:
-    sides = {at: "l" if at < table.names else "r" for at in columns}
-
-    def cell(text: Span, at: int, level: str) -> str:
-        if table.form and not text and at >= table.names:
+    def cell(text: Span, side: str, level: str) -> str:
+        if table.form and not text:
             return rf"\hspace*{{{FORM_LETTERS // 2}em}}"
-        # The braces keep text that begins with [ or * from being read as an option of \\.
-        lines = [f"{{{span(each)}}}" for each in _wrap(text, widths[at])]
-        if len(lines) < 2:
-            return "".join(lines)
-        stacked = r" \\ ".join(lines)
-        return rf"\begin{{tabular}}[{level}]{{@{{}}{sides[at]}@{{}}}}{stacked}\end{{tabular}}"
+        if isinstance(text, Math) or "\n" not in text:
+            return f"{{{span(text)}}}"  # or a [ or * would be read as an option of \\
+        lines = r" \\ ".join(cell(line, side, level) for line in text.splitlines())
+        return rf"\begin{{tabular}}[{level}]{{@{{}}{side}@{{}}}}{lines}\end{{tabular}}"
 
     def line(row: Sequence[Span], level: str = "t") -> str:
-        return " & ".join(cell(row[at], at, level) for at in columns) + r" \\"
+        return " & ".join(map(cell, row, sides, repeat(level))) + r" \\"
 
-    header = [line(table.header, "b")]
+    header, rows = line(table.header, "b"), [*map(line, table.rows)]
     if table.groups:
-        spans = [(name, len([*own])) for name, own in groupby(table.above[at] for at in columns)]
-        above = (rf"\multicolumn{{{size}}}{{c}}{{{escape(name)}}}" for name, size in spans)
-        header.insert(0, " & ".join(above) + r" \\")
+        above = [
+            rf" & \multicolumn{{{len(own)}}}{{c}}{{{escape(table.groups[own[0]])}}}"
+            for own in table.spans
+        ]
+        header = "".join([*above, " \\\\\n", header])
+    rule = r"\hline\noalign{\smallskip}"
+    layout, body = sides, "\n".join([rule, header, rule, *rows])
     if table.form:
-        layout = "|".join(["", *sides.values(), ""])
-        lines = [rf"\hline {each}" for each in [*header, *map(line, rows)]]
-    else:
-        layout, rule = "".join(sides.values()), r"\hline\noalign{\smallskip}"
-        lines = [rule, *header, rule, *map(line, rows)]
-    return "\n".join([rf"\begin{{tabular}}{{{layout}}}", *lines, r"\hline", r"\end{tabular}"])
+        layout, body = f"|{'|'.join(sides)}|", "\n\\hline ".join(["", header, *rows])
+    return f"\\begin{{tabular}}{{{layout}}}\n{body}\n\\hline\n\\end{{tabular}}"

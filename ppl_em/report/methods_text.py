@@ -102,16 +102,16 @@ def methods_text(result: Result | Study) -> MethodsText:
 
 
 def _how(name: str, label: str, words: Words) -> str:
-    if name in HOW:
-        return words.say(HOW[name])
-    return f"The model was also fitted by the method “{label}”"
+    return words.say(HOW.get(name, "")) or f"The model was also fitted by the method “{label}”"
 
 
 def _of_comparison(result: Result) -> Iterator[str]:
     yield fitted(result)
     yield from _model(result)
     yield from _methods(result)
-    yield from _intervals(result)
+    yield from interval_kinds(result)
+    if distributions(result):
+        yield "The posterior's 95% intervals run from its 2.5% to its 97.5% quantile."
     if doubt := result.estimate.doubt:
         yield f"Not all of EM's values are estimates: {doubt}."
     yield f"The software was ppl-em {result.versions.get('ppl-em', '')}, with seed {result.seed}."
@@ -197,22 +197,13 @@ def _chains(draws: Draws, can_diverge: bool) -> Iterator[str]:
     )
 
 
-def _intervals(result: Result) -> Iterator[str]:
-    """Those of the table of estimates."""
-    yield from interval_kinds(result)
-    if distributions(result):
-        yield "The posterior's 95% intervals run from its 2.5% to its 97.5% quantile."
-
-
 def _of_study(study: Study) -> Iterator[str]:
-    plan, count = study.outline["plan"], len(study.settings)
-    settings = f"each of {count:,} settings" if count > 1 else "1 setting"
+    plan = study.outline["plan"]
+    varied = "; ".join(study.phrase(it, [*study.settings[it].unique()]) for it in study.varied)
     yield (
         f"With ppl-em {study.outline['versions'].get('ppl-em', '')} (seed {plan['seed']}), "
-        f"{counted(plan['replicates'], 'data set')} of a {proper(plan['family'])} mixture "
-        f"{'was' if plan['replicates'] == 1 else 'were'} simulated in "
-        f"{settings}: "
-        f"{'; '.join(study.phrase(it, [*study.settings[it].unique()]) for it in study.varied)}. "
+        f"a {proper(plan['family'])} mixture was simulated, with "
+        f"{counted(plan['replicates'], 'data set')} for each setting: {varied}. "
         "Every method was given the same data sets."
     )
     yield from (f"{_how(name, label, study.words)}." for name, label in study.labels.items())

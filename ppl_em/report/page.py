@@ -3,48 +3,60 @@
 from ppl_em import progress
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.sweep import Sweep
-from ppl_em.report import opening, tables
 from ppl_em.report.answers import samplers
 from ppl_em.report.contents import OWN_PICTURES, SECTIONS, Part, parts
 from ppl_em.report.figure import Figure
 from ppl_em.report.html import render
 from ppl_em.report.methods_text import methods_text
+from ppl_em.report.parameter_tables import sampler_table
 from ppl_em.report.study import page as study
 from ppl_em.report.sweep import sweep_figure, sweep_table
+from ppl_em.report.tables import estimates
 from ppl_em.report.teaching.section import has_lesson, lesson
 from ppl_em.studies.results import Study
 
+MEANINGS = {
+    "mle": "The maximum likelihood estimate: the parameters that make these data most probable. "
+    "It is found by the EM algorithm.",
+    "map": "The maximum a posteriori estimate: the most probable parameters, given the data and a "
+    "prior, which says what was believed beforehand.",
+    "posterior": "How probable all possible parameters are, given the data and the prior. It is "
+    "sampled with PyMC.",
+    "hard_em": "EM that gives each observation wholly to its likeliest component.",
+    "exact": "The posterior, worked out by a sum and not by sampling.",
+    "gibbs": "The posterior, sampled by drawing the labels and the parameters in turn.",
+    "vb": "Variational Bayes: a quick approximation to the posterior, found as EM finds the MLE.",
+    "advi": "A Normal approximation to the posterior, found by following gradients.",
+}
+
 
 def html(result: Result | Study | Sweep, *, brief: bool = False) -> str:
-    """The report on a comparison or a study; or, for a notebook, only its opening and table."""
+    """The report on a comparison or a study; or, for a notebook, only its opening and table.
+
+    A report is one page that needs no network. The same analysis always gives the same text.
+    """
     if isinstance(result, Study):
         return (study.render_summary if brief else study.render_study)(result)
     if isinstance(result, Sweep):
-        name, figure = result.results[0].data.source.name, sweep_figure(result)
-        return str(render("sweep.html", name=name, figure=figure, table=sweep_table(result)))
+        name, both = result.results[0].data.source.name, [sweep_figure(result), sweep_table(result)]
+        return str(render("base.html", heading=name, parts=both))
     if brief:
-        return str(render("summary.html", result=result, estimates=tables.estimates(result)))
+        return str(render("summary.html", result=result, estimates=estimates(result)))
     with progress.task("Drawing the report"):
-        return render_report(result)
-
-
-def render_report(result: Result) -> str:
-    """One page that needs no network. The same analysis always gives the same text."""
-    rest = parts(result)
-    story = _story(result, rest)
-    page = render(
-        "report.html",
-        result=result,
-        opening=opening,
-        estimates=tables.estimates(result),
-        every_row=tables.estimates(result, by_component=False),
-        story=(story, rest.pop(story, "")),
-        sections=SECTIONS,
-        parts=rest,
-        diagnostics=[(each, tables.diagnostics(result, each)) for each in samplers(result)],
-        lesson=lesson(result) if has_lesson(result) else "",
-        methods=methods_text(result),
-    )
+        found = parts(result)
+        page = render(
+            "report.html",
+            result=result,
+            estimates=estimates(result),
+            every_row=estimates(result, by_component=False),
+            story=_story(result, found),
+            meanings=MEANINGS,
+            sections=SECTIONS,
+            parts=found,
+            diagnostics=[(each.answer, sampler_table(result, each)) for each in samplers(result)],
+            lesson=has_lesson(result) and lesson(result),
+            methods=methods_text(result),
+        )
     return str(page)
 
 

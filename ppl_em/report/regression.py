@@ -21,16 +21,15 @@ from ppl_em.model.parameters import Params
 from ppl_em.model.predictor import LinearPredictor
 from ppl_em.phrases import listing
 from ppl_em.report import style
-from ppl_em.report.answers import caution, component_looks, estimate_name, with_draws
+from ppl_em.report.answers import caution, component_looks, estimate_name, some_of, with_draws
 from ppl_em.report.figure import Figure
 from ppl_em.report.shapes import (
     Axis,
-    Line,
     Panel,
     Points,
     Shape,
     band,
-    method_key,
+    curve,
     padded,
     shortened,
 )
@@ -49,7 +48,8 @@ class Covariate(NamedTuple):
 
 
 def _covariates(data: Any, kinds: tuple[str, ...]) -> Iterator[Covariate]:
-    formulas, typical, places = data.formulas, {}, {}
+    formulas, typical = data.formulas, {}
+    places: dict[str, np.ndarray] = {}
     for name in {name: None for factor in formulas.factors() for name in factor.columns}:
         column = data.written_rows[find_column(data.written_rows, name)]
         if levels := formulas.levels.get(name, ()):
@@ -76,7 +76,7 @@ def _plausible(result: Result, rng: np.random.Generator) -> tuple[Params | None,
     errors = fit.columns.get("se", np.zeros(len(free)))[: len(free)][free]
     if fit.doubt or not (errors > 0).all():
         return None, ""
-    covariance = fit.covariance.to_numpy()[np.ix_(*[np.flatnonzero(free)] * 2)]
+    covariance = fit.covariance.to_numpy()[np.ix_(free, free)]
     correlation = covariance / np.outer(errors, errors)  # so that the units cannot upset it
     noise = rng.multivariate_normal(0 * errors, correlation, BAND_DRAWS, check_valid="ignore")
     points = np.tile(packing.pack(fit.params), (1, BAND_DRAWS, 1))
@@ -115,35 +115,28 @@ def _figure(
             values = inverse_link(predictor(drawn, each))
             lower, upper = np.quantile(values, [0.025, 0.975], axis=(0, 1))
             shapes += [band(each.x, lower[k], upper[k], it.colour) for k, it in enumerate(looks)]
-        curves, limits = inverse_link(predictor(fit.params, each)), [0.0, 1.0]
+        limits = [0.0, 1.0]
         if heights is not None:
-            x, y = each.observed[rows], heights[rows]
-            if each.levels:
-                x = x + rng.uniform(-0.1, 0.1, len(x))
-            shapes.append(Points(x, y, colours, size=6 if len(x) < 300 else 3, opacity=0.65))
-            # A curve may soar where its component has no rows.
-            limits = padded(
-                np.append(y, curves.clip(y.min() - np.ptp(y) / 4, y.max() + np.ptp(y) / 4))
-            )
-        shapes += [Line(each.x, y, it.colour, it.dash) for y, it in zip(curves, looks, strict=True)]
-        across = Axis(shortened(each.name, 40))
+            jitter = rng.uniform(-0.1, 0.1, len(rows)) if each.levels else 0
+            x, size = each.observed[rows] + jitter, 6 if len(rows) < 300 else 3
+            shapes.append(Points(x, heights[rows], colours, size=size, opacity=0.65))
+            limits = padded(heights[rows])  # a curve may soar where its component has no rows
+        fitted = inverse_link(predictor(fit.params, each))
+        shapes += [curve(each.x, y, look, 2) for y, look in zip(fitted, looks, strict=True)]
+        across = Axis(shortened(each.name, 22 if covariates[1:] else 40))
         if each.levels:
             across = replace(across, ticks=each.x, labels=[shortened(x, 16) for x in each.levels])
-        panels.append(
-            Panel(shapes, across, Axis(up, limits), height=240 if covariates[2:] else 340)
-        )
+        panels.append(Panel(shapes, across, Axis(up, limits), "", 240 if covariates[2:] else 340))
 
-    caption = f"Lines are the {estimate_name(result)}'s."
+    caption = "Other covariates are at their median or mode." if covariates[1:] else ""
     if drawn:
-        caption += f" Bands are 95% intervals ({source})."
-    if heights is not None and len(rows) < len(used):
-        caption += f" Shown are {len(rows):,} of {len(used):,} rows."
-    if len(covariates) > 1:
-        caption += " Other covariates are at their median or mode."
+        caption += f" Bands: 95% ({source})."
+    if heights is not None:
+        caption += some_of(MOST_POINTS, len(used), "rows")
     if weaker := [each.name for each in covariates[MOST_PANELS:]]:
         caption += f" Weaker, and not drawn: {listing(weaker)}."
-    legend = [method_key(look, mark=look.dash) for look in looks]
-    return Figure(title, caption + caution(result), panels, legend, 220) if panels else None
+    title += f" ({estimate_name(result)})"
+    return Figure(title, caption + caution(result), panels) if panels else None
 
 
 def curves(result: Result) -> Figure | None:

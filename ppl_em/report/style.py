@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,19 +14,19 @@ SERIES = (
     *("#882255", "#c99700", "#332288", "#66b2d6", "#cc6677", "#777711", "#aa4499", "#555555"),
     *("#99ddcc", "#663311"),
 )
-SHADES = ((0, "#ffffff"), (0.25, "#e6e9ec"), (1, "#9aa5b1"))  # of a surface
 CONTOUR = "#9aa5b1"
+SHADES = ((0, "#ffffff"), (1, CONTOUR))  # of a surface
 # Plotly's names and Matplotlib's. With "-open" after its name, a symbol is hollow.
-SYMBOLS: dict[str, Any] = {
+SYMBOLS = {
     "circle": "o",
-    "square": "s",
-    "diamond": (4, 0, 0),
     "triangle-up": "^",
+    "square": "s",
+    "diamond": "D",
     "triangle-down": "v",
     "cross": "P",
-    "x-thin": [(-1, -1), (1, 1), (0, 0), (-1, 1), (1, -1)],
-    "hourglass": [(-1, 1), (1, 1), (-1, -1), (1, -1), (-1, 1)],
-    "bowtie": [(-1, 1), (-1, -1), (1, 1), (1, -1), (-1, 1)],
+    "x": "X",
+    "star": "*",
+    "pentagon": "p",
 }
 FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
 
@@ -59,7 +59,7 @@ METHODS = {
     "mle": Look("MLE", MLE, "circle", "solid"),
     "map": Look("MAP", MAP, "diamond-open", "dash"),
     "posterior": Look("Posterior", POSTERIOR, "square", "solid"),
-    "exact": Look("Exact posterior", EXACT, "x-thin-open", "dot"),
+    "exact": Look("Exact posterior", EXACT, "x-open", "dot"),
     "gibbs": Look("Gibbs", "#6a3d9a", "triangle-up", "dashdot"),
     "hard_em": Look("Hard EM", "#3d9fd6", "square-open", "dot"),
     "vb": Look("VB", "#cc79a7", "triangle-down", "dash"),
@@ -68,8 +68,8 @@ METHODS = {
 OTHERS = (
     Look("", "#8c564b", "cross", "dash"),
     Look("", "#b2182b", "circle-open", "dot"),
-    Look("", "#5f7a00", "hourglass", "dashdot"),
-    Look("", "#007c89", "bowtie", "longdash"),
+    Look("", "#5f7a00", "star", "dashdot"),
+    Look("", "#007c89", "pentagon", "longdash"),
 )
 
 
@@ -94,9 +94,8 @@ def series_colour(index: int) -> str:
 
 def series(index: int, label: str = "") -> Look:
     """The look of a component or a chain, whose symbol and dash tell it apart in grey."""
-    symbols = ("circle", "triangle-up", "square", "diamond", "triangle-down", "cross")
     dashes = ("solid", "dash", "dashdot", "longdash")
-    return Look(label, series_colour(index), symbols[index % 6], dashes[index % 4])
+    return Look(label, series_colour(index), [*SYMBOLS][index % 6], dashes[index % 4])
 
 
 def blended(shares: np.ndarray) -> list[str]:
@@ -107,5 +106,4 @@ def blended(shares: np.ndarray) -> list[str]:
 
 def faded(colour: str, opacity: float) -> str:
     """A "#rrggbb" colour made translucent."""
-    red, green, blue = bytes.fromhex(colour[1:])
-    return f"rgba({red},{green},{blue},{opacity})"
+    return f"{colour}{round(255 * opacity):02x}"

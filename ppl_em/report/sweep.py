@@ -13,7 +13,8 @@ from ppl_em.report import style
 from ppl_em.report.answers import caution, featured, points
 from ppl_em.report.figure import Figure
 from ppl_em.report.shapes import Axis, Key, Line, Panel, Shape, band, marks, method_key
-from ppl_em.report.tables import INTERVAL, Group, Table, span
+from ppl_em.report.table import Table
+from ppl_em.report.tables import INTERVAL, Group, grouped, span
 
 COLUMNS = ("mle", "map", "mean", "lower", "upper")
 MOST_TICKS = 4
@@ -105,7 +106,7 @@ def sweep_table(sweep: Sweep) -> Table:
         Group("MAP", {"value": modes}, style.MAP),
         Group("Posterior", {"mean": means, INTERVAL: spans}, style.POSTERIOR),
     ]
-    return Table(groups, rows, notes)
+    return grouped(groups, rows, notes)
 
 
 def prior_pull(result: Result) -> Figure | None:

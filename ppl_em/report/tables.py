@@ -1,20 +1,18 @@
-"""The table of estimates and the table of diagnostics, as text ready to set."""
+"""The table of estimates, and the notes under it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ppl_em.bayes.draws import Draws
 from ppl_em.comparison.effects import describe_entangled
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.rows import Row, has_profiles, rows
-from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.methods.job import Answer
 from ppl_em.model.predictor import INTERCEPT
-from ppl_em.phrases import listing, number
-from ppl_em.report import table
+from ppl_em.phrases import listing
 from ppl_em.report.answers import (
     Shown,
     answers,
@@ -24,54 +22,30 @@ from ppl_em.report.answers import (
     samplers,
     with_draws,
 )
+from ppl_em.report.table import Table
 
 MOST_ROWS = 600
 INTERVAL = "95% interval"
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """Columns under one heading. A cell in brackets holds no estimate."""
 
     label: str
     columns: dict[str, list[str]]  # the cells under each heading
-    colour: str = ""
+    colour: str = "initial"
 
 
-@dataclass(frozen=True)
-class Table:
-    groups: list[Group]
-    names: list[tuple[str, str]]  # of each row: its name and its meaning
-    notes: list[str]
-
-    @property
-    def rows(self) -> list[tuple[str, str, list[str]]]:
-        """Each one's name, meaning and cells."""
-        columns = [cells for group in self.groups for cells in group.columns.values()]
-        return [
-            (name, meaning, [cells[at] for cells in columns])
-            for at, (name, meaning) in enumerate(self.names[:MOST_ROWS])
-        ]
-
-    def plain(self, title: str) -> table.Table:
-        """Without the colours, for a file. The note says what the rows mean."""
-        headings = [(group.label, name) for group in self.groups for name in group.columns]
-        above, header = zip(*headings, strict=True)
-        meanings = (f"{_symbol(name)}: {text}." for name, text in self.names if text)
-        note = " ".join([*dict.fromkeys(meanings), *self.notes])
-        lines = [[name, *cells] for name, _, cells in self.rows]
-        return table.Table(title, ["", *header], lines, note, groups=above)
-
-    def blocks(self, most: int) -> list["Table"]:
-        """Tables of at most so many groups, to set one under another."""
-        parts = np.array_split(range(len(self.groups)), -(-len(self.groups) // most))
-        return [replace(self, groups=[self.groups[at] for at in part]) for part in parts]
-
-
-def _symbol(name: str) -> str:
-    """What rows of one meaning have in common. An intercept has a meaning of its own."""
-    symbol = name.partition("[")[0]
-    return f"{symbol}[{INTERCEPT}]" if f"{INTERCEPT}]" in name else symbol
+def grouped(groups: list[Group], names: list[tuple[str, str]], notes: Sequence[str] = ()) -> Table:
+    """`names` has each row's name and meaning."""
+    labels, meanings = zip(*names, strict=True)
+    columns = [(each.label, *column) for each in groups for column in each.columns.items()]
+    above, header, cells = zip(("", "", labels), *columns, strict=True)
+    colours = {each.label: each.colour for each in groups}
+    rows = [*zip(*cells, strict=True)]
+    return Table(
+        "", header, rows, " ".join(notes), groups=above, colours=colours, meanings=meanings
+    )
 
 
 def span(write: Callable[[float], str], lower: float, upper: float) -> str:
@@ -81,7 +55,7 @@ def span(write: Callable[[float], str], lower: float, upper: float) -> str:
 def estimates(result: Result, *, by_component: bool = True, brief: bool = False) -> Table:
     """A row for each quantity; or for profiles, a column for each component, if that is allowed.
 
-    If `brief`, its notes do not say how the numbers were made.
+    If `brief`, its notes do not say how the numbers were made, and the caller shortens it.
     """
     found = rows(result)
     by_component = by_component and _suits_columns(result)
@@ -93,18 +67,33 @@ def estimates(result: Result, *, by_component: bool = True, brief: bool = False)
     else:
         notes += [*_withheld(result, found), *([] if brief else _how_made(result, found))]
     if by_component:
-        return replace(_by_component(result, found), notes=notes)
+        return _by_component(result, found, notes)
+    if not brief and len(found) > MOST_ROWS:
+        notes.append(f"Of {len(found):,} rows, {MOST_ROWS} are here; summary.csv has them all.")
+        found = found[:MOST_ROWS]
     groups = []
     for each in answers(result):
-        centres = [_centre(result, each, row) for row in found]
-        columns = {"value" if each.is_point else "mean": centres}
-        spans = [span(row.write, *row.numbers[each.name][1:]) for row in found]
+        columns = {"value" if each.is_point else "mean": [_centre(result, each, x) for x in found]}
+        spans = [_interval(each, row) for row in found]
         if _has_interval(result, each) and set(spans) != {"–"}:
             columns[INTERVAL] = spans
         groups.append(Group(each.look.label, columns, each.look.colour))
     fixed = is_fixed(result.mixture)
     names = [(f"{x.name} (fixed)" if fixed[x.place] else x.name, x.meaning) for x in found]
-    return Table(groups, names, notes)
+    return grouped(groups, names, notes)
+
+
+def for_a_paper(result: Result) -> Table:
+    """Every estimate, with a note that says what the rows mean."""
+    table, said = estimates(result, by_component=False), []
+    for (name, *_), meaning in zip(table.rows, table.meanings, strict=True):
+        symbol, _, index = str(name).partition("[")
+        if f"{INTERCEPT}]" in index:  # which has a meaning of its own
+            symbol += f"[{INTERCEPT}]"
+        if meaning:
+            said.append(f"{symbol}: {meaning}.")
+    note = " ".join([*dict.fromkeys(said), table.note])
+    return replace(table, title="Estimates by each method", note=note)
 
 
 def _suits_columns(result: Result) -> bool:
@@ -114,32 +103,30 @@ def _suits_columns(result: Result) -> bool:
     return has_profiles(mixture) and mixture.components > 1 and plain
 
 
-def _by_component(result: Result, found: list[Row]) -> Table:
+def _by_component(result: Result, found: list[Row], notes: list[str]) -> Table:
     """A group for each method; or for one method, a group for each component, with intervals."""
     mixture, shown = result.mixture, answers(result)
-    lines: dict[tuple[str, str], dict[int, Row]] = {}
+    lines: dict[tuple[str, str], dict[int | None, Row]] = {}
     for row in found:
-        owners = range(mixture.components) if row.component is None else [row.component]
-        lines.setdefault((row.within, row.meaning), {}).update(dict.fromkeys(owners, row))
+        lines.setdefault((row.within, row.meaning), {})[row.component] = row
 
-    def column(k: int, cell: Callable[[Row], str]) -> list[str]:
-        return [cell(line[k]) if k in line else "" for line in lines.values()]
-
-    def centres(each: Shown[Answer], k: int) -> list[str]:
-        return column(k, lambda row: _centre(result, each, row))
-
-    groups = []
-    if len(shown) == 1:
-        only = shown[0]
+    groups: dict[str, Group] = {}
+    for each in shown:
         for k, name in enumerate(mixture.names):
-            spans = column(k, lambda row: span(row.write, *row.numbers[only.name][1:]))
-            columns = {only.look.label: centres(only, k), INTERVAL: spans}
-            groups.append(Group(f"{mixture.family.words.component} {name}", columns))
-    else:
-        for each in shown:
-            columns = {name: centres(each, k) for k, name in enumerate(mixture.names)}
-            groups.append(Group(each.key.label, columns, each.look.colour))
-    return Table(groups, [*lines], [])
+            own = [line.get(k) or line.get(None) for line in lines.values()]
+            centres = [_centre(result, each, row) if row else "" for row in own]
+            if len(shown) == 1:
+                spans = [_interval(each, row) if row else "" for row in own]
+                label = f"{mixture.family.words.component} {name}"
+                groups[name] = Group(label, {each.look.label: centres, INTERVAL: spans})
+            else:
+                group = groups.setdefault(each.name, Group(each.marked.label, {}, each.look.colour))
+                group.columns[name] = centres
+    return grouped([*groups.values()], [*lines], notes)
+
+
+def _interval(shown: Shown[Answer], row: Row) -> str:
+    return span(row.write, *row.numbers[shown.name][1:])
 
 
 def _is_mode(answer: Answer) -> bool:
@@ -187,8 +174,6 @@ def _cautions(result: Result, found: Sequence[Row]) -> Iterator[str]:
         yield "For a ratio, the median of the draws stands in place of the mean."
     if entangled := describe_entangled(result.mixture):
         yield entangled
-    if len(found) > MOST_ROWS:
-        yield f"Of {len(found):,} rows, {MOST_ROWS} are here; summary.csv has them all."
 
 
 def _withheld(result: Result, found: Sequence[Row]) -> Iterator[str]:
@@ -219,33 +204,3 @@ def interval_kinds(result: Result) -> Iterator[str]:
         spread = each.answer.uncertainty
         if spread and _has_interval(result, each) and not all(spread.default.withheld):
             yield spread.default.note or "The interval of the overall chance is Wilson's."
-
-
-def diagnostics(result: Result, sampler: Shown[Draws]) -> Table:
-    places = np.flatnonzero(result.mixture.listed)
-
-    def cells(values: Array, form: str) -> list[str]:
-        return ["–" if np.isnan(x) else format(x, form).replace("-", "−") for x in values[places]]
-
-    columns = sampler.columns
-    r_hat = {
-        "as sampled": cells(sampler.answer.r_hat_unsorted, ".3f"),
-        "relabelled": cells(columns["r_hat"], ".3f"),
-    }
-    precision = {
-        "bulk ESS": cells(columns["ess_bulk"], ",.0f"),
-        "tail ESS": cells(columns["ess_tail"], ",.0f"),
-        "MCSE": [number(each, digits=2) for each in columns["mcse"][places]],
-    }
-    groups = [Group("R-hat", r_hat), Group("Precision", precision)]
-    notes = [
-        "R-hat is near 1 when the chains agree, and should be below 1.01 after relabelling. The "
-        "effective sample size (ESS) is how many independent draws they are worth, and should be "
-        "above 400. The Monte Carlo standard error (MCSE) is how much the mean would vary if the "
-        "sampler were run again."
-    ]
-    if "error_in_mcse" in columns:
-        errors = {"error in MCSEs": cells(columns["error_in_mcse"], "+z.1f")}
-        groups.append(Group("Against the exact mean", errors))
-        notes.append("A sound sampler is rarely more than 3 MCSEs from the exact mean.")
-    return Table(groups, [(result.mixture.quantities[at], "") for at in places], notes)

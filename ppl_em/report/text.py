@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -12,16 +11,14 @@ import numpy as np
 
 from ppl_em.comparison.ladder import differences
 from ppl_em.comparison.result import Result
-from ppl_em.comparison.rows import as_fitted
 from ppl_em.data.observations import Source
 from ppl_em.em.result import Fit
-from ppl_em.model.uncertainty import PROFILE
 from ppl_em.phrases import counted, number
 from ppl_em.printing import GAP, WIDTH, aligned, printable, width, wrapped
-from ppl_em.report import classes, table, tables
-from ppl_em.report.answers import answers, distributions, points, samplers
+from ppl_em.report import classes, parameter_tables, tables
+from ppl_em.report.answers import distributions, samplers
 from ppl_em.report.ladder import rungs
-from ppl_em.report.tables import Group, Table
+from ppl_em.report.table import Table
 
 if TYPE_CHECKING:
     from ppl_em.comparison.choose import Choice
@@ -47,7 +44,7 @@ def as_text(result: Result | Choice | Sweep, *, details: bool = False) -> str:
     heading = fitted if source.name == Source.name else f"{source.name}: {fitted}"
 
     estimates = tables.estimates(result, by_component=not details, brief=not details)
-    if not details and len(estimates.names) > MOST_ROWS:
+    if not details and len(estimates.rows) > MOST_ROWS:
         estimates = _shortened(estimates)
 
     findings = [
@@ -68,15 +65,11 @@ def as_text(result: Result | Choice | Sweep, *, details: bool = False) -> str:
 
 def _shortened(whole: Table) -> Table:
     """The first rows of each parameter, so that a long one does not crowd out the others."""
-    symbols = [meaning + name[: name.find("[") + 1] for name, meaning in whole.names]
-    places = defaultdict[str, Iterator[int]](count)
-    kept = np.sort(np.argsort([next(places[x]) for x in symbols], kind="stable")[:MOST_ROWS])
-    groups = [
-        replace(group, columns={key: [x[at] for at in kept] for key, x in group.columns.items()})
-        for group in whole.groups
-    ]
-    note = f"These are {MOST_ROWS} of the {len(symbols):,} rows; --details has the rest."
-    return Table(groups, [whole.names[at] for at in kept], [note, *whole.notes])
+    counters, ranks = defaultdict[str, Iterator[int]](count), []
+    for (name, *_), meaning in zip(whole.rows, whole.meanings, strict=True):
+        ranks.append(next(counters[meaning + str(name).rpartition("[")[0]]))
+    note = f"These are {MOST_ROWS} of the {len(ranks):,} rows; --details has the rest. {whole.note}"
+    return whole.take(sorted(np.argsort(ranks, kind="stable")[:MOST_ROWS]), note)
 
 
 def _sentences(*texts: str) -> str:
@@ -84,42 +77,42 @@ def _sentences(*texts: str) -> str:
 
 
 def _grouped(whole: Table) -> str:
-    """The table in as few blocks as fit the line, and its notes."""
-    names = min(max(width(name) for name, _ in whole.names) + len(GAP), NAME_WIDTH)
-    for most in range(len(whole.groups), 0, -1):
-        blocks = [(block, _numbers(block)) for block in whole.blocks(most)]
-        if all(names + width(line) <= WIDTH for _, lines in blocks for line in lines):
-            break
-    text = "\n\n".join("\n".join(_named(block, lines)) for block, lines in blocks)
-    return "\n".join(filter(None, [text, _sentences(" ".join(whole.notes))]))
+    """The table in as few blocks as fit the line, and its note."""
+    names = min(max(width(GAP + str(name)) for name, *_ in whole.rows), NAME_WIDTH)
+    blocks = whole.blocks(lambda block: names + max(map(width, _numbers(block))) <= WIDTH)
+    text = "\n\n".join("\n".join(_named(block)) for block in blocks)
+    return f"{text}\n{wrapped(whole.note)}".rstrip()
 
 
 def _numbers(block: Table) -> list[str]:
     """Two lines of headings, and then the rows, all without their names."""
     columns = []
-    for group in block.groups:
-        cells = [*zip(*group.columns.values(), strict=True)][: len(block.rows)]
-        lines = aligned([[*group.columns], *cells], names=0)
-        size = max(map(width, lines))  # a blank last cell leaves its line short
-        rule = f" {'─' * (size - width(group.label) - 1)}" if len(group.columns) > 1 else ""
-        columns.append([group.label + rule, *(x + " " * (size - width(x)) for x in lines)])
+    for own in block.spans:
+        lines = aligned(([row[at] for at in own] for row in [block.header, *block.rows]), names=0)
+        label, size = block.groups[own[0]], width(lines[0])
+        rule = f" {'─' * (size - width(label) - 1)}" if len(own) > 1 else ""
+        columns.append([label + rule, *(_padded(line, size) for line in lines)])
     return aligned([["", *row] for row in zip(*columns, strict=True)])
 
 
-def _named(block: Table, lines: list[str]) -> Iterator[str]:
-    """Rows stand under their meaning."""
-    labels = [GAP + printable(name) for name, _, _ in block.rows]
+def _named(block: Table) -> Iterator[str]:
+    """Rows stand under their meaning. A name too long to stand beside its numbers goes above."""
+    labels, lines = [GAP + printable(str(name)) for name, *_ in block.rows], _numbers(block)
     room = WIDTH - max(map(width, lines))
     size = max((width(each) for each in labels if width(each) <= room), default=0)
     yield from (" " * size + line for line in lines[:2])
     above = ""
-    for label, (_, meaning, _), line in zip(labels, block.rows, lines[2:], strict=True):
+    for label, meaning, line in zip(labels, block.meanings, lines[2:], strict=True):
         if meaning != above:
             yield wrapped(above := meaning)
         if width(label) > size:
-            yield label
+            yield wrapped(label, indent=2 * GAP)
             label = ""
-        yield label + " " * (size - width(label)) + line
+        yield _padded(label, size) + line
+
+
+def _padded(text: str, size: int) -> str:
+    return text + " " * (size - width(text))
 
 
 def _scores(result: Result) -> str:
@@ -133,19 +126,15 @@ def _scores(result: Result) -> str:
 
 def _details(result: Result) -> Iterator[str]:
     yield _sentences(*_search(result))
-    yield _grouped(_as_fitted(result))
+    yield _grouped(parameter_tables.with_errors(result))
     for each in samplers(result):
         yield _sentences(f"{each.look.label}: {each.answer.verdict}.")
-        yield _grouped(tables.diagnostics(result, each))
+        yield _grouped(parameter_tables.sampler_table(result, each))
     yield _sentences(classes.patterns(result) or "")
-    others = classes.pair_residuals(result), classes.average_membership(result)
-    yield from map(_plain, filter(None, [*others, rungs(result)]))
-    if result.pulls:
-        yield _grouped(_other_priors(result))
-
-
-def _plain(own: table.Table) -> str:
-    return "\n".join([*aligned([own.headings, *own.rows], own.names), wrapped(own.note)])
+    for make in (classes.pair_residuals, classes.average_membership, rungs):
+        if table := make(result):
+            lines = aligned([table.header, *table.rows], table.names)
+            yield "\n".join([*lines, wrapped(table.note)])
 
 
 def _search(result: Result) -> Iterator[str]:
@@ -170,40 +159,3 @@ def _search(result: Result) -> Iterator[str]:
         yield f"Exact log evidence {result.exact.log_evidence:.6f}."
     if result.predictions and result.predictions.misfit is not None:
         yield f"The check of fit gives p = {number(result.predictions.misfit, digits=2)}."
-
-
-def _as_fitted(result: Result) -> Table:
-    """The model's own parameters, with their errors and every other kind of interval."""
-    found = [as_fitted(result, int(at)) for at in np.flatnonzero(result.mixture.listed)]
-    groups = []
-    for each in answers(result):
-        columns = {"value": [row.write(row.numbers[each.name][0]) for row in found]}
-        for key in ("se", "sd", "corrected_sd"):
-            if np.isfinite(errors := each.columns.get(key, np.array(np.nan))).any():
-                heading = "SE" if key == "se" else key.replace("_", " ")
-                columns[heading] = [number(errors[row.place], digits=2) for row in found]
-        groups.append(Group(each.look.label, columns))
-    if result.exact and result.exact not in result.fits.values():
-        means = [row.write(result.exact.mean[row.place]) for row in found]
-        groups.append(Group("Exact", {"mean": means}))
-    for spread in filter(None, (each.answer.uncertainty for each in points(result))):
-        for kind, it in spread.intervals.items():
-            if kind != PROFILE and not all(it.withheld):
-                spans = [tables.span(x.write, it.lower[x.place], it.upper[x.place]) for x in found]
-                groups.append(Group(kind, {tables.INTERVAL: spans}))
-    return Table(groups, [(row.name, "") for row in found], [])
-
-
-def _other_priors(result: Result) -> Table:
-    found = [as_fitted(result, int(at)) for at in np.flatnonzero(result.mixture.listed)]
-    groups, notes = [], []
-    for pull in result.pulls:
-        columns = {
-            heading: [row.write(values[row.place]) for row in found]
-            for heading, values in (("MAP", pull.map), ("mean", pull.mean))
-        }
-        groups.append(Group(f"{pull.name} prior", columns))
-        priors = "; ".join(f"{name} ~ {prior}" for name, prior in pull.prior.items())
-        rough = "" if pull.reliable else ", and its means are rough"
-        notes.append(f"The {pull.name} prior is {priors}{rough}.")
-    return Table(groups, [(row.name, "") for row in found], notes)

@@ -18,6 +18,7 @@ from ppl_em.errors import InputError
 from ppl_em.folder import (
     REPORT,
     RESULTS,
+    Writer,
     as_folder,
     as_written,
     check_kind,
@@ -46,7 +47,7 @@ def save(result: Result, folder: str | PathLike[str], *, report: bool = True) ->
 
     likeliest = likeliest_of(next(iter(result.shares.values())), result.mixture.names)
     memberships = result.memberships().round(10).assign(likeliest=likeliest)
-    writers = {
+    writers: dict[str, Writer] = {
         "summary.csv": partial(write_csv, result.summary().reset_index()),
         "memberships.csv": partial(write_csv, beside(result.data.written_rows, memberships)),
         RESULTS: text_writer(json.dumps(public, indent=1, allow_nan=False) + "\n"),

@@ -79,7 +79,7 @@ def test_they_appear_in_the_figures_with_looks_of_their_own(result):
     shapes = figures["marginals"].panels[1].shapes
     marked = {each.name: each.x for each in shapes if getattr(each, "name", "")}
     assert_allclose(marked["Split <½"], 8 / 40)
-    assert_allclose(marked["Known labels"], 9 / 42, atol=0.005)
+    assert_allclose(marked["Known labels mean"], 9 / 42, atol=0.005)
 
 
 def test_saved_results_open_where_the_methods_are_unknown(result, tmp_path):

@@ -44,4 +44,4 @@ def test_where_no_interval_is_valid_no_panel_is_blank():
 
     assert "not_identified" in [each.code for each in result.findings]
     assert all(panel.shapes for each in result.figures().values() for panel in each.panels)
-    assert not any("Wald's" in note for note in tables.estimates(result).notes)
+    assert "Wald's" not in tables.estimates(result).note

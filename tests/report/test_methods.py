@@ -29,7 +29,7 @@ DRAWN = {"marginals", "pairs", "chains"}
 )
 def test_each_choice_shows_its_own_methods(methods, labels, figures, capsys):
     result = ppl_em.compare(COINS, methods=methods, **QUICK)
-    assert [group.label for group in tables.estimates(result).groups] == labels
+    assert [*dict.fromkeys(tables.estimates(result).groups[1:])] == labels
     assert set(ppl_em.figures(result)) == ALWAYS | figures
     print(result.details())
     page = re.sub(r"<script.*?</script>", "", result.html(), flags=re.DOTALL)

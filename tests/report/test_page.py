@@ -13,7 +13,7 @@ import ppl_em
 from ppl_em.report.html import plotting_library
 
 HEADS = [1, 2, 2, 3, 8, 9, 9, 8]
-# All but the words of the table, and of the charts' axes.
+# All but the table's numbers, and the charts' axes.
 WORDS_ON_SCREEN = """() => {
     const [walker, range] = [document.createTreeWalker(document.body, 4), new Range()];
     let words = 0;
@@ -21,8 +21,9 @@ WORDS_ON_SCREEN = """() => {
         const text = walker.currentNode;
         range.selectNode(text);
         const box = range.getBoundingClientRect();
-        if (box.height && box.top < innerHeight && !text.parentElement.closest('table, .chart'))
-            words += text.data.split(/\\s+/).filter(Boolean).length;
+        const isNumber = text.parentElement.closest('tr:not(.meaning) > td:not(.text), .chart');
+        if (box.height && box.top < innerHeight && !isNumber)
+            words += text.data.split(/\\s+/).filter(word => /\\p{L}/u.test(word)).length;
     }
     return words;
 }"""
@@ -31,7 +32,7 @@ RANDOM = np.random.default_rng(0)
 
 def row(html, name):
     """The cells of the first table row with this name."""
-    found = re.search(rf"<b>{re.escape(name)}</b>.*?</tr>", html, re.DOTALL)[0]
+    found = re.search(rf"<b>{re.escape(name)}</b></td>.*?</tr>", html, re.DOTALL)[0]
     return re.findall(r"<td[^>]*>(.*?)</td>", found)
 
 

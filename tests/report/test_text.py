@@ -90,7 +90,7 @@ def test_sds_and_correlations_are_the_textbooks(seed):
 )
 def test_a_table_has_only_the_rows_that_mean_something(data, options, names):
     table = estimates(ppl_em.assess(data, **options))
-    assert [name.partition("[")[0] for name, _, _ in table.rows] == names.split()
+    assert [name.partition("[")[0] for name, *_ in table.rows] == names.split()
 
 
 def test_wide_names_and_numbers_keep_to_80_columns():

@@ -11,7 +11,7 @@ from ppl_em.report.two_ways import two_ways
 
 
 def code_in(page):
-    (code,) = re.findall("<pre.*?>(.*?)</pre>", page, re.S)
+    (code,) = re.findall('<pre class="code">(.*?)</pre>', page, re.S)
     return str(Markup(code).unescape())
 
 

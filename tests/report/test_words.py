@@ -95,7 +95,7 @@ def test_saved_results_take_other_words(run, tmp_path):
     assert (loaded.findings, loaded.explanation) == (fresh.findings, fresh.explanation)
     assert not run("report", str(tmp_path / "saved"), "--words", words)[0]
     page = (tmp_path / "saved" / "report.html").read_text("utf-8")
-    assert "overall chance of a boy</td>" in page and "chance of a hit" not in page
+    assert "overall chance of a boy</" in page and "chance of a hit" not in page
     assert "no word 'event'" in run("report", str(tmp_path / "saved"), "--words", "event=x")[2]
 
 

@@ -153,16 +153,4 @@ def settings(study: Study) -> Table:
     return Table("Truths and priors", ["Setting", "Truth", "Prior"], rows, note, names=3)
 
 
-def calibration(study: Study) -> Table:
-    rows = []
-    for setting, own in study.calibration.groupby("setting"):
-        worst = own.sort_values("p_value").iloc[0]
-        verdict = "passes" if own["passed"].all() else "fails"
-        counts = [f"{worst['ranked']:,}", f"{worst['failed']:,}", number(worst["p_value"], None, 2)]
-        rows.append([study.name(setting), verdict, worst["quantity"], *counts])
-    header = ["Setting", "Verdict", "Least uniform", "Ranked", "Failed", "Its p-value"]
-    note = "Kolmogorov–Smirnov tests, with a 1% chance of any false alarm in the whole study."
-    return Table("Are the ranks uniform?", header, rows, note, names=3)
-
-
-MAKERS = (headline, troubles, calibration, estimates, intervals, fitting, settings)
+MAKERS = (headline, troubles, estimates, intervals, fitting, settings)

@@ -46,7 +46,7 @@ def bounds_figure(numbers: LessonNumbers) -> Figure:
     )
     name, quantity = objective_name(problem), problem.mixture.quantities[entry]
     colour, seen = look(problem).colour, abs(np.diff(visited)) > VISIBLE * np.ptp(values)
-    steps = max(np.cumprod(seen).sum(), 1)
+    steps = max(int(np.cumprod(seen).sum()), 1)
     bounds, visited, attained = bounds[:steps], visited[: steps + 1], attained[: steps + 1]
     peaks = bounds[:, np.searchsorted(values, visited[1:])].diagonal()
     shapes: list[Shape] = [Line(values, objective, style.INK, width=2.5)]
@@ -100,7 +100,7 @@ def ascent_figure(numbers: LessonNumbers) -> Figure:
 def race_figure(numbers: LessonNumbers, most_steps: int) -> Figure:
     problem, colour = numbers.problem, look(numbers.problem).colour
     paths = {"solid": numbers.plain(most_steps), "dot": numbers.jumping}
-    top = max(path.objective.max() for path in paths.values())
+    top = np.max([path.objective.max() for path in paths.values()])
     floor = 1e-9 + 10 * problem.noise(top)
     shapes: list[Shape] = []
     verdicts = []

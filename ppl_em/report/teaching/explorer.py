@@ -26,7 +26,7 @@ ENDINGS = {
 }
 
 
-def _run(numbers: LessonNumbers, run: int, columns: list[int]) -> dict[str, Any]:
+def _run(numbers: LessonNumbers, run: int, columns: list[Any]) -> dict[str, Any]:
     problem, (surface, paths) = numbers.problem, numbers.surface
     frames = paths.steps[run].argmax() + 1
     steps, points, attained, shares, objective, bound = (each[run, :frames] for each in paths[:-1])

@@ -9,7 +9,8 @@ from ppl_em.report.math_text import Math, Span
 from ppl_em.report.table import Table
 from ppl_em.report.teaching.handout import write
 from ppl_em.report.teaching.working import Working
-from ppl_em.teaching.marks import LOG_LIKELIHOOD, Marking
+from ppl_em.teaching.marks import Marking
+from ppl_em.teaching.steps import LOG_LIKELIHOOD
 
 MOST_MISTAKES = 9  # of one step, that are spelled out
 
@@ -45,8 +46,8 @@ def _verdict(marking: Marking) -> Iterator[Block]:
                 f" should be {right}, not {each.written}.",
             ]
         yield Paragraph(sentences[1:])
-        if first.slip:
-            yield Paragraph([f"Likely slip: {first.advice}."])
+        if first.cause:
+            yield Paragraph([f"Likely slip: {first.cause.message}."])
         elif first.step:
             yield Paragraph(["None of the usual slips gives this, so check the arithmetic."])
         if later := [mark.step for mark in marks if mark.mistakes and mark is not first]:

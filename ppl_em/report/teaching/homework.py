@@ -11,11 +11,9 @@ import pandas as pd
 
 from ppl_em import progress
 from ppl_em.data.writing import write_csv
-from ppl_em.errors import InputError
 from ppl_em.folder import Writer, as_folder, text_writer, write_folders, written_in
 from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.model.notation import Priors, as_texts
-from ppl_em.model.parameters import Params
 from ppl_em.model.symbols import Symbols, listed_entries
 from ppl_em.phrases import counted
 from ppl_em.report.document import Block, Heading, Paragraph, prose
@@ -52,17 +50,11 @@ class Homework:
     def answers(self) -> pd.DataFrame:
         """A row for each student: the start, each step, and where EM ends."""
         rows = []
-        for task in self.tasks.values():
-            row: dict[str, object] = {
-                "name": task.name,
-                "file": task.stem,
-                "start": task.start_text,
-            }
-            for when, values in [*_answers(task).items()][1:]:
-                names = _columns(task)
-                row |= {
-                    f"{when}: {name}": round(x, 6) for name, x in zip(names, values, strict=False)
-                }
+        for name, task in self.tasks.items():
+            row: dict[str, object] = {"name": name, "file": task.stem, "start": task.start_text}
+            for when, values in _answers(task).items():
+                for column, value in zip(_columns(task), values, strict=False):
+                    row[f"{when}: {column}"] = round(value, 6)
             rows.append(row)
         return pd.DataFrame(rows)
 
@@ -77,8 +69,7 @@ class Homework:
 
         Files that an earlier run left in those folders go, unless they were changed since.
         """
-        if form not in SUFFIXES:
-            raise InputError(f"there is no format {form!r}; choose from {', '.join(SUFFIXES)}")
+        suffix = SUFFIXES.get(form)  # `write` refuses any other
         folder = as_folder(out)
         folders: dict[Path, dict[str, Writer]] = {folder / name: {} for name in FOLDERS}
         data, sheets, handouts, keys = folders.values()
@@ -86,8 +77,8 @@ class Homework:
             data[f"{task.stem}.csv"] = partial(task.data.rows.to_csv, index=False)
             sheet = pd.DataFrame(_blank_rows(task), columns=["step", *_columns(task)])
             sheets[f"{task.stem}.csv"] = partial(write_csv, sheet)
-            handouts[f"{task.stem}.{SUFFIXES[form]}"] = text_writer(self.handout(name, form))
-            keys[f"{task.stem}.{SUFFIXES[form]}"] = text_writer(self.key(name, form))
+            handouts[f"{task.stem}.{suffix}"] = text_writer(self.handout(name, form))
+            keys[f"{task.stem}.{suffix}"] = text_writer(self.key(name, form))
         described = text_writer(describe_tasks(self.assignment, self.tasks))
         top: dict[str, Writer] = {ANSWERS: partial(write_csv, self.answers), TASKS: described}
         write_folders({folder: top} | folders, [x for each in folders for x in written_in(each)])
@@ -129,33 +120,21 @@ def _columns(task: Task) -> list[str]:
 
 
 def _answers(task: Task) -> dict[str, list[float]]:
-    """The values in the order of a start, and then the log-likelihood."""
-    packing, first = task.model.mixture.packing, task.steps[0]
-    listed = listed_entries(packing)
-
-    def row(params: Params, log_likelihood: float) -> list[float]:
-        return [*packing.pack(params)[listed], log_likelihood]
-
-    rows = {"start": row(first.before, first.objectives[0] - first.log_prior(first.before))}
-    for step in task.steps:
-        rows[f"step {step.number}"] = row(
-            step.after, step.objectives[2] - step.log_prior(step.after)
-        )
-    rows["end"] = row(task.fit.params, task.fit.log_likelihood)
-    if task.use_prior and task.mle:
-        rows["MLE"] = row(task.mle.params, task.mle.log_likelihood)
-        rows["MAP"] = rows["end"]
-        if task.exact:
-            rows["posterior mean"] = [*task.exact.mean[listed]]
+    found = {f"step {step.number}": step.after for step in task.steps} | task.estimates
+    rows = {when: task.row(params) for when, params in found.items()}
+    if task.posterior_mean is not None:
+        rows["posterior mean"] = [*task.posterior_mean[listed_entries(task.model.mixture.packing)]]
     return rows
 
 
 def _blank_rows(task: Task) -> list[list[str]]:
     """The start's log-likelihood is given, so that a student can check the first E-step."""
-    first = task.steps[0]
-    log_likelihood = f"{first.objectives[0] - first.log_prior(first.before):.{DECIMALS}f}"
-    start = ["start", *(f"{value:g}" for value in task.start), log_likelihood]
-    return [start, *([f"step {step.number}", *[""] * len(start[1:])] for step in task.steps)]
+    *values, total = task.row(task.steps[0].before)
+    start = [*(f"{value:g}" for value in values), f"{total:.{DECIMALS}f}"]
+    return [
+        ["start", *start],
+        *([f"step {step.number}", *[""] * len(start)] for step in task.steps),
+    ]
 
 
 def _symbols(task: Task) -> list[Span]:
@@ -193,16 +172,16 @@ def _handout(task: Task) -> Iterator[Block]:
 def _key(task: Task) -> Iterator[Block]:
     yield from _opening(task, "Key")
     rows = [[when, *(f"{x:.4f}" for x in values)] for when, values in _answers(task).items()]
-    steps, estimates = rows[: task.count + 2], rows[task.count + 2 :]
-    yield Table("", ["step", *_symbols(task), "log-likelihood"], steps)
+    steps, estimates = rows[: task.count + 1], rows[task.count + 1 :]
+    yield Table("", ["step", *_symbols(task), "log-likelihood"], [_blank_rows(task)[0], *steps])
     command = ["ppl-em", "check", f"data/{task.stem}.csv", "STEPS", "--start", task.start_text]
     command += ["--family", str(task.data.layout), *(f"--prior={each}" for each in task.prior)]
     said = "The last row is where EM ends from this start. To mark one table in the file STEPS"
     yield Paragraph([f"{said}, run: {shlex.join(command)}"])
     if estimates:
-        width = 1 + len(task.start)
-        yield Table("", ["estimate", *_symbols(task)], [row[:width] for row in estimates])
-        mean = "is exact" if task.exact else "cannot be found exactly for these data"
+        symbols = ["estimate", *_symbols(task)]
+        yield Table("", symbols, [row[: len(symbols)] for row in estimates])
+        mean = "is exact" if estimates[2:] else "cannot be found exactly for these data"
         yield prose(
             "The MLE and the MAP are the maxima that EM reaches from this start. The posterior "
             f"mean {mean}."

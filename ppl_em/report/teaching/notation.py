@@ -137,11 +137,11 @@ class Notation:
         yield prose(f"{opening} line {number}:")
         logs, values = self.step.log_joint(params), self.cells.values[cell]
         write = from_logs(logs[:, self.shown])
-        answered = np.argwhere(~np.isnan(values)).tolist() if self.itemised else [[]]
+        answered = [*map(tuple, np.argwhere(~np.isnan(values)))] if self.itemised else [()]
         for k in self.components:
             factors = [self.numerals(params, k, ())["weights"]]
             for item in answered[:2]:
-                numbers = (decimal(value, 12) for value in values[item or slice(None)])
+                numbers = (decimal(value, 12) for value in np.ravel(values[item]))
                 row = dict(zip(self.formulas.columns, numbers, strict=True))
                 factors.append(fill(self.formulas.density, self.numerals(params, k, item) | row))
             product = r" \cdot ".join(factors) + (r" \cdots" if answered[2:] else "")

@@ -37,7 +37,9 @@ def q_function(notation: Notation) -> Iterator[Block]:
         )
     if not notation.answers:
         return
-    yield prose(f"With the totals put in, $C = {logarithm(cells.counts @ cells.log_constant)}$ and")
+    yield prose(
+        f"With the totals put in, $C = {logarithm(float(cells.counts @ cells.log_constant))}$ and"
+    )
     first = items(step.before[notation.parameters[1].name])[0]
     more = r" + \cdots" if notation.itemised and notation.mixture.columns[1:] else ""
     for k in notation.components:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ppl_em.data.observations import Array
-from ppl_em.em.variational import divergence, factors
 from ppl_em.model.normal_gamma import NormalInverseGamma
 from ppl_em.model.priors import Beta, Dirichlet, Gamma, Prior
 from ppl_em.report.document import Block, Heading, prose
@@ -152,7 +151,7 @@ class VariationalWorking(OtherWorking):
             "is the digamma function, the slope of the log gamma function."
         )
         rows: list[list[Span]] = []
-        for own, factor in factors(self.mixture, self.step.factors[0]):
+        for own, factor in self.step.first_factors:
             for formula, value in EXPECTED.get(type(factor), {}).items():
                 rows += self._rows(
                     formula.replace("@", self.name(own[0])), value(factor), self.answer
@@ -187,7 +186,7 @@ class VariationalWorking(OtherWorking):
         )
         yield Math(r"\text{ELBO} = \sum_i n_i \cdot \log \sum_k a_{ik} - \text{KL}")
         if self.answers:
-            before, after = (divergence(self.mixture, q) for q in self.step.factors)
+            before, after = self.step.divergences
             yield prose(f"The divergence was ${before:.4f}$, and is now ${after:.4f}$.")
         yield self.verdict("ELBO")
 

@@ -53,12 +53,12 @@ def landscape_figure(numbers: LessonNumbers) -> Figure:
         Line(across, up, colour, width=1.2, opacity=0.7),
         Points(x[0], y[0], style.INK, "circle-open", 6, name="start"),
         marks(x[-1, at_top], y[-1, at_top], look(problem)),
-        Points(x[-1, ~at_top], y[-1, ~at_top], style.INK, "x-thin-open", 8),
+        Points(x[-1, ~at_top], y[-1, ~at_top], style.INK, "x-open", 8),
     ]
     if at_top.any():
         keys.append(Key("ends at the top", colour, look(problem).symbol))
     if not at_top.all():
-        keys.append(Key("ends elsewhere", style.INK, "x-thin-open"))
+        keys.append(Key("ends elsewhere", style.INK, "x-open"))
 
     said = [
         f"The paler the ground, the higher the {objective_name(problem)}. Of {len(at_top)} runs, "

@@ -10,7 +10,7 @@ from ppl_em.model.fixed import groups
 from ppl_em.model.parameters import Parameter, Params
 from ppl_em.phrases import indefinite, listing
 from ppl_em.report.document import Block, Heading, Paragraph, prose
-from ppl_em.report.math_text import Math
+from ppl_em.report.math_text import Math, Span
 from ppl_em.report.teaching import objectives
 from ppl_em.report.teaching.notation import MOST_ITEMS, Notation, indexed, items
 from ppl_em.report.teaching.numerals import BLANK, alike, fill, from_logs, in_full
@@ -109,7 +109,7 @@ class Working(Notation):
         names, symbols = self.mixture.column_words, self.formulas.columns
         named = [f"{name} ({s})" for name, s in zip(names, symbols, strict=False)] or names
         results = [Math(f"{name}_{{i,{k + 1}}}") for name in "ar" for k in self.components]
-        header = [Math("i"), *(["answers"] if self.itemised else named), Math("n_i"), *results]
+        header: list[Span] = [Math("i"), *(["answers"] if self.itemised else named), Math("n_i")]
         joint, shares = self.step.log_joint(self.step.before).T, self.step.shares.T
         write_joint, write_share = from_logs(joint[self.shown]), alike(shares[self.shown])
         rows = []
@@ -118,7 +118,7 @@ class Working(Notation):
             found += map(write_share, shares[cell, self.components])
             written = describe(self.cells.values[cell], self.itemised)
             rows.append([str(number), *written, f"{size:,.0f}", *map(self.answer, found)])
-        return self.table(header, rows)
+        return self.table([*header, *results], rows)
 
     def totals(self) -> Iterator[Block]:
         step, words = self.step, self.words
@@ -137,7 +137,7 @@ class Working(Notation):
                     entries[j] if values.shape[-1] == len(entries) else str(j + 1) for j in item
                 )
                 formula = definition and Math(f"{indexed(symbol, len(item))} = {definition}")
-                numbers = map(self.write_total, values[self.components, *item])
+                numbers = map(self.write_total, [values[k][item] for k in self.components])
                 rows.append([", ".join([name, *within]), formula, *map(self.answer, numbers)])
         yield self.by_component(["expected", ""], rows)
         if self.answers and not (self.mixture.family.discrete and self.in_fractions):
