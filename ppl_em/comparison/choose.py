@@ -33,6 +33,7 @@ from ppl_em.phrases import indefinite
 
 DEFAULT_REFITS = 199
 FEW_CELLS = 40  # on more, the bootstrap test and LOO take many times as long as all the fits
+FEW_PARAMETERS = 8  # and so does LOO with more, as its posteriors then have many modes
 COLUMNS = (
     *("log_likelihood", "parameters", "aic", "bic", "lrt_p", "lrt_refits"),
     *("elpd_loo", "elpd_se", "largest_pareto_k", "log_evidence", "eligible", "note"),
@@ -91,7 +92,7 @@ def choose(
 ) -> Choice:
     """Score every K up to `components` at its MLE, and recommend the one with the lowest BIC.
 
-    By default the bootstrap test (199 refits) and LOO run only on a small table of distinct rows.
+    By default the bootstrap test (199 refits) and LOO run only on small problems.
     Coins and counts also meet their smooth rival: a beta-binomial or a negative binomial.
     For several Normal columns every covariance is ranked, unless one is given.
     """
@@ -114,7 +115,7 @@ def choose(
         # Without a formula for the M-step, the refits would take minutes.
         bootstrap = DEFAULT_REFITS if quick and own.plain_family.conjugate else 0
     if loo is None:
-        loo = quick
+        loo = quick and largest.mixture.dimension <= FEW_PARAMETERS
 
     def fit_each(rows: Data) -> dict[Candidate, Job]:
         jobs = {}

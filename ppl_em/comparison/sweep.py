@@ -18,7 +18,7 @@ from ppl_em.em.fit import EMOptions, split_options
 from ppl_em.em.modes import plausible_modes
 from ppl_em.errors import InputError
 from ppl_em.limits import DEFAULT_SEED, at_most
-from ppl_em.methods import DEFAULT, METHODS, exact
+from ppl_em.methods import DEFAULT, METHODS, exact, gibbs
 from ppl_em.methods import posterior as nuts
 from ppl_em.methods.job import Job, check_sampling
 from ppl_em.model.parameters import select
@@ -29,6 +29,7 @@ STRENGTHS = (1, 2, 5, 10, 20, 50, 100)
 WEAKEST, STRONGEST = 0.1, 1e6  # beyond these a prior is all edge, or a single point
 SIZES, FEWEST_TRIALS = 6, 2  # by default; the fewest is for each free parameter
 MOST_REWEIGHTED = 1_000  # distinct rows, whose likelihood is then found at every draw
+MANY_PARAMETERS, MOST_FOR_GIBBS = 10, 10_000  # and distinct rows, beyond which NUTS has a sketch
 MOST_SHUFFLED = 10**9  # NumPy's limit
 
 
@@ -118,7 +119,7 @@ def _answers(jobs: Iterable[Job]) -> Iterator[Result]:
             return _exact(job, rng)
         if sampled and (drawn := _reweighted(job, *sampled[-1], rng)):
             return drawn
-        sampled[:] = [(job.model, drawn := nuts.fit(job))]
+        sampled[:] = [(job.model, drawn := _by_gibbs(job) or nuts.fit(job))]
         return drawn
 
     methods = [METHODS["mle"], METHODS["map"], replace(nuts.METHOD, fit=posterior)]
@@ -134,6 +135,16 @@ def _exact(job: Job, rng: np.random.Generator) -> Draws:
     drawn = exact.draw(job.model, job.order, job.chains * job.draws, rng)
     by_chain = select(drawn, np.arange(job.chains * job.draws).reshape(job.chains, -1))
     return replace(job.distribution(by_chain), attempts=("exact draws",))
+
+
+def _by_gibbs(job: Job) -> Draws | None:
+    """Where it is the quicker sampler. It cannot weigh modes, and may fail to mix."""
+    model = job.model
+    quicker = model.mixture.dimension > MANY_PARAMETERS and len(model.cells) <= MOST_FOR_GIBBS
+    if not quicker or gibbs.obstacle(model) or plausible_modes(job.modes)[1:]:
+        return None
+    drawn = gibbs.fit(job)
+    return drawn if drawn.converged else None
 
 
 def _reweighted(job: Job, model: Model, draws: Draws, rng: np.random.Generator) -> Draws | None:

@@ -26,7 +26,8 @@ MOST_ATTEMPTS = 3
 def gibbs_step(mixture: Mixture, cells: Cells, params: Params, rng: np.random.Generator) -> Params:
     responsibilities = e_step(mixture, cells, params).responsibilities
     # EM shares each cell out in these proportions. Gibbs deals whole observations.
-    shares = rng.multinomial(cells.counts.astype(np.int64), responsibilities.mT).mT.astype(float)
+    dealt = rng.multinomial(cells.counts.astype(np.int64), responsibilities.mT)
+    shares = dealt.mT.astype(float, order="C")
     totals = mixture.family.totals(cells.statistics, shares)
     # EM takes the best parameters for the totals. Gibbs draws them from their posterior.
     return conjugate.draw(mixture, conjugate.posterior(mixture, shares.sum(axis=-1), totals), rng)
