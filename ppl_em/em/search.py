@@ -23,8 +23,8 @@ STARTS_PER_COMPONENT = 12  # or half as many, where the M-step has no formula an
 PRIOR_STARTS = 6
 MOST_STARTS = 40  # with more components a fresh start seldom gets all right, but repairs do
 WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of repairs
-FINALISTS = 3  # the runs that get all the steps they need
-JUMP_WORK, FEWEST_JUMPS, MOST_JUMPS = 1e5, 8, 100  # for any other run: that work over its cells
+JUMP_WORK, FEWEST_JUMPS, MOST_JUMPS = 1e5, 8, 100  # for each run: that work over its cells
+FINALISTS, LONGER = 3, 5  # so many of the best runs go on for so many times as long
 MANY_SPIKES = 0.2  # of the starts; a stray few are in the nature of any unbounded likelihood
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
@@ -105,18 +105,19 @@ def _repaired(runs: Runs, stage: Problem, sketches: int, rng: np.random.Generato
     The more `sketches` have gone before, the less is left to try: after two, only small clusters.
     """
     components, is_whole = stage.mixture.components, stage.magnified == 1
+    largest = 1 if sketches < 2 else WORST  # the weight of what may still be missing
     for _ in range(2 * components):  # enough to move every component twice
         best = runs.points[runs.ranked[0]]
         starts = [reordered_starts(stage, best)]
         if is_whole or sketches:
-            starts.append(missed_cluster_starts(stage, best, 1 if sketches < 2 else WORST))
+            starts.append(missed_cluster_starts(stage, best, largest))
         if components > 2 and sketches < 2:
             starts.append(split_and_merge_starts(stage, best))
         if components > 2 and not sketches:
             starts.append(reseeded_starts(stage, best, _starts_each(stage) // 2, rng))
         points = np.concatenate(starts)
         if len(stage.cells.rows) > MANY_CELLS:
-            points = _promising(stage, points, runs.highest)
+            points = _promising(stage, points, runs.highest, largest)
         if not len(points):
             break
         more = climb(stage, points, _brief(stage), record=True)
@@ -128,11 +129,13 @@ def _repaired(runs: Runs, stage: Problem, sketches: int, rng: np.random.Generato
     return runs
 
 
-def _promising(problem: Problem, points: Array, to_beat: float) -> Array:
+def _promising(problem: Problem, points: Array, to_beat: float, largest: float) -> Array:
     """Where the few starts that lead after some plain steps have got to, if they might win."""
     while len(points):
         runs = climb(problem, points, Schedule(TRIAL_STEPS, accelerate=False), record=True)
         last_gains = np.array([np.ptp(path[-2:, 1]) for path in runs.paths])
+        weights = problem.mixture.weights(problem.packing.unpack(runs.points))
+        last_gains[weights.min(axis=-1) > largest] = 0  # it only heads for what the sketches found
         behind = to_beat - runs.valid_objective - HOPELESS
         leaders = runs.ranked[:FINALISTS]
         points = runs.points[leaders[(behind < CATCH_UP_STEPS * last_gains)[leaders]]]
@@ -177,11 +180,13 @@ def _carry_over(runs: Runs, rough: Problem, problem: Problem) -> None:
 
 
 def _finish(problem: Problem, runs: Runs) -> None:
-    """Give the best runs all the jumps that they need."""
-    best = runs.ranked[:FINALISTS]
-    unfinished = best[runs.stops[best] == STEP_LIMIT]
-    if groups := [group for group in runs.level_groups() if group[0] in unfinished]:
-        runs.go_on(groups, climb(problem, runs.firsts(groups), record=True))
+    """Give the best runs more jumps, and then whichever leads all that it needs."""
+    longer = Schedule(jumps=LONGER * _brief(problem).jumps)
+    for count, schedule in (FINALISTS, longer), (1, Schedule()), (1, Schedule()):  # one may spike
+        best = runs.ranked[:count]
+        unfinished = best[runs.stops[best] == STEP_LIMIT]
+        if groups := [group for group in runs.level_groups() if group[0] in unfinished]:
+            runs.go_on(groups, climb(problem, runs.firsts(groups), schedule, record=True))
 
 
 def _with_twins(problem: Problem, seed: int) -> Runs:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ppl_em.data.observations import Array
 
-BLOCK = 2**16  # numbers at a time, so that they stay in the cache
+BLOCK = 2**17  # numbers at a time, so that they stay in the cache
 MOST_CANCELLATION = 1e4
 
 
@@ -27,8 +27,11 @@ def _blocks(values: Array, per_cell: int) -> Iterator[tuple[slice, Array]]:
     length = max(BLOCK // per_cell, 256)
     for first in range(0, values.shape[-2], length):
         part = slice(first, first + length)
-        x = values[..., part, :].mT - _middle(values).mT
-        yield part, np.concatenate([np.ones_like(x[..., :1, :]), x], axis=-2)
+        *batch, cells, columns = values[..., part, :].shape
+        x = np.empty((*batch, 1 + columns, cells))
+        x[..., 0, :] = 1
+        np.subtract(values[..., part, :].mT, _middle(values).mT, out=x[..., 1:, :])
+        yield part, x
 
 
 def squared_distances(values: Array, mu: Array, whitening: Array) -> Array:
@@ -47,11 +50,13 @@ def squared_distances(values: Array, mu: Array, whitening: Array) -> Array:
 def scatter(values: Array, shares: Array) -> tuple[Array, Array, Array]:
     """Each component's size, its mean, and Σ share · (x − mean)(x − mean)ᵀ."""
     width = values.shape[-1] + 1
-    j, k = np.tri(width).nonzero()
-    halves = sum(
-        shares[..., part] @ (x[..., j, :] * x[..., k, :]).mT
-        for part, x in _blocks(values, 4 * len(j))
-    )
+    (j, k), halves = np.tri(width).nonzero(), np.zeros(())
+    for part, x in _blocks(values, len(j)):
+        products = np.empty((*x.shape[:-2], len(j), x.shape[-1]))
+        for row, first in enumerate(np.flatnonzero(k == 0)):
+            own = products[..., first : first + row + 1, :]
+            np.multiply(x[..., row, None, :], x[..., : row + 1, :], out=own)
+        halves = halves + shares[..., part] @ products.mT
     sums = np.empty((*shares.shape[:-1], width, width))
     sums[..., j, k] = sums[..., k, j] = halves
     size, first, second = sums[..., 0, 0], sums[..., 0, 1:], sums[..., 1:, 1:]
