@@ -14,6 +14,7 @@ from scipy.special import logsumexp, multigammaln
 import ppl_em
 from benchmarks.crosscheck import columns
 from benchmarks.crosscheck.command import run_problem
+from ppl_em.em.fit import run_em
 from ppl_em.model.quadratic import scatter, squared_distances
 from ppl_em.model.specify import specify
 
@@ -254,3 +255,13 @@ def test_a_total_that_differs_only_by_rounding_is_named_as_collinear():
     rows = np.column_stack([rows, (rows[:, 0] + rows[:, 1]).round(4)])
     with pytest.raises(ppl_em.InputError, match="collinear"):
         ppl_em.fit_em(rows, 2, family="normal")
+
+
+@pytest.mark.parametrize("covariance", ["full", "diag"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_default_prior_leaves_far_clusters_of_rounded_values_their_width(covariance, seed):
+    rng = np.random.default_rng(seed)
+    clusters = rng.normal(35 * np.arange(3)[:, None, None], 0.7, (3, 100, 2)).round()
+    model = specify(np.vstack(clusters), 3, family="normal", covariance=covariance)
+    variances = np.diagonal(run_em(model, use_prior=True).params["cov"], axis1=1, axis2=2)
+    assert_allclose(variances, clusters.var(axis=1), rtol=0.1)

@@ -28,11 +28,11 @@ def expected_covariance(
     gaps = [np.median(np.diff(np.union1d(column, 0))) for column in values.T]
     rounding = np.diag(np.square(gaps)) / 4
     groups = [*_cut(values, counts, 2 * components), _densest_run(values)]
-    shares = _refined(family, values, counts, groups)
+    shares = _refined(family, values, counts, groups, rounding)
     while True:
-        sizes, _, squares = totals = scatter(values, shares)
+        sizes, means, squares = scatter(values, shares)
         typical = squares.sum(axis=0) / counts.sum() + rounding
-        losses = _merging_losses(*totals, typical)
+        losses = _merging_losses(sizes, means, squares + sizes[:, None, None] * rounding, typical)
         if len(shares) <= components:
             break
         pair = [*divmod(losses.argmin(), len(losses))]
@@ -89,14 +89,16 @@ def _densest_run(values: Array) -> Indices:
     return values[:, column].argsort()[first : first + RUN]
 
 
-def _refined(family: Family, values: Array, counts: Array, groups: list[Indices]) -> Array:
+def _refined(
+    family: Family, values: Array, counts: Array, groups: list[Indices], rounding: Array
+) -> Array:
     """Each group's counts (group, row) after a little EM."""
     shares = counts * np.array([np.isin(np.arange(len(values)), rows) for rows in groups])
     for _ in range(ROUGH_STEPS):
         size, mean, squares = scatter(values, shares + 1e-100)
         # A few rows leave a matrix singular, so each is drawn a little towards its diagonal.
         lent = (squares + 1e-12) * np.eye(values.shape[1]) / (size[:, None, None] + 1)
-        cov = (squares + lent) / (size[:, None, None] + 1)
+        cov = (squares + lent) / (size[:, None, None] + 1) + rounding
         joint = family.log_kernel({"mu": mean, "cov": cov}, values) + np.log(size)[:, None]
         shares = counts * softmax(joint, axis=0)
     labels = shares.argmax(axis=0)
