@@ -27,6 +27,7 @@ from ppl_em.teaching.worked import work_step
 from ppl_em.teaching.written import read_table
 
 MOST_PERMUTED = 4  # components; beyond that, each row must keep the order of the start
+MOST_WAYS = 8  # in which rounded responsibilities give a row, that the next may go on from
 MOST_LEEWAY = 20  # times what rounding allows, for a slip made with rounded numbers
 NEARER = 10  # with that leeway, a slip is named only if it comes so many times nearer than EM
 
@@ -162,36 +163,38 @@ class Row:
 
         exact, doubt = with_doubt(lambda rows: marker.run(rows, gap), sources, unwritten)
         ways = [miss(values, rounding, exact[:, orders], doubt[:, orders]) <= 1]
+        on_paper = []
         for decimals in paper_decimals(rounding):
-            worked = marker.run(sources, gap, decimals)
-            ways.append(rounds_to(values, rounding, worked[:, orders], doubt[:, orders]))
+            worked = marker.run(sources, gap, decimals)[:, orders]
+            ways.append(rounds_to(values, rounding, worked, doubt[:, orders]))
+            on_paper += [*np.unique(worked[ways[-1].all(axis=-1)], axis=0)[:MOST_WAYS]]
         fits = np.stack(ways, axis=1)  # (source, way, order, column)
         source, way, order = np.unravel_index(fits.sum(axis=-1).argmax(), fits.shape[:-1])
         self.source, self.doubt = sources[source], doubt[0, steps.entries]
         self.expected, fits = exact[source, orders[order]], fits[source, way, order]
         wrong = {column: self.expected[column] for column in np.flatnonzero(~fits)}
 
-        # What the student may go on from: the row as written, as it should have been, or the key.
+        # What the student may go on from: the row as written, as it should have been, as it stood
+        # in the calculator, or the key.
         own, key = np.where(np.isnan(values), self.expected, values), exact[-1, steps.entries]
-        self.forms = np.stack([own, np.where(fits, own, self.expected), key])
+        self.forms = np.stack([own, np.where(fits, own, self.expected), *on_paper, key])
         # Behind a row that is not the key's may stand any digits.
         self.unwritten = rounding * (abs(own - key) > rounding).any()
 
-        self.is_miscopied = False
+        self.is_miscopied, errors = False, abs(values - self.expected)
         if len(steps.names) > width and len(forms := marker.possible(self.forms)):
             totals, doubt = with_doubt(marker.objectives, forms, self.unwritten)
             fits = miss(steps.values[at, -1], marker.rounding[at, -1], totals, doubt) <= 1
             self.is_miscopied = bool(fits.any() and not fits[0].any())
             if not fits.any():
                 wrong[width] = totals[0, 0]
+                errors = np.append(errors, abs(steps.values[at, -1] - totals).min())
         self.mistakes = tuple(
             Mistake(steps.names[column], steps.texts[at, column], steps.values[at, column], right)
             for column, right in wrong.items()
         )
-        self.is_coarse = all(  # right to the digits written, though not to those asked for
-            abs(steps.values[at, column] - right) <= steps.rounding[at, column]
-            for column, right in wrong.items()
-        )
+        # Right to the digits written, though not to those asked for.
+        self.is_coarse = all(errors[column] <= steps.rounding[at, column] for column in wrong)
 
     def slip(self) -> Slip | None:
         if not (self.mistakes and self.gap):
@@ -234,7 +237,6 @@ class Row:
         error = abs(mistake.value - marker.objectives(self.forms[:1])).min()
         leeway = 10 * MOST_LEEWAY * marker.rounding[self.at, -1] + 1e-9  # Q is steeper
         before, after = marker.params(self.sources[0]), marker.params(self.forms[0])
-        for slip, values in slips.of_log_likelihood(marker.problem, before, after):
-            if abs(mistake.value - values).min() <= min(error / NEARER, leeway):
-                return slip
-        return None
+        given = slips.of_log_likelihood(marker.problem, before, after)
+        gap, slip = min((abs(mistake.value - values).min(), slip) for slip, values in given)
+        return slip if gap <= min(error / NEARER, leeway) else None

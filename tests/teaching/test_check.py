@@ -154,6 +154,11 @@ def test_a_fourth_figure_may_be_off_by_one_and_a_third_may_not(family, column, u
     assert ppl_em.check(TASKS[family][0], written(table, 3), family=family).correct == passes
 
 
+def test_rounded_responsibilities_may_be_followed_by_unrounded_parameters():
+    table = [["0.4", "2", "7"], ["0.569", "1.089", "8.129"], ["0.593", "1.113", "8.506"]]
+    assert ppl_em.check([11, 9, 3, 7, 0, 2, 1, 0], table, family="poisson").correct
+
+
 def test_a_slip_is_named_across_steps_that_are_left_out():
     first, *_, third = written(rows("poisson", ["no_weights"] * 3), 4)
     table = [["start", *first], ["step 3", *third]]

@@ -124,6 +124,14 @@ def test_a_new_run_replaces_its_own_files_and_no_others(tmp_path):
     assert (tmp_path / "answers.csv").read_bytes() == before
 
 
+def test_a_late_student_alone_does_not_replace_the_class(tmp_path):
+    ppl_em.homework(NAMES[:2]).save(tmp_path)
+    with pytest.raises(ppl_em.InputError, match="other students"):
+        ppl_em.homework(NAMES[2:3]).save(tmp_path)
+    ppl_em.homework(NAMES[:3]).save(tmp_path)
+    assert len([*(tmp_path / "keys").glob("[!.]*")]) == 3
+
+
 def test_new_handouts_never_stand_beside_the_old_tasks(tmp_path, monkeypatch):
     def contents():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}

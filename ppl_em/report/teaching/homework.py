@@ -11,6 +11,7 @@ import pandas as pd
 
 from ppl_em import progress
 from ppl_em.data.writing import write_csv
+from ppl_em.errors import InputError
 from ppl_em.folder import Writer, as_folder, text_writer, write_folders, written_in
 from ppl_em.limits import DEFAULT_SEED, within_limit
 from ppl_em.model.notation import Priors, as_texts
@@ -71,6 +72,12 @@ class Homework:
         """
         suffix = SUFFIXES.get(form)  # `write` refuses any other
         folder = as_folder(out)
+        earlier = {path.stem for path in written_in(folder / "keys")}
+        if earlier and earlier.isdisjoint(task.stem for task in self.tasks.values()):
+            raise InputError(
+                f"{folder} holds the homework of other students; give the whole roster, or choose "
+                "another folder with --out"
+            )
         folders: dict[Path, dict[str, Writer]] = {folder / name: {} for name in FOLDERS}
         data, sheets, handouts, keys = folders.values()
         for name, task in progress.each("Writing handouts and keys", self.tasks.items()):
