@@ -16,6 +16,8 @@ from ppl_em.model.parameters import Support
 from ppl_em.model.uncertainty import Intervals, Reasons, Z, with_reason
 
 MOST_ENTRIES = 2_500  # beyond this the information matrix takes too long to invert
+# In distances to the boundary. Beyond it, an interval on the log scale spans over 350-fold.
+MOST_ERROR = 1.5
 STEP = 1e-3  # of a standard error or a natural unit, whichever is less
 
 
@@ -119,4 +121,6 @@ def intervals(estimate: Estimate, found: Curvature, note: str) -> tuple[Interval
             at, sds = mixture.packing.slices[each.name], each.natural_scale(estimate.params).ravel()
             angles = margins[:, at] / sds
             limits[:, at] = values[at] * np.cosh(angles) + sds * np.sinh(angles)
-    return textbook, Intervals.of(np.where(margins == 0, values, limits), found.reasons, note)
+    too_near = found.errors > MOST_ERROR * np.minimum(above, below)
+    reasons = with_reason(found.reasons, "too near the boundary", too_near)
+    return textbook, Intervals.of(np.where(margins == 0, values, limits), reasons, note)

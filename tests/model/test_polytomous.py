@@ -70,3 +70,10 @@ def test_a_second_maximum_lies_within_the_intervals_and_is_no_swap_of_labels():
     assert best.objective - second.objective < stats.chi2.ppf(0.95, 1) / 2
     assert smallest < second.params["weights"].min()  # Wald's would start above it, at 0.10
     assert result.draws.mode_masses is not None and result.draws.switched < 0.05
+
+
+def test_a_chance_within_its_error_of_zero_gets_no_logit_interval():
+    """One would reach 0.68 here, where the profile ends at 0.16."""
+    table = ppl_em.assess("gss82", prior="p=Dirichlet(1)").summary()
+    small = table[table["map"] < 0.05]
+    assert small["map_upper"].isna().any() and not (small["map_upper"] > 0.4).any()
