@@ -23,18 +23,16 @@ PAGE = "sweep.html"
     help="The prior's strength (the default), or the number of observations.",
 )
 @click.option("--values", metavar="A,B", help="Such as 1,2,10.")
-@opt.group(opt.COMPONENTS, opt.PRIOR, opt.DATA, opt.COVARIATES)
-@opt.group(opt.START, opt.FIX, opt.QUANTITY, opt.SYMBOLS, opt.WORDS)
-@opt.number("--chains", help="Number of chains.  [default: 4]")
-@opt.number("--draws", help="Draws in each chain, at first.  [default: 1000]")
-@opt.group(opt.SEED, opt.OUT, opt.JSON)
+@opt.group(opt.MODEL, opt.START, opt.FIX, opt.QUANTITY, opt.SYMBOLS, opt.WORDS)
+@opt.group(opt.SAMPLING, opt.SEED, opt.OUT, opt.JSON)
 def sweep(out: Path | None, as_json: bool, **options: Any) -> None:
     """MLE, MAP and posterior as the prior or the data grow."""
     out = out or folder_for(options["data"], "sweep")
     with working(options["data"]):
-        from ppl_em.folder import check_folder, text_writer, write_folder
+        from ppl_em.folder import check_folder, check_kind, text_writer, write_folder
 
         check_folder(out, [PAGE])
+        check_kind(out, [PAGE])
         data = opt.take_data(options)
         swept = ppl_em.sweep(data, **opt.given(options))
         write_folder(out, {PAGE: text_writer(swept.html())})

@@ -92,8 +92,9 @@ def pairs(result: Result) -> Figure | None:
         arviz.draw_on, "pair_focus", draws, diverging, focus_var="focus", visuals=visuals
     )
     caption = (
-        f"ArviZ's pair plot of the draws ({sampler.look.label}), for the most correlated "
-        "parameters. In a long, thin cloud a change in one can be made up for by the other."
+        f"The cloud is ArviZ's pair plot of the draws ({sampler.look.label}), for one parameter "
+        "and those most correlated with it. In a long, thin cloud a change in one can be made up "
+        "for by the other."
     )
     if diverging.any():
         caption += " Black dots are divergences."

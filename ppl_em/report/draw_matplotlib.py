@@ -227,8 +227,10 @@ def _axis(axes: Axes, side: str, axis: Axis, letters: int, font: float) -> None:
         axes.set(**{f"{side}scale": "log"})
         own.minorticks_off()
     else:
-        most = min(max(letters // (9 if across else 5), 3), 9)
-        own.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3))
+        label = max(len(f"{end:.0f}") for end in own.get_view_interval())
+        fewest = 2 if across and label > 3 else 3
+        most = min(max(letters // (9 if across else 5), fewest), 9)
+        own.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=fewest))
     if axis.percent:
         own.set_major_formatter(ticker.PercentFormatter(1))
     limits = tuple(own.get_view_interval() if axis.limits is None else axis.limits)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -90,8 +91,8 @@ def _by_component(result: Result, params: Params, pair: Pair, width: float) -> l
 def ellipses(result: Result) -> Figure | None:
     mixture, panels = result.mixture, []
     for pair in _pairs(result):
-        # Empty lines put the components' colours in the legend.
-        lines = [Line([], [], it.colour, name=it.label) for it in component_looks(result)]
+        # Empty sets of points put the components' colours in the legend.
+        lines: list[Any] = [Points([], [], x.colour, name=x.label) for x in component_looks(result)]
         for each in answers(result):
             centre = mixture.packing.unpack(each.centre[: len(mixture.estimated)])
             lines.append(curve(*_outlines(centre, pair), each.marked))
@@ -114,7 +115,7 @@ def ellipse_draws(result: Result) -> Figure | None:
             lines = _by_component(result, some, pair, 0.4)
             panels.append(_panel(result, pair, lines, None, each.look.label))
     caption = f"The ellipses of {DRAWS} draws. The wider a bundle, the less sure we are of it."
-    return _figure(result, "How sure are the ellipses?", caption, panels)
+    return _figure(result, "Ellipses drawn from the posterior", caption, panels)
 
 
 def ellipse_steps(result: Result) -> Figure | None:

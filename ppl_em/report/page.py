@@ -1,5 +1,7 @@
 """The report: the table and one figure first, a few more after, and the rest folded."""
 
+from dataclasses import replace
+
 from ppl_em import progress
 from ppl_em.comparison.result import Result
 from ppl_em.comparison.sweep import Sweep
@@ -38,8 +40,8 @@ def html(result: Result | Study | Sweep, *, brief: bool = False) -> str:
     if isinstance(result, Study):
         return (study.render_summary if brief else study.render_study)(result)
     if isinstance(result, Sweep):
-        name, both = result.results[0].data.source.name, [sweep_figure(result), sweep_table(result)]
-        return str(render("base.html", heading=name, parts=both))
+        both = [replace(sweep_figure(result), caption=""), sweep_table(result)]  # it has the notes
+        return str(render("base.html", heading=result.results[0].data.source.name, parts=both))
     if brief:
         return str(render("summary.html", result=result, estimates=estimates(result)))
     with progress.task("Drawing the report"):
