@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -11,6 +12,9 @@ from hypothesis import HealthCheck, settings
 
 # As in the command line: only Numba code is run, so the tests need no C compiler.
 os.environ.setdefault("PYTENSOR_FLAGS", "cxx=")
+# Each worker has one core, and keeps so many objects that collecting them often is slow.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(100_000)
 
 # A shell's background job ignores Ctrl-C, which some tests send.
 signal.signal(signal.SIGINT, signal.default_int_handler)

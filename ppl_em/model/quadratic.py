@@ -53,8 +53,8 @@ def scatter(values: Array, shares: Array) -> tuple[Array, Array, Array]:
     (j, k), halves = np.tri(width).nonzero(), np.zeros(())
     for part, x in _blocks(values, len(j)):
         products = np.empty((*x.shape[:-2], len(j), x.shape[-1]))
-        for row, first in enumerate(np.flatnonzero(k == 0)):
-            own = products[..., first : first + row + 1, :]
+        for row, start in enumerate(np.flatnonzero(k == 0)):
+            own = products[..., start : start + row + 1, :]
             np.multiply(x[..., row, None, :], x[..., : row + 1, :], out=own)
         halves = halves + shares[..., part] @ products.mT
     sums = np.empty((*shares.shape[:-1], width, width))

@@ -121,7 +121,7 @@ def _letters(paper: style.Paper) -> int:
     return int(72 * paper.width / paper.font / LETTER)
 
 
-def _panels(figure: Figure, paper: style.Paper, layout: str | None = None) -> Drawing:
+def _panels(figure: Figure, paper: style.Paper, layout: Any = None) -> Drawing:
     panels, pixel = figure.panels, paper.font / 12  # in points: the page's type is 12 pixels high
     most = max(int(72 * paper.width / pixel / (0.85 * figure.panel_width)), 1)
     rows = ceil(len(panels) / most)

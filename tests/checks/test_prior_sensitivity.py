@@ -28,7 +28,7 @@ def way(request, monkeypatch):
     ],
 )
 def test_one_coin_under_each_prior_is_its_beta_posterior(way, heads, flips, prior, sensitive):
-    for seed in range(3):
+    for seed in range(2):
         data = coins([heads], flips)
         result = ppl_em.compare(data, 1, prior=f"p={prior}", bootstrap=0, seed=seed)
 

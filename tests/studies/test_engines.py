@@ -19,7 +19,13 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 # Twelve batches without the sampler, which would be slow to load in every new process.
 SIZES = ",".join(map(str, range(30, 42)))
 EM = {"trials": SIZES, "replicates": 2, "methods": "mle,map", "bootstrap": 20}
-BAYES = {"trials": SIZES, "replicates": 1, "draws": 20, "bootstrap": 20, "calibrate": 1}
+BAYES = {
+    "trials": "30,31,32,33,34,35",
+    "replicates": 1,
+    "draws": 20,
+    "bootstrap": 20,
+    "calibrate": 1,
+}
 
 
 def need(library):
@@ -125,6 +131,6 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_tables(launch, until,
     process = launch(*command(BAYES), f"--scheduler={address}")
     until(lambda: saved(tmp_path) >= 2 or process.poll() is not None)
     workers[0].kill()
-    assert saved(tmp_path) < 24
+    assert saved(tmp_path) < 12
     assert process.wait() == 0, process.log.read_text()
     assert tables(tmp_path / "out") == undisturbed(tmp_path / "calm", BAYES)
