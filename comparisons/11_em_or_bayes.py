@@ -19,9 +19,8 @@
 import ppl_em
 from ppl_em import show
 
-study = ppl_em.study(
-    "0.4, 0.3, 0.7", trials=[10, 1000], methods=["mle", "gibbs"], replicates=40, quick=True, jobs=1
-)
+effort = {"replicates": 40, "chains": 8, "draws": 400, "quick": True, "jobs": 1}
+study = ppl_em.study("0.4, 0.3, 0.7", trials=[10, 1000], methods=["mle", "gibbs"], **effort)
 seconds = study.summary()["seconds"].groupby("method").mean()
 show(study, f"A fit took {seconds['mle']:.2g} seconds by EM, and {seconds['gibbs']:.2g} by Gibbs.")
 

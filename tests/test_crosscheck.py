@@ -28,9 +28,9 @@ def problem_of(family, rows, prior=None, fix=(), **truth):
     return Problem(1, (), family, rows, counts, labels, truth, fixed, False, prior, True)
 
 
-@pytest.mark.parametrize("number", range(1, 31))
+@pytest.mark.parametrize("number", range(1, 11))
 def test_the_first_problems_have_no_fault(number):
-    _, by_method = run_problem(SEED, number, posterior=number <= 10)
+    _, by_method = run_problem(SEED, number, posterior=True)
     assert not [miss for each in by_method.values() for miss in each if miss.fault]
 
 

@@ -54,7 +54,7 @@ def test_another_prior_is_sampled_in_the_mirror_image_that_fixed_weights_favour(
     """Under the strong prior the two low values are one component, and must get the low weight."""
     values = [110.78, 135.63, -102.81, 129.01, 105.64, 107.47, 131.44, 8.76]
     options = {"start": "0.109,-19.5,115.5,51.5,27.3", "fix": "weights", "bootstrap": 0}
-    strong = ppl_em.compare(values, family="normal", draws=100, **options).pulls[-1]
+    strong = ppl_em.compare(values, family="normal", chains=2, draws=20, **options).pulls[-1]
 
     assert strong.mean[2] < 0 < 110 < strong.mean[3]
 

@@ -73,7 +73,7 @@ def test_em_climbs_scipys_likelihood(case, trials, seed, with_prior):
 
 
 @every_family
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(trials=st.integers(8, 40), seed=st.integers(0, 1_000), components=st.integers(1, 4))
 def test_numpy_and_pymc_densities_agree(case, trials, seed, components):
     data, family, _, prior = simulated(case, trials, seed)

@@ -32,7 +32,7 @@ RANDOM = np.random.default_rng(0)
 
 def row(html, name):
     """The cells of the first table row with this name."""
-    found = re.search(rf"<b>{re.escape(name)}</b></td>.*?</tr>", html, re.DOTALL)[0]
+    found = re.search(rf">{re.escape(name)}</span></td>.*?</tr>", html, re.DOTALL)[0]
     return re.findall(r"<td[^>]*>(.*?)</td>", found)
 
 
@@ -149,7 +149,7 @@ def test_the_users_text_stays_text(visit):
     page = seen.page
     assert page.text_content("h1") == first + second
     names = {f"p[{first}]", f"p[{second}]"}
-    assert names <= set(page.locator(".numbers b").all_text_contents())
+    assert names <= set(page.locator(".numbers .name").all_text_contents())
     assert names <= set(page.locator("#figure-intervals .panel-title").all_text_contents())
     assert f"Coin {first}" in page.locator("#figure-components li").all_text_contents()
     assert f"p[{second}]" in Markup(result._repr_html_()).striptags()
