@@ -63,7 +63,11 @@ def _fitting(path: Path, options: dict[str, Any], several: bool) -> Iterator[Tas
     yield Task("sweep", ["sweep", *given], lambda: ppl_em.sweep(data, **options).html())
     yield Task("predict", ["predict", out, path], lambda: ppl_em.load(out).predict(path).table())
     yield Task("report", ["report", out], lambda: ppl_em.load(out).html())
-    yield Task("model", ["model", *given], lambda: ppl_em.pymc_script(data, **options))
+    yield Task(
+        "model",
+        ["model", *given, "--out", "model.py"],
+        lambda: ppl_em.pymc_script(data, out=path.with_suffix(".py"), **options),
+    )
 
 
 def _teaching(path: Path, rows: int) -> Iterator[Task]:

@@ -34,8 +34,9 @@ def test_the_first_problems_have_no_fault(number):
     assert not [miss for each in by_method.values() for miss in each if miss.fault]
 
 
-def test_vb_empties_a_class_too_rare_for_its_sketch_to_judge():
-    problem, method = draw_problem(1067108140, 151), METHODS["vb"]
+@pytest.mark.parametrize("which", [(1067108140, 151), (2397312257, 41)], ids=["rare", "close"])
+def test_vb_finds_a_maximum_that_its_sketch_cannot_judge(which):
+    problem, method = draw_problem(*which), METHODS["vb"]
     assert not [*method.check(problem, method.answer(problem))]
 
 

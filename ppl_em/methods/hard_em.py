@@ -72,7 +72,7 @@ def fit(job: Job) -> Estimate:
         "steps": int(runs.steps[0]),
         "right_labels": float(np.average((labels * chances).sum(axis=0), weights=cells.counts)),
         "tied_observations": int(cells.counts @ ties),
-        "emptied_components": int(sum(~labels.any(axis=-1))),
+        "emptied_components": int((~labels.any(axis=-1)).sum()),
         "spike": bool(runs.stops[0] == DEGENERATE),
     }
     return replace(answer, extras=extras, maxima=job.mle.likelihood_maxima)
@@ -86,7 +86,7 @@ def check(answer: Estimate) -> Finding | None:
             f"Hard EM led to a spike: {indefinite(words.component)} with almost no spread."
         )
     if extras["emptied_components"]:
-        used = c_step(mixture, answer.model.cells, answer.params)[0].any(axis=-1)
+        used = c_step(mixture, answer.model.cells, answer.params)[0].sum(axis=-1) > 0
         emptied = listing(f"{words.component} {name}" for name in compress(mixture.names, ~used))
         faults.append(
             f"Hard EM gave no {words.observation} to {emptied}, and so estimates nothing there."

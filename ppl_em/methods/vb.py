@@ -9,7 +9,7 @@ from ppl_em.data.observations import Array
 from ppl_em.em.driver import CONVERGED, Runs, climb, join
 from ppl_em.em.optima import objective_tolerance
 from ppl_em.em.problem import Problem
-from ppl_em.em.search import MANY_CELLS, SMALLEST_SKETCH
+from ppl_em.em.search import FINALISTS, MANY_CELLS, SMALLEST_SKETCH
 from ppl_em.em.starts import sketch, spread_starts
 from ppl_em.em.variational import Variational
 from ppl_em.errors import InputError
@@ -95,8 +95,8 @@ def _search(job: Job, problem: Variational, rng: np.random.Generator) -> Runs:
     if few is cells:
         return runs
     # A sketch can hide a cluster, and cannot judge whether a rare component is worth keeping.
-    points = np.array([problem.start_from(job.mle.params), runs.points[_winner(runs)]])
-    return _climb(problem, points[[problem.step(points)[1].argmax()]], RARE)
+    points = np.vstack([problem.start_from(stack(known[:FINALISTS])), runs.points[_winner(runs)]])
+    return _climb(problem, points, RARE)
 
 
 def _climb(problem: Variational, points: Array, largest: float) -> Runs:

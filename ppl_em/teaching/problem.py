@@ -109,7 +109,7 @@ def _leaning(problem: Problem, pooled: float) -> Params:
 @np.errstate(all="ignore")
 def inside(packing: Packing, points: Array) -> np.ndarray:
     """Whether each point is finite, and within the bounds up to rounding."""
-    return (abs(np.clip(points, *packing.bounds) - points) < 1e-14).all(axis=-1)
+    return abs(np.clip(points, *packing.bounds) - points).max(axis=-1) < 1e-14
 
 
 def gains(problem: Problem, before: Array, after: Array) -> np.ndarray:

@@ -192,7 +192,7 @@ def test_with_no_extra_zeros_the_rate_is_still_an_estimate():
 
 
 def test_a_narrow_spike_is_not_credited_with_the_slope_of_the_main_peak():
-    """The other maxima of these data are at least 8 lower in log-likelihood, and far narrower."""
+    """The other maxima of these data are at least 5 lower in log-likelihood, and far narrower."""
     rng = np.random.default_rng(2)
     hidden = rng.choice(3, 240, p=[0.3, 0.45, 0.25])
     values = rng.normal(np.take([-3, 0.5, 4], hidden), np.take([0.6, 1.2, 0.8], hidden))
@@ -201,7 +201,7 @@ def test_a_narrow_spike_is_not_credited_with_the_slope_of_the_main_peak():
         means = pm.Normal("means", 0, 6, shape=3, transform=ordered, initval=[-2, 0, 2])
         sds, weights = pm.HalfNormal("sds", 2, shape=3), pm.Dirichlet("weights", np.ones(3))
         pm.NormalMixture("values", weights, means, sigma=sds, observed=values)
-    result = ppl_em.compare(model, chains=2, draws=300)
+    result = ppl_em.compare(model, draws=300)
     assert "several peaks" not in " ".join(result.explanation)
     # A run that ends with two means tied, as they may not pass, has not reached a maximum.
     assert all(np.diff(each.params["means"]).min() > 1e-3 for each in result.mle.optima)

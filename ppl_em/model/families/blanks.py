@@ -114,8 +114,8 @@ def stand_ins(values: Array) -> Array:
 
 def whole_rows(cells: Cells) -> Cells:
     """To scale a prior: the whole rows; or if they are few, all with blanks filled at random."""
-    whole = ~np.isnan(cells.values).any(axis=1)
-    if whole.sum() >= ENOUGH_ROWS_A_COLUMN * cells.values.shape[1]:
+    whole = np.flatnonzero(~np.isnan(cells.values).any(axis=1))
+    if len(whole) >= ENOUGH_ROWS_A_COLUMN * cells.values.shape[1]:
         return cells.subset(whole)
     values, rng = cells.values.copy(), np.random.default_rng(0)
     for column in values.T:

@@ -247,4 +247,4 @@ class Regression(Family):
             centres = self.predictor(params, self.predictor.split(cells.statistics)[1])
             squares = ((cells.statistics[..., None, :, 0] - centres) / sigma[..., None]) ** 2
             dwarfed &= shares @ squares.mT < 4**2 * shares.sum(axis=-1, keepdims=True)
-        return dwarfed.any(axis=(-2, -1)) | ~(sigma > 1e-8 * self.unit).all(axis=-1)
+        return np.asarray(dwarfed.any(axis=(-2, -1)) | ~(sigma > 1e-8 * self.unit).all(axis=-1))
