@@ -5,6 +5,7 @@ import math
 import os
 import secrets
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -25,18 +26,24 @@ def _coins(folder: Path, trials: int) -> tuple[ppl_em.Data, Path]:
     return data, path
 
 
+def _compared(*command: Any, **how: Any) -> tuple[Process, dict[str, Any]]:
+    """A default run and its saved posterior. `--json` would add the bootstraps to its work."""
+    with tempfile.TemporaryDirectory() as out:
+        run = process(*command, "--out", out, **how)
+        return run, json.loads(Path(out, "results.json").read_text())["posterior"]
+
+
 def _against_stock(
     work: str, goal: float, kind: str, path: Path, components: int, *options: str, **how: Any
 ) -> tuple[Row, Process]:
     """`compare` beside the stock script. Both first run once, unless the caches are to be cold."""
-    ours = (*PPL_EM, "compare", path, "--components", components, *options, "--json")
+    ours = (*PPL_EM, "compare", path, "--components", components, *options)
     stock = (sys.executable, HERE / "stock.py", kind, path, components)
     if not how.get("cold"):
         process(*ours)
         if how.pop("warm_stock", True):
             process(*stock)
-    mine, theirs = process(*ours, **{"repeats": 3} | how), process(*stock, **how)
-    posterior = json.loads(mine.output)["posterior"]
+    (mine, posterior), theirs = _compared(*ours, **{"repeats": 3} | how), process(*stock, **how)
     _, ess, r_hat = map(float, theirs.output.split()[-3:])
     least = min(
         np.nanmin(np.array(each["ess_bulk"], float))
@@ -123,13 +130,13 @@ def _against_scaled_stock(
 ) -> Iterator[Row]:
     """Where the stock script takes minutes. Its sampling is timed on one chain, and scaled."""
     process(*PPL_EM, "compare", "saxony")  # fills the caches
-    mine = process(*PPL_EM, "compare", path, "--components", components, *options, "--json")
+    mine, posterior = _compared(*PPL_EM, "compare", path, "--components", components, *options)
     pd.read_csv(path)[::thinning].to_csv(fewer := path.with_stem("fewer"), index=False)
     theirs = process(sys.executable, HERE / "stock.py", kind, fewer, components, 1)
     sampling = float(theirs.output.split()[-3])
     factor = thinning * math.ceil(4 / cores.available())  # four chains, one to a core
     rows = f" on one row in {thinning}" if thinning > 1 else ""
-    converged = json.loads(mine.output)["posterior"]["converged"]
+    converged = posterior["converged"]
     note = (
         f"**scaled**: stock ran one chain{rows}, whose sampling counts {factor} times; "
         f"ours {'converged' if converged else '**did not converge**'}, {mine.megabytes:,.0f} MB"

@@ -29,7 +29,7 @@ def read_measurements(table: Table) -> dict[str, Array]:
     at_most("columns", len(names), "name fewer with --column value=A,B")
     cells = table.rows[names]
     gaps = {name: columns.cells_meaning(cells[name], table.missing | MISSING) for name in names}
-    empty = np.logical_and.reduce([*gaps.values()])
+    empty = np.asarray(np.all([*gaps.values()], axis=0))
     columns.refuse_gaps(cells, dict.fromkeys(names, empty), "and no other measurement is there")
     values = {name: np.full(len(cells), np.nan) for name in names}
     for name, gap in gaps.items():

@@ -69,7 +69,7 @@ def test_a_second_maximum_lies_within_the_intervals_and_is_no_swap_of_labels():
 
     assert best.objective - second.objective < stats.chi2.ppf(0.95, 1) / 2
     assert smallest < second.params["weights"].min()  # Wald's would start above it, at 0.10
-    assert result.draws.mode_masses is not None and result.draws.switched < 0.05
+    assert result.draws.converged and result.draws.switched < 0.05
 
 
 def test_a_chance_within_its_error_of_zero_gets_no_logit_interval():
