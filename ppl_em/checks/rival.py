@@ -27,6 +27,7 @@ class Rival:
     varying: str  # what varies smoothly, in words
     log_likelihood: float
     parameters: int
+    aic: float
     bic: float
     concentration: float  # a + b of the beta, or the gamma's shape; infinite for one component
 
@@ -62,12 +63,8 @@ def better_rival(fit: Estimate) -> str | None:
     model = fit.model
     if fit.log_posterior is not None or fit.doubt or len(model.cells) > MOST_CELLS:
         return None
-    own, rival = bic(model, fit.log_likelihood, model.mixture.dimension), smooth_rival(model)
+    own, rival = fit.criteria["bic"], smooth_rival(model)
     return rival.against(model, own) if rival and rival.margin(own) > CLOSE else None
-
-
-def bic(model: Model, log_likelihood: float, parameters: int) -> float:
-    return float(parameters * np.log(model.data.observations) - 2 * log_likelihood)
 
 
 @np.errstate(all="ignore")
@@ -85,7 +82,6 @@ def smooth_rival(model: Model) -> Rival | None:
     name = family.name.replace("negative-", "negative ")
     if mixture.family.linear_predictor:
         name += " regression"
-    size, parameters = float(fit.params["size"][0]), fit.model.mixture.dimension
-    score = bic(model, fit.log_likelihood, parameters)
+    size = float(fit.params["size"][0])
     concentration = size if size < INFINITE_SIZE else np.inf
-    return Rival(name, varying, fit.log_likelihood, parameters, score, concentration)
+    return Rival(name, varying, fit.log_likelihood, concentration=concentration, **fit.criteria)

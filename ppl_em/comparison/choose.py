@@ -14,7 +14,7 @@ from ppl_em import progress
 from ppl_em.bayes.draws import LARGEST_PARETO_K
 from ppl_em.checks.classification import classify
 from ppl_em.checks.outliers import find_outliers
-from ppl_em.checks.rival import Rival, bic, smooth_rival
+from ppl_em.checks.rival import Rival, smooth_rival
 from ppl_em.comparison.likelihood_ratio import likelihood_ratio_test
 from ppl_em.comparison.loo import leave_one_out
 from ppl_em.comparison.public_json import FORMAT, plain
@@ -167,15 +167,12 @@ def _table(rows: dict[Candidate, Row]) -> pd.DataFrame:
 
 def _criteria(fit: Estimate) -> Row:
     """ICL is that of Biernacki, Celeux and Govaert (2000); the adjusted BIC is Sclove's (1987)."""
-    model, value, classes = fit.model, fit.log_likelihood, classify(fit)
-    size = model.mixture.dimension
-    return {
+    row, value, classes = fit.criteria, fit.log_likelihood, classify(fit)
+    penalty = row["parameters"] * np.log((fit.model.data.observations + 2) / 24)
+    return row | {
         "log_likelihood": value,
-        "parameters": size,
-        "aic": 2 * size - 2 * value,
-        "bic": bic(model, value, size),
-        "adjusted_bic": size * np.log((model.data.observations + 2) / 24) - 2 * value,
-        "icl": bic(model, value + classes.log_probability, size),
+        "adjusted_bic": penalty - 2 * value,
+        "icl": row["bic"] - 2 * classes.log_probability,
         "entropy": classes.entropy,
         "smallest_share": float(fit.weights.min()),
     }

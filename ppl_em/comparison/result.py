@@ -146,11 +146,7 @@ class Result:
     @property
     def criteria(self) -> dict[str, float]:
         """The MLE's number of free parameters, AIC and BIC; empty if there is no MLE."""
-        if not self.mle:
-            return {}
-        size, deviance = self.mixture.dimension, -2 * self.mle.log_likelihood
-        bic = deviance + size * np.log(self.data.observations)
-        return {"parameters": size, "aic": deviance + 2 * size, "bic": float(bic)}
+        return self.mle.criteria if self.mle else {}
 
     def summary(self) -> pd.DataFrame:
         """A row for each parameter and the overall mean. Intervals are 95%; NaN is withheld."""

@@ -15,6 +15,7 @@ from ppl_em.em.problem import ROUNDING, Problem, blocks
 from ppl_em.em.step import Iteration, plain_em
 from ppl_em.limits import MOST_WHOLE_PATHS
 from ppl_em.model.mixture import Finisher
+from ppl_em.model.spacing import log_spaced
 
 RULES = ("distance", "change", "gain")
 CONVERGED, STEP_LIMIT, DEGENERATE = "converged", "step limit", "degenerate"
@@ -194,8 +195,7 @@ def _climb(problem: Problem, points: Array, schedule: Schedule, record: bool) ->
 
 def _thinned(path: Array) -> Array:
     """A few moves at growing intervals, and the last two for their gain."""
-    moves = np.geomspace(1, len(path), KEPT_MOVES).round().astype(int) - 1
-    return path[np.union1d(moves, [max(len(path) - 2, 0)])]
+    return path[np.union1d(log_spaced(len(path), KEPT_MOVES), [max(len(path) - 2, 0)])]
 
 
 def _finished(problem: Problem, points: Array, finisher: Finisher) -> Runs:

@@ -217,6 +217,13 @@ class Estimate:
         """What was maximised."""
         return self.log_likelihood if self.log_posterior is None else self.log_posterior
 
+    @property
+    def criteria(self) -> dict[str, Any]:
+        """The number of free parameters, AIC and BIC."""
+        size, deviance = self.model.mixture.dimension, -2 * self.log_likelihood
+        bic = deviance + size * np.log(self.model.data.observations)
+        return {"parameters": size, "aic": deviance + 2 * size, "bic": float(bic)}
+
     @cached_property
     def responsibilities(self) -> Array:
         """P(component | row) for each of the data's rows: (row, K)."""

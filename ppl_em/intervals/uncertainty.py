@@ -63,7 +63,7 @@ def uncertainty(
             intervals[PROFILE], found = _profiled(fit, found)
     for kind in BOOTSTRAPS:
         if refits is None:
-            intervals[kind] = partial(_default_bootstrap, fit, kind, seed)
+            intervals[kind] = partial(default_bootstrap, fit, kind, seed)
         elif refits:
             intervals[kind] = bootstrap_intervals(fit, refits, kind == PARAMETRIC, seed)
 
@@ -75,7 +75,7 @@ def uncertainty(
     return replace(found, intervals=intervals, default=default, determined=determined)
 
 
-def _default_bootstrap(fit: Fit, kind: str, seed: int) -> Intervals:
+def default_bootstrap(fit: Fit, kind: str, seed: int) -> Intervals:
     mixture, parametric, most = fit.model.mixture, kind == PARAMETRIC, MOST_REFIT_WORK[kind]
     if mixture.closed_form and mixture.dimension <= MOST_PARAMETERS and work(fit) <= most:
         with suppress(InputError):  # too many rows to simulate

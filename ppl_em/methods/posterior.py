@@ -26,8 +26,7 @@ def fit(job: Job) -> Draws:
     mixture, modes = job.model.mixture, plausible_modes(job.modes)
     if mixture.components > ALL_ORDERS and mixture.sorts_unlike_components:
         modes = modes[:1]  # the orders of a long stick are too many to weigh, and are sorted away
-    effort: dict[str, Any] = {"chains": job.chains, "draws": job.draws, "retry": job.retry}
-    return draw_posterior(job.model, modes, like=job.order, seed=job.seed, **effort)
+    return draw_posterior(job.model, modes, job.order, job.seed, job.chains, job.draws, job.retry)
 
 
 def load_sampler() -> None:
@@ -43,12 +42,11 @@ METHOD = Method("posterior", "Posterior", fit, load=load_sampler)
 def draw_posterior(
     model: Model,
     modes: list[Params],
-    *,
     like: Params | None = None,
+    seed: int = DEFAULT_SEED,
     chains: int = 4,
     draws: int = 1_000,
     retry: bool = True,
-    seed: int = DEFAULT_SEED,
 ) -> Draws:
     """Sample with chains started apart, at the modes given. Components take the order of `like`.
 

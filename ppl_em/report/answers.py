@@ -14,7 +14,7 @@ from ppl_em.data.observations import Array
 from ppl_em.em.result import Estimate
 from ppl_em.methods.job import Answer
 from ppl_em.model.mixture import Mixture
-from ppl_em.phrases import capitalised
+from ppl_em.phrases import capitalised, listing
 from ppl_em.report import style
 from ppl_em.report.forest import Mark
 
@@ -89,6 +89,10 @@ def component_looks(result: Result) -> list[style.Look]:
 def some_of(most: int, total: int, things: str) -> str:
     """The sentence of a caption that owns up to anything left out."""
     return f" Shown are {most:,} of {total:,} {things}." if total > most else ""
+
+
+def prior_in_words(prior: dict[str, str]) -> str:
+    return listing((f"{text} for {name}" for name, text in prior.items() if name), 20)
 
 
 def is_fixed(mixture: Mixture) -> np.ndarray:

@@ -44,8 +44,7 @@ def _table(choice: Choice, columns: Columns) -> str:
     best = (choice.best, choice.covariance) if known.index.nlevels > 1 else choice.best
     scores = {f"{_name(k)} *" if k == best else _name(k): dict(row) for k, row in known.iterrows()}
     if (rival := choice.rival) and columns[0] == MAIN[0]:
-        aic = 2 * rival.parameters - 2 * rival.log_likelihood
-        scores[rival.name] = vars(rival) | {"aic": aic}
+        scores[rival.name] = vars(rival)
 
     rows = [["K", *(heading for heading, *_ in columns)]]
     for name, own in scores.items():

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ppl_em.checks.fit import p_text
 from ppl_em.checks.item_fit import FULL, item_answers
 from ppl_em.comparison.result import Result
 from ppl_em.phrases import counted, number
@@ -86,8 +87,7 @@ def patterns(result: Result) -> str | None:
     elif np.isnan(whole.p_value):
         sentence += say(f". With under {FULL} rows for each possible pattern, there is no p-value.")
     else:
-        p_value = "< 0.001" if whole.p_value < 0.001 else f"= {whole.p_value:.2g}"
-        sentence += f" (p {p_value} for G²)."
+        sentence += f" ({p_text(whole.p_value)} for G²)."
     if np.isnan(result.model.cells.values).any():
         sentence += " Both also grow if answers are not missing completely at random."
     return sentence

@@ -4,7 +4,7 @@ import numpy as np
 
 from ppl_em.comparison.result import Result
 from ppl_em.model.family import LOG_ZERO
-from ppl_em.model.spacing import spaced
+from ppl_em.model.spacing import log_spaced, spaced
 from ppl_em.phrases import counted
 from ppl_em.report import style
 from ppl_em.report.answers import some_of
@@ -34,8 +34,7 @@ def climb(result: Result) -> Figure:
     gaps: list[Shape] = []
     for at in spaced(len(starts), MOST_STARTS):
         path, end = starts[at].path, ends[at]
-        moves = np.unique(np.geomspace(1, len(path), MOST_MOVES).round().astype(int)) - 1
-        steps, objective = path[moves, :2].T
+        steps, objective = path[log_spaced(len(path), MOST_MOVES), :2].T
         x = np.maximum(steps, START_AT)
         y = np.where(objective > LOG_ZERO / 1e100, objective, np.nan)
         climbs.append(Line(x, y, *looks[end], 1, name=f"Ended {end} ({ends.count(end)})"))

@@ -16,7 +16,7 @@ from ppl_em.em.result import Fit
 from ppl_em.model.constrained import Covariance
 from ppl_em.model.words import Words
 from ppl_em.phrases import counted, listing, proper
-from ppl_em.report.answers import distributions, samplers
+from ppl_em.report.answers import distributions, prior_in_words, samplers
 from ppl_em.report.tables import interval_kinds
 from ppl_em.studies.results import Study
 
@@ -152,8 +152,7 @@ def _model(result: Result) -> Iterator[str]:
         if fixed := [f"{mixture.quantities[at]} at {values[at]:g}" for at in places]:
             yield f"The analysis fixed {listing(fixed, len(fixed))}."
     if result.uses_prior:
-        priors = (f"{prior} for {name}" for name, prior in mixture.describe_prior().items() if name)
-        yield f"The prior was {listing(priors, 20)}."
+        yield f"The prior was {prior_in_words(mixture.describe_prior())}."
 
 
 def _methods(result: Result) -> Iterator[str]:

@@ -10,7 +10,7 @@ from ppl_em.data.observations import Array
 from ppl_em.model.spacing import spaced
 from ppl_em.phrases import listing, rounding
 from ppl_em.report import style
-from ppl_em.report.answers import caution, featured, points
+from ppl_em.report.answers import caution, featured, points, prior_in_words
 from ppl_em.report.figure import Figure
 from ppl_em.report.shapes import Axis, Key, Line, Panel, Shape, band, marks, method_key
 from ppl_em.report.table import Table
@@ -61,7 +61,7 @@ def _featured(sweep: Sweep) -> tuple[dict[str, Array], list[str]]:
         f"At {'every value' if len(at) == len(sweep.values) else listing(at, 9)} the {text}."
         for text, at in doubts.items()
     ]
-    prior = listing(f"{text} for {name}" for name, text in last.mixture.describe_prior().items())
+    prior = prior_in_words(last.mixture.describe_prior())
     where = f" at strength {sweep.values[-1]:,}" if sweep.over == "prior" else ""
     notes += [f"The prior{where} is {prior}.", left_out.strip()]
     return shown, [*filter(None, notes)]
@@ -117,8 +117,7 @@ def prior_pull(result: Result) -> Figure | None:
     shown, left_out = _chosen(result, numbers.mT, "that the prior moves most")
     caption = "The flatter the lines, the more the data decide the answer."
     for each in priors:
-        described = listing(f"{text} for {name}" for name, text in each.prior.items())
-        caption += f" The {each.name} prior is {described}."
+        caption += f" The {each.name} prior is {prior_in_words(each.prior)}."
         if not each.reliable:
             caption += " Its chains did not settle, so take its posterior as rough."
     x = range(len(priors))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ppl_em.checks.fit import p_text
 from ppl_em.comparison.ladder import differences
 from ppl_em.comparison.result import Result
 from ppl_em.data.observations import Source
@@ -158,4 +159,4 @@ def _search(result: Result) -> Iterator[str]:
     if result.exact:
         yield f"Exact log evidence {result.exact.log_evidence:.6f}."
     if result.predictions and result.predictions.misfit is not None:
-        yield f"The check of fit gives p = {number(result.predictions.misfit, digits=2)}."
+        yield f"The check of fit gives {p_text(result.predictions.misfit)}."

@@ -20,7 +20,7 @@ from ppl_em.data.covariates import RegressionData
 from ppl_em.data.observations import Data
 from ppl_em.em.result import Estimate, Fit
 from ppl_em.errors import InputError
-from ppl_em.intervals.uncertainty import _default_bootstrap
+from ppl_em.intervals.uncertainty import default_bootstrap
 from ppl_em.methods.exact import Exact
 from ppl_em.model.built_in import BuiltInMixture
 from ppl_em.model.families import FAMILIES
@@ -93,7 +93,7 @@ def _with_bootstraps(mle: Fit, seed: int) -> Fit:
     if not mle.uncertainty:
         return mle
     kinds = {
-        kind: partial(_default_bootstrap, mle, kind, seed) if NOT_RUN in each.withheld else each
+        kind: partial(default_bootstrap, mle, kind, seed) if NOT_RUN in each.withheld else each
         for kind, each in mle.uncertainty.intervals.items()
     }
     return replace(mle, uncertainty=replace(mle.uncertainty, intervals=OnDemand(kinds)))

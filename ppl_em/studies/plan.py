@@ -114,7 +114,9 @@ class Plan:
     def to_json(self) -> dict[str, Any]:
         names = tuple(method.name for method in self.methods)
         attributes = {
-            name: np.asarray(value, object).tolist() for name, value in vars(self.family).items()
+            name: np.asarray(value, object).tolist()
+            for name, value in vars(self.family).items()
+            if name != "blanks"  # it follows from the data, and is no option
         }
         return attributes | vars(self) | {"family": self.family.name, "methods": names}
 

@@ -69,3 +69,8 @@ def test_an_approximation_has_no_chains_and_may_override_its_columns(galaxies):
 def test_no_two_methods_look_alike():
     looks = style.looks(dict.fromkeys([*style.METHODS, "a", "b", "c", "d"], "")).values()
     assert len({look.colour for look in looks}) == len({look.symbol for look in looks}) == 12
+
+
+def test_a_p_value_beyond_the_simulations_is_only_bounded():
+    result = ppl_em.assess(ppl_em.coins([0, 10], 10, counts=[500, 500]), 1)
+    assert "The check of fit gives p < 0.001." in result.details()

@@ -46,6 +46,22 @@ def test_a_toml_file_its_options_and_the_printed_command_are_one_study(run, tmp_
 
 
 @pytest.mark.parametrize(
+    "model",
+    [
+        "--family normal --columns 2 --covariance tied --truth 0.5,0,0,4,4,1,0,1",
+        "--family normal --columns 2 --covariance diag --shared-variance --truth 0.5,0,0,4,4,1,2",
+        "--family latent-class --answers 3,2 --truth 0.2,0.3,0.5",
+        "--family negative-binomial --exposure 2 --truth 3,2",
+    ],
+)
+def test_the_printed_command_repeats_a_study_of_any_family(run, model):
+    work = "--methods mle --quick --replicates 2 --jobs 1 --json"
+    found = json.loads(run("study", *f"{model} {work}".split())[1])
+    status, output, _ = run(*shlex.split(found["command"])[1:], "--json")
+    assert (status, json.loads(output)) == (0, found)
+
+
+@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("--trials 0", "trials"),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ppl_em.model.labels import relabel
+from ppl_em.model.spacing import log_spaced
 from ppl_em.phrases import counted, number
 from ppl_em.report import style
 from ppl_em.report.figure import Figure
@@ -112,7 +113,7 @@ def race_figure(numbers: LessonNumbers, most_steps: int) -> Figure:
             if len(arrived)
             else f"is still {number(gaps[-1], digits=2)} short after {steps[-1]:,.0f} steps"
         )
-        kept = np.unique(np.geomspace(1, len(steps), 300).round().astype(int)) - 1
+        kept = log_spaced(len(steps), 300)
         x, y = steps[kept], np.log10(gaps[kept])
         shapes += [Line(x, y, colour, dash), Points(x, y, colour, size=4)]
     powers = np.arange(-9, 19, 3)
