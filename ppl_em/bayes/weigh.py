@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_t
 
@@ -37,25 +36,42 @@ class Importance(NamedTuple):
 
 
 class Regions:
-    """The space divided among the modes, with some runs of NUTS placed in it."""
+    """The space divided among the modes, with some runs of NUTS placed in it.
+
+    Each point is labelled like its own mode. One labelling for all could cut a mode in two.
+    """
 
     def __init__(self, density: Density, runs: Chains, modes: Params) -> None:
         self.density, self.mixture, self.like = density, density.mixture, select(modes, 0)
         self.centres = relabel(self.mixture, modes, self.like)
         (self.count,) = self.mixture.packing.batch(modes)
         params = relabel(self.mixture, density.to_params(runs.points), self.like)
-        self.points = density.to_points(params)
-        self.scale = np.median(self.points.std(axis=1), axis=0)
         # Distances are in units of the spread within a run, so that no border cuts through a mode.
         self.spread = np.median(self.mixture.packing.pack(params).std(axis=1), axis=0)
         self.spread[~self.mixture.estimated | (self.spread == 0)] = 1
+        self.points = self.relabelled(params)
+        self.scale = np.median(self.points.std(axis=1), axis=0)
+
+    def place(self, params: Params, among: Indices | None = None) -> tuple[Indices, Indices]:
+        """Each point's nearest mode, and the order of its components that matches that mode's."""
+        among = np.arange(self.count) if among is None else among
+        centres, pack = [select(self.centres, mode) for mode in among], self.mixture.packing.pack
+        orders = np.array([standard_order(self.mixture, params, centre) for centre in centres])
+        distances = [
+            np.linalg.norm((pack(self._in(params, order)) - pack(centre)) / self.spread, axis=-1)
+            for order, centre in zip(orders, centres, strict=True)
+        ]
+        best = np.argmin(distances, axis=0)
+        return among[best], np.take_along_axis(orders, best[None, ..., None], axis=0)[0]
 
     def nearest(self, points: Array, among: Indices | None = None) -> Indices:
-        among = np.arange(self.count) if among is None else among
-        params = self.mixture.unwrap(self.density.to_params(points), self.like)
-        packed = self.mixture.packing.pack(params)
-        centres = self.mixture.packing.pack(self.centres)[among]
-        return among[cdist(packed / self.spread, centres / self.spread).argmin(axis=-1)]
+        return self.place(self.density.to_params(points), among)[0]
+
+    def relabelled(self, params: Params) -> Array:
+        return self.density.to_points(self._in(params, self.place(params)[1]))
+
+    def _in(self, params: Params, order: Indices) -> Params:
+        return self.mixture.unwrap(self.mixture.permute(params, order), self.like)
 
     def explored(self, homes: Indices) -> NDArray[np.bool_]:
         """Which modes these draws have shown the shape of."""
@@ -81,12 +97,11 @@ class Regions:
         log_weights = log_density.at(proposals)[0]
         log_weights -= logsumexp([each.logpdf(drawn) for each in students], axis=0)
 
-        order = standard_order(self.mixture, self.density.to_params(proposals), self.like)
+        kept = np.array([*shapes])
+        landed, order = self.place(self.density.to_params(proposals), kept)
         in_order = (order == np.arange(self.mixture.components)).all(axis=-1)
         log_weights[~(in_order & np.isfinite(log_weights))] = -np.inf
         log_weights -= logsumexp(log_weights) - np.log(len(log_weights))
-        kept = np.array([*shapes])
-        landed = self.nearest(proposals, kept)
         masses = np.bincount(landed, softmax(log_weights), self.count).astype(float)
         return Importance(proposals, log_weights, landed, masses, kept)
 
@@ -104,7 +119,7 @@ class Regions:
     def _climb(self, start: Array, *, jacobian: bool) -> tuple[Array, int]:
         """The peak uphill of `start`, and the mode in whose region it lies."""
         params, _, _ = find_mode(self.density, start, self.scale, jacobian=jacobian)
-        peak = self.density.to_points(relabel(self.mixture, params, self.like))
+        peak = self.relabelled(params)
         return peak, int(self.nearest(peak[None])[0])
 
     def _laplace(self, mode: int) -> tuple[Array, Array] | None:

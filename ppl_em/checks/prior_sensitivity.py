@@ -90,9 +90,9 @@ def prior_sensitivity(
 
 
 def _peaks(model: Model, mle: Fit, seed: int) -> Fit:
-    """Where components are not alike, only the full search tries each mirror image."""
-    alike = len(model.mixture.exchangeable) == 1
-    return map_em(model, seed, mle, starts=4 * model.mixture.components if alike else None)
+    """A few starts find a lone peak. Rival peaks and unlike components need the full search."""
+    lone = len(model.mixture.exchangeable) == 1 and len(plausible_modes(mle)) == 1
+    return map_em(model, seed, mle, starts=4 * model.mixture.components if lone else None)
 
 
 def _usable(draws: Draws) -> bool:

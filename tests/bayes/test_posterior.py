@@ -135,6 +135,17 @@ def test_mirror_modes_of_unequal_mass_are_all_weighed(alpha):
     assert_allclose(draws.params["p"].mean(axis=(0, 1)), masses @ means[orders], atol=0.025)
 
 
+def test_crossing_lines_get_as_much_mass_as_the_parallel_ones_that_fit_as_well():
+    """The prior is alike for both. Labels matched to either pair would cut the other in two."""
+    noise = stats.norm.ppf((np.arange(15) + 0.5) / 15)
+    data = {"value": np.tile([*noise, *10 + noise], 2), "x": np.repeat([0, 1], 30)}
+    draws = ppl_em.sample(data, family="normal", varying="x", seed=1)
+
+    assert draws.converged
+    assert_allclose(draws.mode_masses, 0.5, atol=0.015)
+    assert (abs(draws.params["coef"][..., 0, 1]) > 5).mean() == pytest.approx(0.5, abs=0.015)
+
+
 def test_modes_that_were_left_out_are_admitted(monkeypatch):
     monkeypatch.setattr("ppl_em.methods.posterior.MOST_MODES", 1)
     draws = ppl_em.sample(coins([100, 500, 900], 1_000))

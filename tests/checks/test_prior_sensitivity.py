@@ -6,6 +6,8 @@ from scipy import stats
 
 import ppl_em
 from ppl_em import coins
+from ppl_em.checks.prior_sensitivity import _peaks
+from ppl_em.em.modes import plausible_modes
 from ppl_em.methods.exact import solve
 from ppl_em.model.specify import specify
 
@@ -57,6 +59,16 @@ def test_another_prior_is_sampled_in_the_mirror_image_that_fixed_weights_favour(
     strong = ppl_em.compare(values, family="normal", chains=2, draws=20, **options).pulls[-1]
 
     assert strong.mean[2] < 0 < 110 < strong.mean[3]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_another_prior_keeps_every_peak_of_the_likelihood(seed):
+    """The two clusters in each of three levels can be paired off in four ways."""
+    noise = stats.norm.ppf((np.arange(15) + 0.5) / 15)
+    data = {"value": np.tile([*noise, *10 + noise], 3), "x": np.repeat(list("abc"), 30)}
+    mle = ppl_em.fit_em(data, family="normal", varying="x", seed=seed)
+
+    assert len(plausible_modes(_peaks(mle.model.with_strength(2), mle, seed))) == 4
 
 
 def test_draws_that_are_shifted_to_a_far_posterior_give_its_closed_form(monkeypatch):
