@@ -105,15 +105,15 @@ class Regions:
         masses = np.bincount(landed, softmax(log_weights), self.count).astype(float)
         return Importance(proposals, log_weights, landed, masses, kept)
 
-    def peaks_above(self, points: Array) -> Indices:
-        """For each region, the mode that is uphill of its draws.
+    def peaks_above(self, points: Array, log_weights: Array, homes: Indices) -> Indices:
+        """For each region, the mode that is uphill of its centre of mass.
 
-        Those near a narrow spike mostly lie on the slope of a broad neighbour.
+        The mass near a narrow spike mostly lies on the slope of a broad neighbour.
         """
-        homes, above = self.nearest(points), np.arange(self.count)
-        for mode in np.flatnonzero(self.explored(homes)[1:]) + 1:
-            start = points[homes == mode].mean(axis=0, keepdims=True)
-            _, above[mode] = self._climb(start, jacobian=False)
+        above = np.arange(self.count)
+        for mode in np.unique(homes[np.isfinite(log_weights) & (homes > 0)]):
+            start = softmax(log_weights[homes == mode]) @ points[homes == mode]
+            _, above[mode] = self._climb(start[None], jacobian=False)
         return above
 
     def _climb(self, start: Array, *, jacobian: bool) -> tuple[Array, int]:
@@ -197,7 +197,7 @@ def weigh_modes(
 
     statistics = {name: value.ravel()[np.array(chosen)] for name, value in runs.statistics.items()}
     by_region = np.mean([each.masses for each in samples], axis=0)
-    above = regions.peaks_above(pools.reshape(-1, density.size))
+    proposals, log_weights, homes, *_ = map(np.concatenate, zip(*samples, strict=True))
+    above = regions.peaks_above(proposals, log_weights, homes)
     masses = np.bincount(above, by_region, regions.count)
-    k = pareto_k(np.concatenate([each.log_weights for each in samples]))
-    return Chains(np.array(chains), statistics), masses.astype(float), k
+    return Chains(np.array(chains), statistics), masses.astype(float), pareto_k(log_weights)

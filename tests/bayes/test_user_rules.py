@@ -203,5 +203,6 @@ def test_a_narrow_spike_is_not_credited_with_the_slope_of_the_main_peak():
         pm.NormalMixture("values", weights, means, sigma=sds, observed=values)
     result = ppl_em.compare(model, draws=300)
     assert "several peaks" not in " ".join(result.explanation)
+    assert result.draws.mode_masses is None or result.draws.mode_masses[0] > 0.995
     # A run that ends with two means tied, as they may not pass, has not reached a maximum.
     assert all(np.diff(each.params["means"]).min() > 1e-3 for each in result.mle.optima)
