@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppl_em.data.observations import Array
-from ppl_em.model.labels import standard_order
+from ppl_em.model.labels import reorder, standard_order
 from ppl_em.model.mixture import Mixture
 from ppl_em.model.parameters import Params
 
@@ -146,7 +146,7 @@ def diagnose(
     divergences: int,
 ) -> Draws:
     order = standard_order(mixture, unsorted, like)
-    params = mixture.unwrap(mixture.permute(unsorted, order), like)
+    params = reorder(mixture, unsorted, order, like)
     switched = float((order != np.arange(mixture.components)).any(axis=-1).mean())
     r_hat = by_quantity("rhat", mixture, params)
     return Draws(

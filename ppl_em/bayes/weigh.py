@@ -17,7 +17,7 @@ from ppl_em.bayes.draws import LARGEST_PARETO_K, pareto_k
 from ppl_em.bayes.mode import curvature, find_mode, laplace
 from ppl_em.bayes.nuts import Chains
 from ppl_em.data.observations import Array, Indices
-from ppl_em.model.labels import relabel, standard_order
+from ppl_em.model.labels import relabel, reorder, standard_order
 from ppl_em.model.parameters import Params, select
 
 PROPOSALS = 2_000  # for each mode and chain, at least
@@ -33,6 +33,7 @@ class Importance(NamedTuple):
     modes: Indices  # the mode that each point belongs to
     masses: Array  # of each mode
     kept: Indices  # the modes that have a region of their own
+    explored: NDArray[np.bool_]  # whether the draws of NUTS have shown each mode's shape
 
 
 class Regions:
@@ -57,10 +58,10 @@ class Regions:
         among = np.arange(self.count) if among is None else among
         centres, pack = [select(self.centres, mode) for mode in among], self.mixture.packing.pack
         orders = np.array([standard_order(self.mixture, params, centre) for centre in centres])
-        distances = [
-            np.linalg.norm((pack(self._in(params, order)) - pack(centre)) / self.spread, axis=-1)
-            for order, centre in zip(orders, centres, strict=True)
-        ]
+        distances = []
+        for order, centre in zip(orders, centres, strict=True):
+            offsets = pack(reorder(self.mixture, params, order, self.like)) - pack(centre)
+            distances.append(np.linalg.norm(offsets / self.spread, axis=-1))
         best = np.argmin(distances, axis=0)
         return among[best], np.take_along_axis(orders, best[None, ..., None], axis=0)[0]
 
@@ -68,21 +69,16 @@ class Regions:
         return self.place(self.density.to_params(points), among)[0]
 
     def relabelled(self, params: Params) -> Array:
-        return self.density.to_points(self._in(params, self.place(params)[1]))
-
-    def _in(self, params: Params, order: Indices) -> Params:
-        return self.mixture.unwrap(self.mixture.permute(params, order), self.like)
-
-    def explored(self, homes: Indices) -> NDArray[np.bool_]:
-        """Which modes these draws have shown the shape of."""
-        visits = np.bincount(homes, minlength=self.count)
-        return visits >= np.minimum(DRAWS_PER_COORDINATE * self.density.size, visits.max())
+        _, order = self.place(params)
+        return self.density.to_points(reorder(self.mixture, params, order, self.like))
 
     def importance(self, points: Array, size: int, rng: np.random.Generator) -> Importance:
         """Propose `size` points from a Student t in each mode, fitted to the draws if it can be."""
         homes, shapes = self.nearest(points), {}
-        for mode, explored in enumerate(self.explored(homes)):
-            if explored:
+        visits = np.bincount(homes, minlength=self.count)
+        explored = visits >= np.minimum(DRAWS_PER_COORDINATE * self.density.size, visits.max())
+        for mode in range(self.count):
+            if explored[mode]:
                 cloud = points[homes == mode]
                 shapes[mode] = cloud.mean(axis=0), np.cov((cloud / self.scale).T)
             elif shape := self._laplace(mode):
@@ -103,7 +99,7 @@ class Regions:
         log_weights[~(in_order & np.isfinite(log_weights))] = -np.inf
         log_weights -= logsumexp(log_weights) - np.log(len(log_weights))
         masses = np.bincount(landed, softmax(log_weights), self.count).astype(float)
-        return Importance(proposals, log_weights, landed, masses, kept)
+        return Importance(proposals, log_weights, landed, masses, kept, explored)
 
     def peaks_above(self, points: Array, log_weights: Array, homes: Indices) -> Indices:
         """For each region, the mode that is uphill of its centre of mass.
@@ -178,13 +174,12 @@ def weigh_modes(
     for chain, pool in enumerate(pools):
         sample = regions.importance(pool, max(PROPOSALS, draws), rng)
         homes = regions.nearest(pool, sample.kept)
-        explored = regions.explored(regions.nearest(pool))
         turns = (rng.permutation(draws) + rng.random()) / draws
         wanted = np.searchsorted(sample.masses.cumsum() / sample.masses.sum(), turns)
         index, points = np.arange(draws), np.empty((draws, density.size))
         for mode in np.unique(wanted):
             places = np.flatnonzero(wanted == mode)
-            if explored[mode]:  # its draws stay in order, so that autocorrelation shows
+            if sample.explored[mode]:  # its draws stay in order, so that autocorrelation shows
                 own = np.flatnonzero(homes == mode)
                 index[places] = own[np.arange(len(places)) * len(own) // len(places)]
                 points[places] = as_sampled[chain, index[places]]
@@ -197,7 +192,9 @@ def weigh_modes(
 
     statistics = {name: value.ravel()[np.array(chosen)] for name, value in runs.statistics.items()}
     by_region = np.mean([each.masses for each in samples], axis=0)
-    proposals, log_weights, homes, *_ = map(np.concatenate, zip(*samples, strict=True))
-    above = regions.peaks_above(proposals, log_weights, homes)
+    proposals = np.concatenate([each.points for each in samples])
+    log_weights = np.concatenate([each.log_weights for each in samples])
+    landed = np.concatenate([each.modes for each in samples])
+    above = regions.peaks_above(proposals, log_weights, landed)
     masses = np.bincount(above, by_region, regions.count)
     return Chains(np.array(chains), statistics), masses.astype(float), pareto_k(log_weights)

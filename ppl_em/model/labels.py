@@ -42,5 +42,9 @@ def _match(points: Array, reference: Array) -> Indices:
     return np.reshape(pairs, points.shape[:-1])
 
 
+def reorder(mixture: Mixture, params: Params, order: Indices, like: Params | None) -> Params:
+    return mixture.unwrap(mixture.permute(params, order), like)
+
+
 def relabel(mixture: Mixture, params: Params, like: Params | None = None) -> Params:
-    return mixture.unwrap(mixture.permute(params, standard_order(mixture, params, like)), like)
+    return reorder(mixture, params, standard_order(mixture, params, like), like)
