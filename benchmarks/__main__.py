@@ -24,7 +24,7 @@ BENCHMARKS = {
     "saxony": [em.saxony],
     "families": [em.normal, partial(em.latent_class, items=8), partial(em.latent_class, items=20)],
     "columns": [columns.normals, columns.blanks, columns.answers],
-    "choose": [columns.choosing],
+    "choose": [waits.choose_beside_compare, columns.choosing],
     "regression": regression.BENCHMARKS,
     "counts": [regression.beside_statsmodels],
     "ladder": [ladder.against_em, ladder.against_scikit_learn],

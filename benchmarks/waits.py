@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import ppl_em
-from benchmarks.measure import PPL_EM, duration, process, timed
+from benchmarks.measure import PPL_EM, Row, duration, process, timed
 
 SIZES = (100, 5_000, 50_000)
 PATIENCE, UP_TO_ROWS = 4, 5_000  # the goal: at most so many times `compare saxony`
@@ -107,6 +107,16 @@ def _tasks(folder: Path, rows: int, seed: int) -> Iterator[tuple[str, Task]]:
         pd.DataFrame(columns).to_csv(path := folder / f"{kind} {rows}.csv", index=False)
         yield from ((kind, task) for task in _fitting(path, options, kind == "five columns"))
     yield from (("coins", task) for task in _teaching(folder / f"unequal flips {rows}.csv", rows))
+
+
+def choose_beside_compare(folder: Path) -> Iterator[Row]:
+    kinds = _data(1_000, np.random.default_rng(1_000))
+    for kind in ("unequal flips", "a regression"):
+        columns, options = kinds[kind]
+        pd.DataFrame(columns).to_csv(path := folder / f"{kind}.csv", index=False)
+        given = [path, *(f"--{name}={value}" for name, value in options.items())]
+        ours, theirs = (process(*PPL_EM, each, *given, repeats=3) for each in ("choose", "compare"))
+        yield Row(f"`choose`, 1,000 rows, {kind}", ours.seconds, "`compare`", theirs.seconds, 1 / 2)
 
 
 def waits(folder: Path, sizes: tuple[int, ...] = SIZES) -> Iterator[str]:
