@@ -76,6 +76,9 @@ def plain_hard_em(problem: Problem, params: Params) -> tuple[Params, float]:
             break
         shares = problem.counts[:, None] * np.eye(problem.components)[labels]
         weights = shares.sum(axis=0) / shares.sum()
-        params = family.mode(family.update(family.flat, problem.rows, shares))
-        params = {"weights": weights, **params, **problem.fixed}
+        updated = family.mode(family.update(family.flat, problem.rows, shares))
+        for name, value in updated.items():
+            if len(value) == problem.components:  # one with no rows stays, and may win some later
+                value[weights == 0] = params[name][weights == 0]
+        params = {"weights": weights, **updated, **problem.fixed}
     return params, float(problem.counts @ problem.log_joint(params).max(axis=1))

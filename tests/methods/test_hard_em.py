@@ -24,6 +24,13 @@ def test_it_finds_the_best_split_of_a_histogram():
     assert found["classification_log_likelihood"] == pytest.approx(-719.991774, abs=1e-6)
 
 
+def test_a_coin_with_no_trials_stays_where_it_was_and_may_win_some_later():
+    """The first coin takes the 4, moves to 7/40, and then loses the 4 to the second."""
+    start = {"weights": [0.4, 0.2, 0.4], "p": [0.4, 0.45, 0.9]}
+    result = hard_em(coins([1, 1, 1, 4, 9, 9], 10), start=start, fix="weights")
+    assert_allclose(result.fits["hard_em"].params["p"], [3 / 30, 4 / 10, 18 / 20])
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_equal_weights_and_one_variance_make_it_k_means(seed):
     rng = np.random.default_rng(seed)
