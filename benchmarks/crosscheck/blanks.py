@@ -29,7 +29,9 @@ def draw_problem(seed: int, number: int) -> Problem:
     return replace(whole, number=number, family=Family("blanks", "normal"), rows=rows)
 
 
-def em_step(rows: Array, params: Params, covariance: str) -> tuple[Params, float]:
+def em_step(
+    rows: Array, params: Params, covariance: str, known: Array | None = None
+) -> tuple[Params, float]:
     """Little and Rubin's step (2002, section 11.2), and the log-likelihood before it."""
     (k, width), blank = params["mu"].shape, np.isnan(rows)
     joint, filled = np.empty((k, len(rows))), np.tile(rows, (k, 1, 1))
@@ -42,7 +44,8 @@ def em_step(rows: Array, params: Params, covariance: str) -> tuple[Params, float
             slopes = np.linalg.solve(own, cov[seen])
             filled[j, at], doubts[j, at] = mu + gaps @ slopes, cov - cov[:, seen] @ slopes
     joint += np.log(params["weights"])[:, None]
-    return _m_step(filled, doubts, softmax(joint, axis=0), covariance), logsumexp(joint, 0).sum()
+    shares = softmax(joint, axis=0) if known is None else known
+    return _m_step(filled, doubts, shares, covariance), logsumexp(joint, 0).sum()
 
 
 def _m_step(filled: Array, doubts: Array, shares: Array, covariance: str) -> Params:
@@ -70,6 +73,8 @@ def check(problem: Problem, answer: Json) -> Iterator[tuple[str, str]]:
     shares = np.eye(problem.components)[problem.hidden].T
     means = np.array([np.nanmean(rows[own > 0], axis=0) for own in shares])
     params = _m_step(np.where(np.isnan(rows), means[:, None], rows), 0, shares, covariance)
+    for _ in range(20):  # means in the blanks blur thin clusters, so the labels are held at first
+        params, _ = em_step(rows, params, covariance, shares)
     for _ in range(40):
         params, theirs = em_step(rows, params, covariance)
     if theirs > ours + SHORTFALL:
