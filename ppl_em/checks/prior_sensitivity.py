@@ -113,6 +113,10 @@ def _reweighted(
     if draws.switched or modes[1:]:  # one shift suits only one peak, with one order of the labels
         return None
     mixture, packing = model.mixture, model.mixture.packing
+    points = packing.pack(draws.params)
+    further = _further(points, points.mean(axis=(0, 1)))
+    if (further.clip(*packing.bounds) != further).any():  # shifted, an edge would cut off a tail
+        return None
     peaks = stack([_peaks(model, mle, seed).params, modes[0]])
     before, after = packing.pack(relabel(mixture, peaks, mle.params))
     few = thinned(draws.params, max(SHIFTED_ROWS // len(model.cells.rows), FEWEST_SHIFTED))
@@ -121,6 +125,10 @@ def _reweighted(
         return None
     shifted = relabel(mixture, packing.unpack(packing.pack(few) + after - before), mle.params)
     return mixture.weighting.completed(shifted, model.cells), shares
+
+
+def _further(points: Array, centre: Array) -> Array:
+    return centre + FURTHER * (points - centre)
 
 
 @np.errstate(all="ignore")
@@ -157,7 +165,7 @@ def importance(
     # other posterior's own modes, marks mass that they would miss.
     heaviest, centre = points[log_weights.argsort()[-PROBES:]], points.mean(axis=0)
     peaks = packing.pack(relabel(other.mixture, stack(modes), like)) - shift
-    probes = log_ratio(np.vstack([peaks, centre + FURTHER * (heaviest - centre)]))
+    probes = log_ratio(np.vstack([peaks, _further(heaviest, centre)]))
     safe = (
         min(draws.least_ess, len(shares)) * _efficiency(shares) > LEAST_ESS
         and not (probes > logsumexp(log_weights, b=LARGEST_WEIGHT / len(shares))).any()

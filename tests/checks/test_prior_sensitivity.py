@@ -82,3 +82,13 @@ def test_draws_that_are_shifted_to_a_far_posterior_give_its_closed_form(monkeypa
     assert [beta.cdf(strong.lower[1]), beta.sf(strong.upper[1])] == pytest.approx(
         [0.025] * 2, abs=0.024
     )
+
+
+@pytest.mark.parametrize(("heads", "flips"), [(18, 18), (0, 30), (1, 100)])
+def test_draws_are_not_shifted_away_from_an_edge_that_they_touch(monkeypatch, heads, flips):
+    """Shifted, they would leave out all of the new posterior that lies beyond the edge."""
+    monkeypatch.setattr("ppl_em.methods.exact.obstacle", lambda *_: "too large")
+    strong = ppl_em.compare(coins([heads], flips), 1, bootstrap=0).pulls[-1]
+    beta = stats.beta(20 + heads, 20 + flips - heads)
+
+    assert abs(strong.mean[1] - beta.mean()) < 4 * strong.mcse[1] < 0.3 * beta.std()
