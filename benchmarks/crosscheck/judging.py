@@ -29,6 +29,7 @@ EXCUSES = {
     "from a start": {"not_converged", "degenerate", "local_optima"},
     "posterior": {"sampler"},
     "hard_em": {"hard_em"},  # ties, spikes and empty components, where rules differ
+    "hard_em from the MLE": {"hard_em", "collapsed"},  # rounding splits components that coincide
     "vb": set(),
     "prior_pull": set(),  # but an answer that is marked unreliable is not judged
     "prior_sensitive": {"sampler"},

@@ -29,7 +29,8 @@ def check_hard_em(problem: Problem, result: Json) -> Iterator[tuple[str, str]]:
         plain_hard_em(problem, start),
     )
     if stated is None or not abs(stated - reached) < SHORTFALL:
-        yield "hard_em", f"the classification log-likelihood ends at {reached:.4f}, not {stated}"
+        check = "hard_em" if problem.started else "hard_em from the MLE"
+        yield check, f"the classification log-likelihood ends at {reached:.4f}, not {stated}"
 
 
 def check_gibbs(problem: Problem, result: Json) -> Iterator[tuple[str, str]]:
