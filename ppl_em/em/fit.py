@@ -127,12 +127,12 @@ def check_map_em(model: Model) -> None:
         )
 
 
-def refit(fit: Fit, points: Params) -> Fit:
-    """Climb from further starts (a batch). If none ends higher, the fit itself comes back."""
+def refit(fit: Fit, points: Params, *, keep_lower: bool = False) -> Fit:
+    """Climb from further starts (a batch). If no run is to be kept, the fit itself comes back."""
     problem = fit.problem
     schedule = Schedule(MOST_PLAIN_STEPS, accelerate=False) if fit.plain else Schedule()
     more = climb(problem, np.atleast_2d(problem.packing.pack(points)), schedule, record=True)
-    if not more.valid_objective.max() > fit.objective + objective_tolerance(fit.objective):
+    if not (keep_lower or more.highest > fit.objective + objective_tolerance(fit.objective)):
         return fit
     earlier = Runs.of([start.path for start in fit.starts], [start.stop for start in fit.starts])
     return gather(fit.model, problem, join(earlier, more), fit.plain)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from ppl_em.em.fit import run_em
+from ppl_em.em.fit import refit, run_em
 from ppl_em.em.optima import redundant_components
 from ppl_em.em.result import Fit
+from ppl_em.em.starts import even_start, off_edges
 from ppl_em.em.step import e_step
 from ppl_em.errors import NoMaximum
-from ppl_em.model.parameters import Params
+from ppl_em.model.parameters import Params, stack
 from ppl_em.model.specify import Model
 
 SURE_MODES = 6  # always sampled; others only until they account for nearly all the density
@@ -31,9 +32,16 @@ def map_em(model: Model, seed: int, mle: Fit | None = None, starts: int | None =
     elif mle and serves and mle.model.start is None and not mle.plain:
         return mle
     try:
-        return run_em(model, use_prior=use_prior, starts=starts, seed=seed)
+        found = run_em(model, use_prior=use_prior, starts=starts, seed=seed)
     except NoMaximum:  # a posterior needs no peak, so its chains set out from one of EM's starts
         return run_em(model, use_prior=use_prior, starts=1, steps=0, seed=seed)
+    if mle is None:
+        return found
+    # The search may have missed a mode that lies near a peak of the likelihood.
+    problem = found.problem
+    peaks = problem.packing.pack(stack(plausible_modes(mle)))
+    inside = problem.packing.unpack(off_edges(problem, peaks, even_start(problem)))
+    return refit(found, inside, keep_lower=True)
 
 
 def scatter(model: Model, centres: Params, rng: np.random.Generator, size: int = 1) -> Params:
@@ -53,7 +61,7 @@ def plausible_modes(fit: Fit) -> list[Params]:
     """The fit itself, then the other optima that could hold any mass."""
     problem, objective = fit.problem, fit.starts[fit.winner].objective
     # With a redundant component a fit is only a saddle, unless it matters which one is redundant.
-    distinct = len(problem.mixture.exchangeable) > 1 and problem.use_prior
+    distinct = len(problem.mixture.exchangeable) > 1
     rivals = [
         optimum
         for optimum in fit.optima[int(fit.converged) :]

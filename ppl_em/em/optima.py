@@ -64,7 +64,12 @@ def distinct_optima(problem: Problem, runs: Runs) -> list[Indices]:
         )
         # Each component has one partner for all cells: a swap in only some is another optimum.
         gap = sum(gaps[group][..., group].min(axis=-1).sum(axis=0) for group in alike)
-        return np.less(gap, min(SAME_OPTIMUM, SAME_ROW * total))
+        near = np.less(gap, limit := min(SAME_OPTIMUM, SAME_ROW * total))
+        if mixture.finisher:  # a user's model may predict alike from far apart, as aliased waves do
+            halfway = problem.objective((runs.points[first] + runs.points[others]) / 2)
+            unswapped = gaps.trace(axis1=0, axis2=2) < limit
+            near &= ~(unswapped & (halfway < runs.objective[others] - SAME_OPTIMUM))
+        return near
 
     groups = []
     while len(ranked):

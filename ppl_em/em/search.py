@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -21,6 +23,8 @@ from ppl_em.em.starts import even_start, off_edges, sketch, spread_starts
 
 STARTS_PER_COMPONENT = 12  # or half as many, where the M-step has no formula and is slow
 PRIOR_STARTS = 6
+# With more maxima some may be unseen, so the best of many draws from the prior are starts too.
+MANY_MAXIMA, SCREENED, BEST_SCREENED = 5, 1_000, 24
 MOST_STARTS = 40  # with more components a fresh start seldom gets all right, but repairs do
 WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of repairs
 JUMP_WORK, FEWEST_JUMPS, MOST_JUMPS = 1e5, 8, 100  # for each run: that work over its cells
@@ -91,12 +95,23 @@ def _usual_starts(problem: Problem, rng: np.random.Generator) -> Array:
 
 def _with_prior_starts(problem: Problem, runs: Runs, rng: np.random.Generator) -> Runs:
     """An M-step that is a search can have several maxima itself, which no share of cells tells."""
-    points = problem.packing.pack(problem.mixture.draw_prior(problem.cells, PRIOR_STARTS, rng))
-    if len(points):
-        more = climb(problem, points, record=True)
-        if more.highest > runs.highest + WORTHWHILE:
-            return join(runs, Runs.of([more.paths[more.ranked[0]]], more.stops[more.ranked[:1]]))
-    return runs
+    draw, pack = partial(problem.mixture.draw_prior, problem.cells), problem.packing.pack
+    if not len(points := pack(draw(PRIOR_STARTS, rng))):
+        return runs
+    runs = _with_maxima(problem, runs, points)
+    if len(runs.level_groups(WORTHWHILE)) <= MANY_MAXIMA:
+        return runs
+    points = pack(draw(SCREENED, rng))
+    best = np.argsort(-problem.objective(points))[:BEST_SCREENED]
+    return _with_maxima(problem, runs, points[best])
+
+
+def _with_maxima(problem: Problem, runs: Runs, points: Array) -> Runs:
+    """Further runs, of which those count that reach a maximum, or go higher than all before."""
+    more = climb(problem, points, record=True)
+    keep = more.stops == CONVERGED
+    keep[more.ranked[0]] |= more.highest > runs.highest + WORTHWHILE
+    return join(runs, Runs(more.ends[keep], more.stops[keep], [*compress(more.paths, keep)]))
 
 
 def _repaired(runs: Runs, stage: Problem, sketches: int, rng: np.random.Generator) -> Runs:

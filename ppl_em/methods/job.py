@@ -147,8 +147,8 @@ class Job:
             modes = map_em(self.model, self.seed, self._mle)
         if self._mle is None or modes is self._mle:
             return modes
-        self.improve(stack(plausible_modes(modes)))
-        return refit(modes, self.mle.params)
+        improved = self.improve(stack(plausible_modes(modes)))
+        return refit(modes, self.mle.params) if improved else modes
 
     @property
     def order(self) -> Params | None:

@@ -206,3 +206,25 @@ def test_a_narrow_spike_is_not_credited_with_the_slope_of_the_main_peak():
     assert result.draws.mode_masses is None or result.draws.mode_masses[0] > 0.995
     # A run that ends with two means tied, as they may not pass, has not reached a maximum.
     assert all(np.diff(each.params["means"]).min() > 1e-3 for each in result.mle.optima)
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+def test_aliased_frequencies_each_get_the_mass_that_a_grid_gives_them(seed):
+    """Times are nearly whole, so 0.3, 1.3 and 2.3 fit alike, among dozens of lower peaks."""
+    rng = np.random.default_rng(seed)
+    times = np.sort(rng.choice(25, 20, replace=False)) + rng.normal(0, 0.015, 20)
+    values = np.sin(2 * np.pi * 0.3 * times) + rng.normal(0, 0.5, 20)
+    values[:2] = rng.normal(0, 3, 2)
+    with pm.Model() as model:
+        f, w = pm.Uniform("f", 0, 3), pm.Beta("w", 8, 2)
+        wave = pm.Normal.dist(pm.math.sin(2 * np.pi * f * times), 0.5)
+        pm.Mixture("y", pm.math.stack([w, 1 - w]), [wave, pm.Normal.dist(0, 3)], observed=values)
+    result = ppl_em.compare(model, draws=300)
+
+    grid, weights = np.linspace(0, 3, 6_000), np.linspace(0.005, 0.995, 100)[:, None, None]
+    waves = stats.norm.pdf(values, np.sin(2 * np.pi * grid[:, None] * times), 0.5)
+    likelihood = (weights * waves + (1 - weights) * stats.norm.pdf(values, 0, 3)).prod(axis=-1)
+    masses = (stats.beta.pdf(weights.ravel(), 8, 2) @ likelihood).reshape(3, -1).sum(axis=1)
+    drawn = result.draws.params["f"]
+    assert_allclose(np.histogram(drawn, range(4))[0] / drawn.size, masses / masses.sum(), atol=0.02)
+    assert "local_optima" in codes(result)
