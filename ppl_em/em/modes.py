@@ -4,6 +4,7 @@ import numpy as np
 
 from ppl_em.em.fit import refit, run_em
 from ppl_em.em.optima import redundant_components
+from ppl_em.em.problem import Problem
 from ppl_em.em.result import Fit
 from ppl_em.em.starts import even_start, off_edges
 from ppl_em.em.step import e_step
@@ -60,16 +61,23 @@ def scatter(model: Model, centres: Params, rng: np.random.Generator, size: int =
 def plausible_modes(fit: Fit) -> list[Params]:
     """The fit itself, then the other optima that could hold any mass."""
     problem, objective = fit.problem, fit.starts[fit.winner].objective
-    # With a redundant component a fit is only a saddle, unless it matters which one is redundant.
-    distinct = len(problem.mixture.exchangeable) > 1
     rivals = [
         optimum
         for optimum in fit.optima[int(fit.converged) :]
-        if optimum.objective > objective - NEGLIGIBLE
-        and (distinct or not redundant_components(problem, problem.packing.pack(optimum.params)))
+        if optimum.objective > objective - NEGLIGIBLE and not _is_saddle(problem, optimum.params)
     ]
     masses = np.exp(
         np.array([objective, *(each.objective for each in rivals)]) - objective
     ).cumsum()
     needed = max(SURE_MODES, int(np.searchsorted(masses, NEARLY_ALL * masses[-1])) + 1)
     return [fit.params, *(each.params for each in rivals)][:needed]
+
+
+def _is_saddle(problem: Problem, params: Params) -> bool:
+    """With a redundant component a fit is only a saddle, unless it matters which one that is."""
+    groups = problem.mixture.exchangeable
+    if len(groups) > 1 and problem.use_prior:
+        return False
+    unlike = [tuple(group) for group in groups if len(group) == 1]  # these may well be empty
+    redundant = redundant_components(problem, problem.packing.pack(params))
+    return any(each not in unlike for each in redundant)

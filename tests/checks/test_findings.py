@@ -143,3 +143,11 @@ def test_the_map_may_leave_a_coin_empty_at_the_priors_peak():
 
     assert list(result.map.weights) == [0, 1]
     assert result.map.params["p"] == pytest.approx([0.5, (541 + 1) / (600 + 2)], abs=1e-6)
+
+
+def test_free_components_that_coincide_are_no_rival_maximum_beside_a_fixed_one():
+    """From rates 2, 7.2 and 7.2 a path leads to the MLE without falling."""
+    rng = np.random.default_rng(1)
+    counts = np.r_[rng.poisson(2, 100), rng.poisson(6, 50), [0] * 20][rng.permutation(170)[:60]]
+    result = ppl_em.assess(counts, 3, family="poisson", fix="rate[1]=2")
+    assert "local_optima" not in [each.code for each in result.findings]
