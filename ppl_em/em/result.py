@@ -144,7 +144,8 @@ class Estimate:
     def equivalence(self) -> Equivalence | None:
         """Proof that the model is not identified: a ridge, or maxima with one distribution."""
         mixture, cells, maxima = self.model.mixture, self.model.cells, self.likelihood_maxima
-        if ridge := rank_test(mixture, cells):
+        ridge = rank_test(mixture, cells)
+        if ridge and not mixture.has_full_rank_at(cells, self.params):
             return ridge
         level = [
             each.params

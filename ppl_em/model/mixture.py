@@ -191,6 +191,10 @@ class Mixture(Unknowns, ABC):
     @abstractmethod
     def jacobian(self, cells: Cells, rng: np.random.Generator) -> Jacobian: ...
 
+    def has_full_rank_at(self, cells: Cells, params: Params) -> bool:
+        """A second proof, for models whose generic point may have components all but coincide."""
+        return False
+
     @abstractmethod
     def predictions(self, cells: Cells, maxima: Params) -> Array:
         """Each maximum's log densities of outcomes drawn from the first."""

@@ -228,3 +228,18 @@ def test_aliased_frequencies_each_get_the_mass_that_a_grid_gives_them(seed):
     drawn = result.draws.params["f"]
     assert_allclose(np.histogram(drawn, range(4))[0] / drawn.size, masses / masses.sum(), atol=0.02)
     assert "local_optima" in codes(result)
+
+
+@pytest.mark.parametrize("components", [3, 5])
+def test_ordered_means_with_one_sd_are_identified(components):
+    """The clusters lie so far apart that each mean's standard error is σ / √n."""
+    centres = 10 * np.arange(components)
+    values = np.add.outer(centres, stats.norm.ppf((np.arange(40) + 0.5) / 40))
+    with pm.Model() as model:
+        ordered = pm.distributions.transforms.ordered
+        means = pm.Normal("means", 0, 50, shape=components, transform=ordered, initval=centres)
+        weights, sd = pm.Dirichlet("weights", np.ones(components)), pm.HalfNormal("sd", 2)
+        pm.NormalMixture("values", weights, means, sigma=sd, observed=values.ravel())
+    result = ppl_em.assess(model, bootstrap=0)
+    assert not codes(result)
+    assert_allclose(result.mle.columns["se"][:components], values[0].std() / 40**0.5, rtol=1e-3)

@@ -314,10 +314,7 @@ class UserMixture(Mixture):
             return family.to_vectors(point + steps * units)
 
         def batches() -> Iterator[tuple[Array, float]]:
-            # The data's own outcomes usually show full rank. Random counts mix the Jacobian's rows.
-            counts = rng.normal(size=(size + 5, len(cells))) / len(cells) ** 0.5
-            gradients = np.array([family.expect(point, counts=each).gradient for each in counts])
-            yield np.nan_to_num(gradients * units), 1e-11
+            yield self._scores(cells, point, rng), 1e-11  # these usually show full rank
             # A coordinate that moves the edge of the support shows in no gradient.
             here, far = family.expect(point), LONGEST_STEP * np.diag(units)
             there = family.expect(point + np.array([far, -far]))
@@ -329,6 +326,17 @@ class UserMixture(Mixture):
             yield np.nan_to_num(gradients, posinf=0, neginf=0), NUMERICAL_ROUNDING
 
         return Jacobian(batches(), moved)
+
+    @np.errstate(all="ignore")
+    def has_full_rank_at(self, cells: Cells, params: Params) -> bool:
+        scores = self._scores(cells, self._points(params)[0], np.random.default_rng(0))
+        return np.linalg.matrix_rank(scores, rtol=NUMERICAL_ROUNDING) == self.dimension
+
+    def _scores(self, cells: Cells, point: Array, rng: np.random.Generator) -> Array:
+        """The Jacobian's rows for the data's own outcomes, mixed by random counts."""
+        counts = rng.normal(size=(self.dimension + 5, len(cells))) / len(cells) ** 0.5
+        gradients = np.array([self.family.expect(point, counts=each).gradient for each in counts])
+        return np.nan_to_num(gradients * self.family.coordinates.units)
 
     def predictions(self, cells: Cells, maxima: Params) -> Array:
         if not self.family.simulates:
