@@ -27,6 +27,7 @@ from ppl_em.model.predictor import INTERCEPT
 from ppl_em.model.priors import DefaultPrior, Distribution, Prior
 from ppl_em.model.regression.tight_lines import tight_lines
 from ppl_em.model.simulate import draw_values, with_outcomes
+from ppl_em.model.small_clusters import small_clusters
 from ppl_em.model.tight_clusters import tight_clusters
 
 REFITS = 5  # Newton steps after a rough fit, which bring it within its standard errors
@@ -127,9 +128,12 @@ class BuiltInMixture(Mixture):
 
     def tight_clusters(self, cells: Cells, params: Params, log_marginal: Array) -> list[Array]:
         family, parameters = self.family, self.dimension / self.components
-        # Counts and groups cannot hide one, and with a shared spread no component is tighter.
-        if family.discrete or cells.members is not None or family.parameters[-1].shared:
+        # Groups cannot hide one, and with a shared spread no component is tighter.
+        if cells.members is not None or family.parameters[-1].shared:
             return []
+        if family.discrete:
+            log_fit = log_marginal - cells.log_constant
+            return [] if family.linear_predictor else small_clusters(family, cells, log_fit)
         if not family.linear_predictor:
             return tight_clusters(family, cells, log_marginal - cells.log_constant, parameters)
         if not (scale := family.plain_family.parameters[0].scale):
