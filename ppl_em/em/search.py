@@ -19,7 +19,7 @@ from ppl_em.em.repairs import (
     reseeded_starts,
     split_and_merge_starts,
 )
-from ppl_em.em.starts import even_start, off_edges, sketch, spread_starts
+from ppl_em.em.starts import NEAR_EDGE, even_start, off_edges, sketch, spread_starts
 
 STARTS_PER_COMPONENT = 12  # or half as many, where the M-step has no formula and is slow
 PRIOR_STARTS = 6
@@ -123,6 +123,10 @@ def _repaired(runs: Runs, stage: Problem, sketches: int, rng: np.random.Generato
     largest = 1 if sketches < 2 else WORST  # the weight of what may still be missing
     for _ in range(2 * components):  # enough to move every component twice
         best = runs.points[runs.ranked[0]]
+        # An empty component with a fixed value cannot be moved, so it needs weight to take cells.
+        weights = stage.mixture.weights(stage.packing.unpack(best))
+        if stage.mixture.fixed and weights.min() < NEAR_EDGE:
+            best = stage.feasible(off_edges(stage, best, even_start(stage)))
         starts = [reordered_starts(stage, best)]
         if is_whole or sketches:
             starts.append(missed_cluster_starts(stage, best, largest))

@@ -228,6 +228,32 @@ def test_a_component_of_less_than_one_observation_is_found_if_it_fits_better(see
     assert fit_em(counts, family="poisson", seed=seed).log_likelihood > -best.fun - 1e-6
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_empty_component_with_a_fixed_rate_takes_over_from_one_that_moves(monkeypatch, seed):
+    tally = [2, 2, 0, 5, 6, 17, 26, 22, 27, 31, 30, 24, 29, 32, 27, 33, 35, 36, 29, 33, 9, 12, 12]
+    counts = np.repeat([*range(1, 27), 29], [*tally, 13, 9, 2, 1])
+
+    def misfit(x):
+        chances = stats.poisson.pmf(counts[:, None], [*x[2:], 17.8])
+        return -np.log(chances @ [*x[:2], 1 - x[0] - x[1]]).sum()
+
+    bounds = [(0, 0.1), (0.1, 0.9), (0.1, 4), (5, 12)]
+    best = -optimize.minimize(misfit, [0.01, 0.4, 2, 10], bounds=bounds).fun
+    emptied = {"weights": np.array([[0.34, 0.66, 0]]), "rate": np.array([[9, 17.1, 17.8]])}
+    monkeypatch.setattr(
+        "ppl_em.em.search._usual_starts", lambda problem, rng: problem.packing.pack(emptied)
+    )
+    fit = fit_em(counts, 3, family="poisson", fix="rate[3]=17.8", seed=seed)
+    assert fit.log_likelihood > best - 1e-4
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_seed_finds_a_third_component_of_london_deaths(seed):
+    """It has rate 0 and weight 0.007; the height is by direct optimisation."""
+    fit = fit_em(ppl_em.example("london-deaths"), 3, seed=seed)
+    assert fit.log_likelihood == pytest.approx(-1989.927105, abs=1e-6)
+
+
 def test_a_spare_component_on_many_rows_is_no_spike_and_gains():
     """A sketch counts each row many times, which must not make a chance clump pass for real."""
     rng = np.random.default_rng(1)
