@@ -101,9 +101,12 @@ class MultivariateNormal(Family):
     def m_step(
         self, statistics: Array, shares: Array, current: Params | None, prior: Any, fixed: Params
     ) -> Params:
-        if current and has_blanks(statistics):
-            return self.maximise(expected_totals(current, statistics, shares), prior, fixed)
-        return self.maximise(self.totals(statistics, shares), prior, fixed)
+        if not has_blanks(statistics):
+            return self.maximise(self.totals(statistics, shares), prior, fixed)
+        if not current:  # means in the blanks blur a thin cluster, so a start leans on whole rows
+            leaning = shares * np.where(np.isnan(statistics).any(axis=-1), 0.01, 1)
+            current = self.maximise(self.totals(statistics, leaning), prior, fixed)
+        return self.maximise(expected_totals(current, statistics, shares), prior, fixed)
 
     def totals(self, statistics: Array, shares: Array) -> Totals:
         size, mean, squares = scatter(stand_ins(statistics), shares)
