@@ -29,6 +29,7 @@ MOST_STARTS = 40  # with more components a fresh start seldom gets all right, bu
 WORTHWHILE = 0.01  # a gain in log-likelihood that earns another round of repairs
 JUMP_WORK, FEWEST_JUMPS, MOST_JUMPS = 1e5, 8, 100  # for each run: that work over its cells
 FINALISTS, LONGER = 3, 5  # so many of the best runs go on for so many times as long
+JUST_INSIDE = 1e-6  # of an entry's unit
 MANY_SPIKES = 0.2  # of the starts; a stray few are in the nature of any unbounded likelihood
 
 MANY_CELLS = 2_000  # above this, starts are tried on a sketch of the data
@@ -57,6 +58,7 @@ def search(problem: Problem, starts: int | None, seed: int) -> Runs:
             runs = _repaired(runs, stage, number, rng)
     if starts is None and problem.mixture.finisher:
         runs = _with_prior_starts(problem, runs, rng)
+    _leave_edges(problem, runs)
     _finish(problem, runs)
     spikes = runs.stops == DEGENERATE
     # Spikes on a sketch say nothing of the data, unless they have left no other run.
@@ -196,6 +198,23 @@ def _carry_over(runs: Runs, rough: Problem, problem: Problem) -> None:
     groups = runs.level_groups()[: FINALISTS if problem.magnified == 1 else SEMIFINALISTS]
     groups = [group for group in groups if runs.valid_objective[group[0]] >= least]
     runs.go_on(groups, climb(problem, runs.firsts(groups), _brief(problem), record=True))
+
+
+@np.errstate(all="ignore")
+def _leave_edges(problem: Problem, runs: Runs) -> None:
+    """A run can stall on an edge from which the objective rises. From just inside, it goes on."""
+    scale, groups = problem.packing.parameter_scale, runs.level_groups()
+    groups = [group for group in groups if runs.stops[group[0]] == CONVERGED]
+    ends = runs.firsts(groups)
+    on_edge = scale(ends) < JUST_INSIDE * problem.packing.units(ends)
+    if not (problem.mixture.closed_form and (on_edge & problem.mixture.estimated).any()):
+        return
+    even = even_start(problem)
+    inside = problem.feasible(np.where(on_edge, ends + JUST_INSIDE * (even - ends), ends))
+    rising = (on_edge & (scale(problem.step(inside)[0]) > 1.01 * scale(inside))).any(axis=-1)
+    if rising.any():
+        more = climb(problem, inside[rising], _brief(problem), record=True)
+        runs.go_on([*compress(groups, rising)], more)
 
 
 def _finish(problem: Problem, runs: Runs) -> None:

@@ -131,11 +131,12 @@ class BuiltInMixture(Mixture):
         # Groups cannot hide one, and with a shared spread no component is tighter.
         if cells.members is not None or family.parameters[-1].shared:
             return []
+        log_fit = log_marginal - cells.log_constant
         if family.discrete:
-            log_fit = log_marginal - cells.log_constant
-            return [] if family.linear_predictor else small_clusters(family, cells, log_fit)
+            is_count = not (family.linear_predictor or family.parameters[0].dims)
+            return small_clusters(family, cells, log_fit) if is_count else []
         if not family.linear_predictor:
-            return tight_clusters(family, cells, log_marginal - cells.log_constant, parameters)
+            return tight_clusters(family, cells, log_fit, parameters)
         if not (scale := family.plain_family.parameters[0].scale):
             return []
         sigma = float(params["weights"] @ params[scale])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
 import ppl_em
-from benchmarks.crosscheck import columns
+from benchmarks.crosscheck import blanks, columns
 from ppl_em import coins, fit_em
 
 APART = coins([1, 2, 2, 3, 8, 9, 9, 8], flips=10)
@@ -252,6 +252,28 @@ def test_every_seed_finds_a_third_component_of_london_deaths(seed):
     """It has rate 0 and weight 0.007; the height is by direct optimisation."""
     fit = fit_em(ppl_em.example("london-deaths"), 3, seed=seed)
     assert fit.log_likelihood == pytest.approx(-1989.927105, abs=1e-6)
+
+
+@pytest.mark.parametrize("sample", [63, 83, 182])
+def test_a_run_that_stalls_on_an_edge_is_not_listed_as_a_maximum(sample):
+    """From just inside each maximum that is listed, the textbook's EM must come back to it."""
+    rng = np.random.default_rng(sample)
+    chances = np.array([0.85, 0.15])[rng.integers(2, size=100), None]
+    answers = (rng.random((100, 5)) < chances) * 1
+    for optimum in fit_em(answers, family="latent-class").optima:
+        weights, p = optimum.params["weights"], optimum.params["p"].clip(1e-6, 1 - 1e-6)
+        for _ in range(300):
+            joint = weights * np.where(answers[:, None], p, 1 - p).prod(axis=-1)
+            shares = joint / joint.sum(axis=1, keepdims=True)
+            weights, p = shares.mean(axis=0), shares.T @ answers / shares.sum(axis=0)[:, None]
+        assert np.log(joint.sum(axis=1)).sum() == pytest.approx(optimum.objective, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_thin_parallel_clusters_are_found_despite_blanks(seed):
+    problem = blanks.draw_problem(1127215175, 50_019)
+    fit = fit_em(problem.rows, family="normal", seed=seed)
+    assert not list(blanks.check(problem, {"fit": fit}))
 
 
 def test_a_spare_component_on_many_rows_is_no_spike_and_gains():
