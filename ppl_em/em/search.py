@@ -211,10 +211,10 @@ def _leave_edges(problem: Problem, runs: Runs) -> None:
         return
     even = even_start(problem)
     inside = problem.feasible(np.where(on_edge, ends + JUST_INSIDE * (even - ends), ends))
-    rising = (on_edge & (scale(problem.step(inside)[0]) > 1.01 * scale(inside))).any(axis=-1)
-    if rising.any():
+    leaving = on_edge & (scale(problem.step(inside)[0]) > 1.01 * scale(inside))
+    if len(rising := np.flatnonzero(leaving.any(axis=-1))):
         more = climb(problem, inside[rising], _brief(problem), record=True)
-        runs.go_on([*compress(groups, rising)], more)
+        runs.go_on([groups[each] for each in rising], more)
 
 
 def _finish(problem: Problem, runs: Runs) -> None:
